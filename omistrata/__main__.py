@@ -1,0 +1,3 @@
+from omistrata.cli import main
+
+main()

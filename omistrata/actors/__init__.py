@@ -1,0 +1,1 @@
+"""Where work executes: in this process, or on Ray."""

@@ -1,0 +1,74 @@
+"""Gradient-boosted trees for any outcome, kept in LightGBM's own text format."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
+from omistrata.models.records import Record
+
+PATIENCE = 20
+_FIXED = {"verbosity": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True}
+_FIXED |= {"feature_pre_filter": False, "enable_bundle": False, "use_missing": False}
+
+Examples = tuple[np.ndarray, Outcome, np.ndarray]  # columns, outcome, and the scores to start from
+
+
+@dataclass
+class Boosted(Record):
+    """What trees add to the scores they started from."""
+
+    text: str
+    rounds: int
+
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"text": self.text, "rounds": self.rounds}
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self._booster.predict(x, raw_score=True, num_threads=1).reshape(len(x), -1)
+
+    def shap(self, x: np.ndarray) -> np.ndarray:
+        """Tree SHAP values: patients × columns × outputs."""
+        values = self._booster.predict(x, pred_contrib=True, num_threads=1)
+        return values.reshape(len(x), -1, x.shape[1] + 1)[:, :, :-1].transpose(0, 2, 1)
+
+
+def fit_boosted(examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None) -> Boosted:
+    """With `watched` patients, training stops once their loss no longer falls."""
+    import lightgbm
+
+    outcome = examples[1]
+    objective: dict[str, Any] = {"objective": "poisson" if isinstance(outcome, Survival) else "l2"}
+    if isinstance(outcome, Classes):
+        objective = {"objective": "multiclass", "num_class": outcome.outputs}
+    settings = _FIXED | objective | settings | {"seed": seed}
+    rounds = settings.pop("rounds")
+    data = lightgbm.Dataset(**_columns(examples, examples), params=settings)
+    booster = lightgbm.train(
+        settings,
+        data,
+        rounds,
+        valid_sets=watched and [data.create_valid(**_columns(watched, examples))],
+        callbacks=watched and [lightgbm.early_stopping(PATIENCE, verbose=False)],
+        keep_training_booster=True,
+    )
+    return Boosted(booster.model_to_string(), booster.best_iteration or rounds)
+
+
+def _columns(examples: Examples, training: Examples) -> dict[str, np.ndarray]:
+    """Survival is Poisson regression on the events, with the cumulative hazard as the exposure."""
+    x, outcome, start = examples
+    if isinstance(outcome, Survival) and isinstance(training[1], Survival):
+        exposure = training[1].cumulative_hazard(training[2], outcome.time)
+        return {"data": x, "label": outcome.event, "init_score": start[:, 0] + np.log(exposure + 1e-4)}
+    if isinstance(outcome, Numbers):
+        return {"data": x, "label": outcome.values, "init_score": start[:, 0]}
+    return {"data": x, "label": outcome.strata(), "init_score": start}

@@ -1,0 +1,80 @@
+"""An omics matrix as the rest of the package sees it: feature-major blocks, read one at a time."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xxhash
+
+BLOCK_VALUES = 2**21
+
+
+def block_rows(samples: int) -> int:
+    """Features per block. It depends on the shape alone, so sums do not depend on the file's form."""
+    return max(16, BLOCK_VALUES // max(samples, 256))
+
+
+class Omics(ABC):
+    """One omics of one cohort. Blocks are float32, features × samples, NaN where missing."""
+
+    samples: list[str]
+    sparse: bool  # a feature that is not listed is zero, as in a list of mutations
+
+    @property
+    @abstractmethod
+    def features(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of features."""
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """A digest of the content."""
+
+    @property
+    def rows_per_block(self) -> int:
+        return block_rows(len(self.samples))
+
+    @abstractmethod
+    def block(self, index: int) -> np.ndarray: ...
+
+    @property
+    def blocks(self) -> range:
+        return range(-(-self.width // self.rows_per_block))
+
+    def span(self, index: int) -> slice:
+        """The features that a block holds."""
+        return slice(index * self.rows_per_block, min((index + 1) * self.rows_per_block, self.width))
+
+
+@dataclass(eq=False)
+class Matrix(Omics):
+    """An omics held in memory."""
+
+    samples: list[str]
+    names: list[str]
+    values: np.ndarray  # (features, samples)
+    sparse: bool = False
+
+    @property
+    def features(self) -> list[str]:
+        return self.names
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def key(self) -> str:
+        return xxhash.xxh3_128_hexdigest(np.ascontiguousarray(self.values).data)
+
+    def block(self, index: int) -> np.ndarray:
+        return np.ascontiguousarray(self.values[self.span(index)])
+
+    def to_numpy(self) -> np.ndarray:
+        """The values as patients × features."""
+        return self.values.T

@@ -1,0 +1,124 @@
+"""One pass over an omics answers many questions, for many splits.
+
+Blocks are added up in bands whose edges depend on the omics' shape alone, and bands are added in
+order. So the answer does not depend on where, or on how many workers, the bands were read.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from omistrata.models.matrix import Omics
+from omistrata.models.preparation import Preparation
+from omistrata.models.scaling import Scaler, fit_scale
+
+BAND_FEATURES = 4096
+BAND_BLOCKS = 8
+
+
+@dataclass(eq=False)
+class View:
+    """An omics as one split sees it."""
+
+    omics: Omics
+    columns: np.ndarray  # the samples to read, those of training patients first
+    training: int
+    preparation: Preparation
+    lengths: np.ndarray | None = None  # of the features, for TPM
+    totals: np.ndarray | None = None  # of each column, for CPM and TPM
+    moments: np.ndarray | None = None  # each column's mean and spread, for scaling by sample
+    scaler: Scaler | None = None  # a saved model's; without one, it is fitted on the training columns
+
+
+class Block:
+    """Some features of a view. Each form of their values is computed once, when first asked for."""
+
+    def __init__(self, view: View, features: np.ndarray, stored: np.ndarray) -> None:
+        self.view, self.features, self._stored = view, features, stored
+
+    def only(self, features: np.ndarray) -> tuple[np.ndarray, "Block"]:
+        """The places in `features` of those that this block holds, and a block of just these."""
+        places = np.flatnonzero((features >= self.features[0]) & (features <= self.features[-1]))
+        return places, Block(self.view, features[places], self._stored[features[places] - self.features[0]])
+
+    def raw(self) -> np.ndarray:
+        return self._stored.take(self.view.columns, axis=1, mode="clip")
+
+    @property
+    def lengths(self) -> np.ndarray | None:
+        return None if self.view.lengths is None else self.view.lengths[self.features]
+
+    def prepared(self) -> np.ndarray:
+        values = self.view.preparation.apply(self.raw(), self.lengths, self.view.totals)
+        if self.view.moments is not None:
+            values -= self.view.moments[0]
+            values /= self.view.moments[1]
+        return values
+
+    @cached_property
+    def _scaled(self) -> tuple[np.ndarray, Scaler]:
+        values = self.prepared()
+        if self.view.scaler is None:
+            return values, fit_scale(values, self.view.training, self.view.preparation)
+        scaler = self.view.scaler.take(self.features)
+        return scaler.apply(values), scaler
+
+    @property
+    def z(self) -> np.ndarray:
+        """Scaled values, features × columns."""
+        return self._scaled[0]
+
+    @property
+    def z_training(self) -> np.ndarray:
+        return self.z[:, : self.view.training]
+
+    @property
+    def scaler(self) -> Scaler:
+        return self._scaled[1]
+
+
+class Question(ABC):
+    """Something asked of every block. Parts add up with `+` unless `merge` says otherwise."""
+
+    @abstractmethod
+    def ask(self, block: Block) -> Any: ...
+
+    def merge(self, total: Any, part: Any) -> Any:
+        total += part
+        return total
+
+    def finish(self, total: Any, view: View) -> Any:
+        return total
+
+
+@dataclass(eq=False)
+class Scan:
+    """Questions about one omics."""
+
+    omics: Omics
+    questions: list[tuple[View, Question]]
+
+    def bands(self) -> Iterator[range]:
+        step = max(BAND_BLOCKS, BAND_FEATURES // self.omics.rows_per_block)
+        return (self.omics.blocks[start : start + step] for start in self.omics.blocks[::step])
+
+    def answer(self, band: range) -> list[Any]:
+        totals: list[Any] = [None] * len(self.questions)
+        for index in band:
+            stored, span = self.omics.block(index), self.omics.span(index)
+            block = None
+            for at, (view, question) in enumerate(self.questions):
+                if block is None or block.view is not view:
+                    block = Block(view, np.arange(span.start, span.stop), stored)
+                part = question.ask(block)
+                totals[at] = part if index == band[0] else question.merge(totals[at], part)
+        return totals
+
+    def merge(self, totals: list[Any] | None, parts: list[Any]) -> list[Any]:
+        if totals is None:
+            return parts
+        return [question.merge(*pair) for (_, question), *pair in zip(self.questions, totals, parts)]

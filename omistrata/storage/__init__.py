@@ -1,0 +1,1 @@
+"""File readers, Parquet shards, the run folder and model bundles, all through fsspec."""

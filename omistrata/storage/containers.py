@@ -1,0 +1,57 @@
+"""Omics in Python's containers: data frames, arrays, AnnData and MuData, in memory or in their files."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from omistrata.errors import InputError, suggest
+from omistrata.models.matrix import block_rows
+from omistrata.storage import cells, files
+from omistrata.storage.options import MatrixOptions
+from omistrata.storage.reading import Chunk, Reading
+
+
+def read_array(place: str, values: Any, samples: Sequence[object], features: Sequence[object]) -> Reading:
+    """A dense or sparse array of samples × features."""
+    names = pl.Series([str(feature).strip() for feature in features])
+    values = values.tocsc() if hasattr(values, "tocsc") else values
+
+    def chunks() -> Iterator[Chunk]:
+        for start in range(0, len(names), step := block_rows(len(samples))):
+            part = values[:, start : start + step]
+            try:
+                block = np.asarray(part.toarray() if hasattr(part, "toarray") else part, np.float32).T
+            except (TypeError, ValueError) as error:
+                raise InputError(f"{place} must hold numbers only: {error}") from error
+            if np.isinf(block).any():
+                row, column = np.argwhere(np.isinf(block))[0].tolist()
+                raise cells.not_a_number(f"{place}, {names[start + row]!r} of {samples[column]!r}", "inf")
+            yield names[start : start + step], block
+
+    return Reading(place, [str(sample).strip() for sample in samples], chunks())
+
+
+def read_hdf5(uri: str, options: MatrixOptions) -> Reading:
+    """An .h5ad file, or one modality of an .h5mu file. `value` names a layer."""
+    try:
+        import anndata
+        import h5py
+    except ImportError as error:
+        raise InputError(f"{uri}: reading it needs the `mudata` extra: pip install '.[mudata]'") from error
+    source = io.BytesIO(files.read(uri)) if files.is_remote(uri) else uri
+    with files.reaching(uri), h5py.File(source) as file, warnings.catch_warnings(action="ignore"):
+        group = file
+        if "mod" in file:
+            modality = options.modality or (next(iter(file["mod"])) if len(file["mod"]) == 1 else "")
+            if modality not in file["mod"]:
+                raise InputError(f"{uri}: set `modality` for this file. {suggest(modality, file['mod'])}")
+            group = file["mod"][modality]
+        if options.value and options.value not in group.get("layers", ()):
+            raise InputError(f"{uri} has no layer {options.value!r}; correct `value`.")
+        parts = (f"layers/{options.value}" if options.value else "X", "obs", "var")
+        values, samples, features = (anndata.io.read_elem(group[part]) for part in parts)
+    return read_array(uri, values, list(samples.index), list(features.index))

@@ -1,0 +1,169 @@
+"""Bytes in and out of local folders and object stores."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import fsspec
+import xxhash
+from fsspec.implementations.local import LocalFileSystem
+
+from omistrata.errors import InputError
+
+Location = str | os.PathLike[str]
+
+
+def is_remote(uri: str) -> bool:
+    return "://" in uri and not uri.startswith("file://")
+
+
+def absolute(location: Location, base: str = "") -> str:
+    """A URI as it is; a path from `base`, or from the working directory."""
+    uri = os.path.expanduser(os.fspath(location).removeprefix("file://"))
+    if re.match(r"\w+://[^/]*@|\w+://.*\?", uri):
+        raise InputError(
+            "An address holds a password or a query, which would be saved with the run. "
+            "Give the plain address, and put credentials in the environment."
+        )
+    if is_remote(uri):
+        return uri.rstrip("/")
+    if is_remote(base) and not os.path.isabs(uri):
+        protocol, folder = base.split("://", 1)
+        return f"{protocol}://{os.path.normpath(f'{folder}/{uri}')}"
+    return os.path.abspath(os.path.join(base, uri))
+
+
+def parent(uri: str) -> str:
+    return uri.rsplit("/", 1)[0] or "/"
+
+
+def locate(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system and path of a URI. Credentials and endpoints come from the environment."""
+    if not is_remote(uri):
+        return LocalFileSystem(), uri
+    options: dict[str, Any] = {}
+    if uri.startswith("s3://"):
+        retries = {"mode": "standard", "total_max_attempts": 5}
+        options = {"use_listings_cache": False, "config_kwargs": {"retries": retries}}
+    return fsspec.url_to_fs(uri, **options)
+
+
+@contextmanager
+def reaching(uri: str) -> Iterator[None]:
+    """Turn what the operating system or the object store refuses into a message."""
+    try:
+        yield
+    except FileExistsError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{uri}: no such file, folder or bucket. Check the path.") from error
+    except OSError as error:
+        raise InputError(f"{uri}: {error.strerror or error}. Put that right and run again.") from error
+    except Exception as error:
+        if not type(error).__module__.startswith("botocore"):
+            raise
+        raise InputError(
+            f"{uri}: {error}. Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
+        ) from error
+
+
+def exists(uri: str) -> bool:
+    fs, path = locate(uri)
+    with reaching(uri):
+        return bool(fs.exists(path))
+
+
+def is_folder(uri: str) -> bool:
+    fs, path = locate(uri)
+    with reaching(uri):
+        return bool(fs.isdir(path))
+
+
+def names(folder: str, *, deep: bool = False) -> list[str]:
+    """What a folder holds, relative to it. With `deep`, every file below it."""
+    fs, path = locate(folder)
+    with reaching(folder), suppress(FileNotFoundError):
+        found = fs.find(path) if deep else fs.ls(path, detail=False)
+        return sorted(name for entry in found if (name := entry[len(path) :].strip("/")))
+    return []
+
+
+def read(uri: str) -> bytes:
+    fs, path = locate(uri)
+    with reaching(uri):
+        return bytes(fs.cat_file(path))
+
+
+def write(uri: str, data: bytes | memoryview, *, exclusive: bool = False) -> None:
+    """Write a whole file or nothing. With `exclusive`, raise FileExistsError if it is there."""
+    fs, path = locate(uri)
+    with reaching(uri):
+        if is_remote(uri):
+            fs.pipe_file(path, bytes(data), mode="create" if exclusive else "overwrite")
+            return
+        try:
+            os.makedirs(parent(path), exist_ok=True)
+        except FileExistsError:
+            raise InputError(f"{parent(path)} is a file, but a folder is needed there.") from None
+        if exclusive:
+            open(path, "xb").close()
+        draft = f"{path}.{uuid.uuid4().hex[:8]}.part"
+        try:
+            with open(draft, "wb") as file:
+                file.write(data)
+            os.replace(draft, path)
+        except BaseException:
+            for leftover in (draft, path) if exclusive else (draft,):
+                with suppress(FileNotFoundError):
+                    os.remove(leftover)
+            raise
+
+
+def remove(uri: str) -> None:
+    fs, path = locate(uri)
+    with reaching(uri), suppress(FileNotFoundError):
+        fs.rm(path, recursive=True)
+
+
+def digest(data: bytes | memoryview) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def fingerprint(uri: str) -> str:
+    """A digest of a file's or a folder's content. An object store's own checksum saves the download."""
+    if is_folder(uri):
+        listing = [(name, fingerprint(f"{uri}/{name}")) for name in names(uri, deep=True)]
+        return digest(repr(listing).encode())
+    fs, path = locate(uri)
+    with reaching(uri):
+        if tag := fs.info(path).get("ETag"):
+            return digest(tag.encode())
+        with fs.open(path, "rb") as file:
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def json_bytes(value: Any) -> bytes:
+    return json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False).encode()
+
+
+def read_versioned(uri: str, kind: str, newest: int) -> dict[str, Any]:
+    """The JSON header of stored shards, a run or a model, after checking its format and version."""
+    data = read(uri)
+    try:
+        header: dict[str, Any] = json.loads(data)
+        ours, version = header["format"] == f"omistrata-{kind}", int(header["format_version"])
+    except (ValueError, KeyError, TypeError):
+        ours = False
+    if not ours:
+        raise InputError(f"{uri} is corrupt, or is not an omistrata {kind} file.")
+    if version > newest:
+        raise InputError(
+            f"{uri} has {kind} format version {version}, and this omistrata reads up to {newest}. "
+            "Upgrade omistrata."
+        )
+    return header

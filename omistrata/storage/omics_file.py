@@ -1,0 +1,34 @@
+"""Recognise an omics file's form, and hand it to the reader for that form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from omistrata.storage import containers, gdc_counts, long_matrix, wide_matrix
+from omistrata.storage import files
+from omistrata.storage.open_table import open_table
+from omistrata.storage.options import MatrixOptions
+from omistrata.storage.reading import Reading
+from omistrata.storage.wide_matrix import Hints
+
+
+@dataclass
+class OmicsFile:
+    read: Callable[[], Reading]
+    decisions: object = None  # what, beside the file's content and options, the values depend on
+
+
+def open_omics(uri: str, options: MatrixOptions, hints: Hints) -> OmicsFile:
+    """Look at the start of a file. The rest is read when `read` is called."""
+    if uri.lower().endswith((".h5ad", ".h5mu")):
+        return OmicsFile(partial(containers.read_hdf5, uri, options))
+    if files.is_folder(uri) or gdc_counts.is_count_file(uri):
+        return OmicsFile(partial(gdc_counts.read_counts, uri, options), uri.rsplit("/", 1)[1])
+    table = open_table(uri, options)
+    if long_matrix.is_maf(table):
+        sequenced = long_matrix.sequenced_samples(table, options)
+        return OmicsFile(partial(long_matrix.read_maf, table, sequenced), sequenced)
+    if not options.patients_in and (columns := long_matrix.long_columns(table, options)):
+        return OmicsFile(partial(long_matrix.read_long, table, *columns))
+    layout = wide_matrix.wide_layout(table, options, hints)
+    return OmicsFile(partial(wide_matrix.read_wide, table, layout), layout)

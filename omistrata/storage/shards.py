@@ -1,0 +1,127 @@
+"""Feature-major Parquet shards.
+
+A row is one feature: `feature`, its id, and `values_0`, `values_1`, ..., each a fixed-size list of
+float32 over one tile of samples. `shards.json` is written last, so a folder without it is unfinished.
+"""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from omistrata.errors import InputError
+from omistrata.models.matrix import Omics, block_rows
+from omistrata.storage import files
+from omistrata.storage.reading import Chunk, Reading
+from omistrata.threads import in_order
+
+FORMAT_VERSION = 1
+TILE_SAMPLES = 4096
+HEADER = "shards.json"
+
+
+@dataclass(eq=False)
+class Shards(Omics):
+    folder: str
+    samples: list[str]
+    count: int
+    rows: int
+    checksums: list[str]
+    notes: list[str]  # how the file was read, and what was left out
+    sparse: bool
+
+    @classmethod
+    def open(cls, folder: str) -> "Shards":
+        header = files.read_versioned(f"{folder}/{HEADER}", "shards", FORMAT_VERSION)
+        fields = ("samples", "features", "features_per_shard", "checksums", "notes", "sparse")
+        return cls(folder, *(header[field] for field in fields))
+
+    @property
+    def width(self) -> int:
+        return self.count
+
+    @property
+    def rows_per_block(self) -> int:
+        return self.rows
+
+    @property
+    def key(self) -> str:
+        return files.digest(repr((self.samples, self.checksums)).encode())
+
+    @cached_property
+    def features(self) -> list[str]:
+        ids = [pl.read_parquet(self._bytes(index), columns=["feature"]) for index in self.blocks]
+        return pl.concat(ids).to_series().to_list()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "features"}
+
+    def block(self, index: int) -> np.ndarray:
+        tiles = [tile.to_numpy() for tile in pl.read_parquet(self._bytes(index)).drop("feature")]
+        return tiles[0] if len(tiles) == 1 else np.hstack(tiles)
+
+    def _bytes(self, index: int) -> bytes:
+        uri = _part(self.folder, index)
+        data = files.read(uri) if files.exists(uri) else b""
+        if files.digest(data) != self.checksums[index]:
+            raise InputError(f"{uri}: the shard is corrupt or missing. Delete {self.folder} and run again.")
+        return data
+
+
+def write_shards(folder: str, reading: Reading) -> Shards:
+    """Stream a file's chunks, of any size, into shards of one size."""
+    samples, notes, rows = reading.samples, reading.notes, block_rows(len(reading.samples))
+    parts = enumerate(_resized(reading.chunks(), rows))
+    sizes, checksums = zip(*in_order(lambda part: _write_part(_part(folder, part[0]), *part[1]), parts, 2))
+    count = sum(sizes)
+    header = {
+        "format": "omistrata-shards",
+        "format_version": FORMAT_VERSION,
+        "features": count,
+        "features_per_shard": rows,
+        "samples_per_tile": TILE_SAMPLES,
+        "notes": notes,
+        "sparse": reading.sparse,
+        "samples": samples,
+        "checksums": checksums,
+    }
+    files.write(f"{folder}/{HEADER}", files.json_bytes(header))
+    return Shards(folder, samples, count, rows, list(checksums), notes, reading.sparse)
+
+
+def _part(folder: str, index: int) -> str:
+    return f"{folder}/part-{index:05d}.parquet"
+
+
+def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[int, str]:
+    tiles = {
+        f"values_{tile}": pl.Series(np.ascontiguousarray(values[:, start : start + TILE_SAMPLES]))
+        for tile, start in enumerate(range(0, values.shape[1], TILE_SAMPLES))
+    }
+    buffer = io.BytesIO()
+    pl.DataFrame({"feature": ids, **tiles}).write_parquet(buffer, compression="uncompressed", statistics=False)
+    files.write(uri, buffer.getbuffer())
+    return len(ids), files.digest(buffer.getbuffer())
+
+
+def _resized(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
+    held: list[Chunk] = []
+    room = rows
+    for ids, values in chunks:
+        while len(ids):
+            held.append((ids[:room], values[:room]))
+            ids, values, room = ids[room:], values[room:], room - len(held[-1][0])
+            if room == 0:
+                yield _joined(held)
+                held, room = [], rows
+    if held:
+        yield _joined(held)
+
+
+def _joined(chunks: list[Chunk]) -> Chunk:
+    ids, values = zip(*chunks)
+    block = np.empty((sum(map(len, ids)), values[0].shape[1]), np.float32)
+    return pl.concat(ids, rechunk=True), np.concatenate(values, out=block)

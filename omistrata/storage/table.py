@@ -1,0 +1,51 @@
+"""A table of any file type: its header, its first rows, and a stream of the rest."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from omistrata.models.matrix import block_rows
+from omistrata.storage.cells import plain
+
+Rows = tuple[list[pl.Series], np.ndarray]  # trimmed text columns, and float32 numbers as rows × columns
+
+
+class Table(ABC):
+    uri: str
+    header: list[str]
+    head: list[list[str]]  # the first rows, each as wide as the header
+    preamble: list[str]  # the lines above the header
+    separator: str = "\t"
+
+    @abstractmethod
+    def read(self, text: Sequence[int], numbers: Sequence[int] = (), skip: int = 0) -> Iterator[Rows]:
+        """Stream the columns at these positions, after `skip` rows. Empty rows are left out."""
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of `names` that is a column, whatever its case and punctuation."""
+        columns = [plain(column) for column in self.header[:1000]]
+        return next((columns.index(name) for name in map(plain, names) if name in columns), None)
+
+    def text(self, columns: Sequence[int]) -> list[pl.Series]:
+        parts = [part for part, _ in self.read(columns)]
+        return [pl.concat(column) for column in zip(*parts)]
+
+    def transposed(self, ids: int, numbers: Sequence[int]) -> tuple[list[str], Iterator[np.ndarray]]:
+        """The id column, and the number columns as blocks of rows. They wait in a temporary file."""
+        spill = tempfile.TemporaryFile()  # noqa: SIM115 - the generator closes it
+        names: list[str] = []
+        for (text,), values in self.read([ids], numbers):
+            names += text.to_list()
+            values.tofile(spill)
+        spill.flush()
+
+        def blocks() -> Iterator[np.ndarray]:
+            with spill:
+                for start in range(0, len(numbers), step := block_rows(len(names))):
+                    whole = np.memmap(spill, np.float32, "r", shape=(len(names), len(numbers)))
+                    yield np.array(whole[:, start : start + step].T, order="C")
+
+        return names, blocks()

@@ -1,0 +1,1 @@
+"""Search spaces, as data. Candidates are listed up front, so a search is repeatable."""
