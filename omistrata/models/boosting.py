@@ -11,7 +11,7 @@ from omistrata.models.records import Record
 
 PATIENCE = 20
 _FIXED = {"verbosity": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True}
-_FIXED |= {"feature_pre_filter": False, "enable_bundle": False, "use_missing": False}
+_FIXED |= {"feature_pre_filter": False, "enable_bundle": False}
 
 Examples = tuple[np.ndarray, Outcome, np.ndarray]  # columns, outcome, and the scores to start from
 
@@ -41,7 +41,9 @@ class Boosted(Record):
         return values.reshape(len(x), -1, x.shape[1] + 1)[:, :, :-1].transpose(0, 2, 1)
 
 
-def fit_boosted(examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None) -> Boosted:
+def fit_boosted(
+    examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None
+) -> Boosted:
     """With `watched` patients, training stops once their loss no longer falls."""
     import lightgbm
 

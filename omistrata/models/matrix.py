@@ -8,11 +8,17 @@ import numpy as np
 import xxhash
 
 BLOCK_VALUES = 2**21
+BAND_BLOCKS, BAND_FEATURES = 8, 2048
 
 
 def block_rows(samples: int) -> int:
     """Features per block. It depends on the shape alone, so sums do not depend on the file's form."""
     return max(16, BLOCK_VALUES // max(samples, 256))
+
+
+def empty_columns(block: np.ndarray) -> set[int]:
+    suspects = np.flatnonzero(np.isnan(block[:8]).all(axis=0))
+    return set(suspects[np.isnan(block[:, suspects]).all(axis=0)].tolist())
 
 
 class Omics(ABC):
@@ -36,6 +42,11 @@ class Omics(ABC):
         """A digest of the content."""
 
     @property
+    @abstractmethod
+    def empty(self) -> list[int]:
+        """The samples without a single value. They count as absent."""
+
+    @property
     def rows_per_block(self) -> int:
         return block_rows(len(self.samples))
 
@@ -45,6 +56,12 @@ class Omics(ABC):
     @property
     def blocks(self) -> range:
         return range(-(-self.width // self.rows_per_block))
+
+    @property
+    def bands(self) -> list[range]:
+        """The runs of blocks that one worker reads at a time."""
+        step = max(BAND_BLOCKS, BAND_FEATURES // self.rows_per_block)
+        return [self.blocks[start : start + step] for start in self.blocks[::step]]
 
     def span(self, index: int) -> slice:
         """The features that a block holds."""
@@ -71,6 +88,10 @@ class Matrix(Omics):
     @cached_property
     def key(self) -> str:
         return xxhash.xxh3_128_hexdigest(np.ascontiguousarray(self.values).data)
+
+    @property
+    def empty(self) -> list[int]:
+        return sorted(set.intersection(*(empty_columns(self.values[self.span(at)]) for at in self.blocks)))
 
     def block(self, index: int) -> np.ndarray:
         return np.ascontiguousarray(self.values[self.span(index)])

@@ -38,7 +38,9 @@ def digest(value: Any) -> str:
 
     def leaf(item: Any) -> Any:
         if isinstance(item, np.ndarray):
-            content = item.tolist() if item.dtype.kind in "OU" else _hash(np.ascontiguousarray(item).ravel().data)
+            content = (
+                item.tolist() if item.dtype.kind in "OU" else _hash(np.ascontiguousarray(item).ravel().data)
+            )
             return [item.dtype.str, item.shape, content]
         if isinstance(item, Omics):
             return item.key
@@ -63,7 +65,7 @@ def find(value: Any, kind: type[Kind]) -> Iterator[Kind]:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
 
 
 def _hash(data: bytes | memoryview) -> str:

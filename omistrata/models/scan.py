@@ -5,7 +5,6 @@ order. So the answer does not depend on where, or on how many workers, the bands
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,9 +14,6 @@ import numpy as np
 from omistrata.models.matrix import Omics
 from omistrata.models.preparation import Preparation
 from omistrata.models.scaling import Scaler, fit_scale
-
-BAND_FEATURES = 4096
-BAND_BLOCKS = 8
 
 
 @dataclass(eq=False)
@@ -91,6 +87,10 @@ class Question(ABC):
         total += part
         return total
 
+    def close_band(self, total: Any, last: Block) -> Any:
+        """What leaves the worker that read a band."""
+        return total
+
     def finish(self, total: Any, view: View) -> Any:
         return total
 
@@ -102,10 +102,6 @@ class Scan:
     omics: Omics
     questions: list[tuple[View, Question]]
 
-    def bands(self) -> Iterator[range]:
-        step = max(BAND_BLOCKS, BAND_FEATURES // self.omics.rows_per_block)
-        return (self.omics.blocks[start : start + step] for start in self.omics.blocks[::step])
-
     def answer(self, band: range) -> list[Any]:
         totals: list[Any] = [None] * len(self.questions)
         for index in band:
@@ -116,6 +112,8 @@ class Scan:
                     block = Block(view, np.arange(span.start, span.stop), stored)
                 part = question.ask(block)
                 totals[at] = part if index == band[0] else question.merge(totals[at], part)
+                if index == band[-1]:
+                    totals[at] = question.close_band(totals[at], block)
         return totals
 
     def merge(self, totals: list[Any] | None, parts: list[Any]) -> list[Any]:

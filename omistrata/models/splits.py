@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+VALIDATION_SHARE, MOST_VALIDATION = 0.1, 512
+
 
 @dataclass(eq=False)
 class Split:
@@ -17,6 +19,13 @@ class Split:
     @property
     def final(self) -> bool:
         return not len(self.test)
+
+
+def hold_back(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to train on, and rows that say when to stop."""
+    order = np.random.default_rng(seed).permutation(count)
+    held = min(max(1, round(count * VALIDATION_SHARE)), MOST_VALIDATION)
+    return order[held:] if count > 1 else order, order[:held]
 
 
 def deal(strata: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:

@@ -12,7 +12,14 @@ from omistrata.storage.open_table import open_table
 from omistrata.storage.options import TableOptions
 from omistrata.storage.wide_matrix import SAMPLE_COLUMNS
 
-PATIENT_COLUMNS = ("patient_id", "_PATIENT", "bcr_patient_barcode", "case_submitter_id", "case_id", "subject_id")
+PATIENT_COLUMNS = (
+    "patient_id",
+    "_PATIENT",
+    "bcr_patient_barcode",
+    "case_submitter_id",
+    "case_id",
+    "subject_id",
+)
 MAX_CELLS = 50_000_000
 
 
@@ -46,7 +53,9 @@ class Clinical:
     def numbers(self, name: str, samples: Sequence[str]) -> np.ndarray:
         text, place = self.text(name), f"{self.place}, column {name!r}"
         decimal = self.decimal or cells.decimal_mark(text.drop_nulls(), self.separator, place)
-        values, bad = cells.numbers(text, decimal if text.str.contains(decimal, literal=True).any() or self.decimal else ".")
+        values, bad = cells.numbers(
+            text, decimal if text.str.contains(decimal, literal=True).any() or self.decimal else "."
+        )
         if bad is not None:
             raise cells.not_a_number(f"{place}, sample {samples[bad]!r}", text[bad])
         return values.to_numpy()
@@ -106,7 +115,9 @@ def _read_one(uri: str, options: TableOptions) -> Clinical:
 
 def _join(left: Clinical, right: Clinical) -> Clinical:
     def keys(table: Clinical, column: str, by_patient: bool) -> list[str | None]:
-        return [value and (ids.patient if by_patient else ids.spelling)(value) for value in table.frame[column]]
+        return [
+            value and (ids.patient if by_patient else ids.spelling)(value) for value in table.frame[column]
+        ]
 
     def matches(ours: str, theirs: str, by_patient: bool) -> list[int | None]:
         listed = keys(right, theirs, by_patient)
@@ -117,7 +128,9 @@ def _join(left: Clinical, right: Clinical) -> Clinical:
     ways = [(a, b, loose) for loose in (False, True) for a in left.id_columns() for b in right.id_columns()]
     rows = max((matches(*way) for way in ways), key=lambda found: len(set(found) - {None}))
     if not set(rows) - {None}:
-        raise InputError(f"{left.place} and {right.place} share no column of ids that each row of the latter has once.")
+        raise InputError(
+            f"{left.place} and {right.place} share no column of ids that each row of the latter has once."
+        )
     frame = left.frame
     for column in right.take(rows).frame:
         if column.name not in frame.columns:
@@ -126,4 +139,6 @@ def _join(left: Clinical, right: Clinical) -> Clinical:
             frame = frame.with_columns(column.alias(f"{column.name} (again)"))
         else:
             frame = frame.with_columns(frame[column.name].fill_null(column))
-    return Clinical(f"{left.place} with {right.place.rsplit('/', 1)[-1]}", frame, left.decimal, left.separator)
+    return Clinical(
+        f"{left.place} with {right.place.rsplit('/', 1)[-1]}", frame, left.decimal, left.separator
+    )

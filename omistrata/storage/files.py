@@ -99,6 +99,13 @@ def read(uri: str) -> bytes:
         return bytes(fs.cat_file(path))
 
 
+def read_if_there(uri: str) -> bytes | None:
+    fs, path = locate(uri)
+    with reaching(uri), suppress(FileNotFoundError):
+        return bytes(fs.cat_file(path))
+    return None
+
+
 def write(uri: str, data: bytes | memoryview, *, exclusive: bool = False) -> None:
     """Write a whole file or nothing. With `exclusive`, raise FileExistsError if it is there."""
     fs, path = locate(uri)

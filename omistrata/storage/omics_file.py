@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from omistrata.storage import containers, gdc_counts, long_matrix, wide_matrix
-from omistrata.storage import files
+from omistrata.storage import containers, files, gdc_counts, long_matrix, wide_matrix
 from omistrata.storage.open_table import open_table
 from omistrata.storage.options import MatrixOptions
 from omistrata.storage.reading import Reading

@@ -61,7 +61,9 @@ class Reading:
         if unnamed := dropped.pop("", 0):
             self.notes.append(f"left out {unnamed:,} features without an id")
         if dropped:
-            self.notes.append(f"left out {dropped.total():,} repeated features, keeping the first of {examples(dropped)}")
+            self.notes.append(
+                f"left out {dropped.total():,} repeated features, keeping the first of {examples(dropped)}"
+            )
         if repeats := len(self.columns) - len(self.samples):
             self.notes.append(f"left out {repeats:,} identical copies of samples")
 

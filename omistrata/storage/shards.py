@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from omistrata.errors import InputError
-from omistrata.models.matrix import Omics, block_rows
+from omistrata.models.matrix import Omics, block_rows, empty_columns
 from omistrata.storage import files
 from omistrata.storage.reading import Chunk, Reading
 from omistrata.threads import in_order
@@ -32,16 +32,23 @@ class Shards(Omics):
     checksums: list[str]
     notes: list[str]  # how the file was read, and what was left out
     sparse: bool
+    empty_samples: list[int]
 
     @classmethod
     def open(cls, folder: str) -> "Shards":
         header = files.read_versioned(f"{folder}/{HEADER}", "shards", FORMAT_VERSION)
-        fields = ("samples", "features", "features_per_shard", "checksums", "notes", "sparse")
+        fields = ("samples", "features", "features_per_shard", "checksums", "notes", "sparse", "empty")
+        if not header.keys() >= set(fields):
+            raise InputError(f"{folder}/{HEADER} is corrupt. Delete {folder} and run again.")
         return cls(folder, *(header[field] for field in fields))
 
     @property
     def width(self) -> int:
         return self.count
+
+    @property
+    def empty(self) -> list[int]:
+        return self.empty_samples
 
     @property
     def rows_per_block(self) -> int:
@@ -65,7 +72,7 @@ class Shards(Omics):
 
     def _bytes(self, index: int) -> bytes:
         uri = _part(self.folder, index)
-        data = files.read(uri) if files.exists(uri) else b""
+        data = files.read_if_there(uri) or b""
         if files.digest(data) != self.checksums[index]:
             raise InputError(f"{uri}: the shard is corrupt or missing. Delete {self.folder} and run again.")
         return data
@@ -75,36 +82,40 @@ def write_shards(folder: str, reading: Reading) -> Shards:
     """Stream a file's chunks, of any size, into shards of one size."""
     samples, notes, rows = reading.samples, reading.notes, block_rows(len(reading.samples))
     parts = enumerate(_resized(reading.chunks(), rows))
-    sizes, checksums = zip(*in_order(lambda part: _write_part(_part(folder, part[0]), *part[1]), parts, 2))
-    count = sum(sizes)
+    sizes, checksums, empty = zip(
+        *in_order(lambda part: _write_part(_part(folder, part[0]), *part[1]), parts, 2)
+    )
     header = {
         "format": "omistrata-shards",
         "format_version": FORMAT_VERSION,
-        "features": count,
+        "features": sum(sizes),
         "features_per_shard": rows,
         "samples_per_tile": TILE_SAMPLES,
         "notes": notes,
         "sparse": reading.sparse,
         "samples": samples,
+        "empty": sorted(set.intersection(*empty)),
         "checksums": checksums,
     }
     files.write(f"{folder}/{HEADER}", files.json_bytes(header))
-    return Shards(folder, samples, count, rows, list(checksums), notes, reading.sparse)
+    return Shards.open(folder)
 
 
 def _part(folder: str, index: int) -> str:
     return f"{folder}/part-{index:05d}.parquet"
 
 
-def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[int, str]:
+def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[int, str, set[int]]:
     tiles = {
         f"values_{tile}": pl.Series(np.ascontiguousarray(values[:, start : start + TILE_SAMPLES]))
         for tile, start in enumerate(range(0, values.shape[1], TILE_SAMPLES))
     }
     buffer = io.BytesIO()
-    pl.DataFrame({"feature": ids, **tiles}).write_parquet(buffer, compression="uncompressed", statistics=False)
+    pl.DataFrame({"feature": ids, **tiles}).write_parquet(
+        buffer, compression="uncompressed", statistics=False
+    )
     files.write(uri, buffer.getbuffer())
-    return len(ids), files.digest(buffer.getbuffer())
+    return len(ids), files.digest(buffer.getbuffer()), empty_columns(values)
 
 
 def _resized(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:

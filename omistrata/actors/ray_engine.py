@@ -1,0 +1,211 @@
+"""The Ray engine: Ray Data streams the shards, Ray Train fits encoders, and Ray Tune scores candidates.
+
+Workers put each result in the run's cache. Whatever Train or Tune leaves undone, because a worker or
+a node died or a job failed, is run again as a plain task; a job that fails there too stops the run.
+"""
+
+import pickle
+import uuid
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import ray
+from threadpoolctl import threadpool_limits
+
+from omistrata.actors.engine import Engine, Job
+from omistrata.actors.ray_resources import Allotment
+from omistrata.actors.ray_start import hush
+from omistrata.errors import InputError
+from omistrata.models.scan import Scan
+from omistrata.progress import Advance
+from omistrata.storage import files
+
+RETRIES = 8  # of a task whose worker died
+
+
+class RayEngine(Engine):
+    name = "ray"
+
+    def __init__(self, allotment: Allotment, scratch: str, say: Callable[[str], None]) -> None:
+        self.allotment, self.hardware, self._scratch, self._say = allotment, allotment.hardware, scratch, say
+
+    def bands(self, scans: list[Scan], bands: list[tuple[int, range]]) -> Iterable[list[Any]]:
+        from ray import data
+
+        hush()
+        context = data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.execution_options.preserve_order = True
+        stored = [ray.put(scan) for scan in scans]
+        on_gpu = any(
+            getattr(question, "device", "cpu") != "cpu" for scan in scans for _, question in scan.questions
+        )
+        answers = data.from_items(
+            [{"band": at} for at in range(len(bands))], override_num_blocks=len(bands)
+        ).map(
+            _answer,
+            fn_args=(stored, bands),
+            compute=data.TaskPoolStrategy(size=self.allotment.workers(on_gpu)),
+            **self.allotment.options(on_gpu),
+        )
+        return (_returned(pickle.loads(row["parts"])) for row in answers.iter_rows())
+
+    def map(self, jobs: list[Job], advance: Advance, gpu: bool = False) -> list[bytes]:
+        task = ray.remote(max_retries=RETRIES, **self.allotment.options(gpu))(_attempt)
+        started: list[Any] = []
+        running: list[Any] = []
+        waiting = _stored(jobs)[::-1]
+        while waiting or running:
+            while waiting and len(running) < self.allotment.workers(gpu):
+                started.append(task.remote(waiting.pop()))
+                running.append(started[-1])
+            (done,), running = ray.wait(running)
+            _returned(ray.get(done))
+            advance(1)
+        return ray.get(started)
+
+    def train(self, jobs: list[Job], advance: Advance) -> list[bytes]:
+        together = [job for job in jobs if job.together]
+        if alone := [job for job in jobs if not job.together]:
+            self._fit(alone, min(len(alone), self.allotment.workers(True)), shared=False)
+        if together:
+            self._fit(together, self.hardware.replicas, shared=True)
+        return self._complete(jobs, advance, "Ray Train", gpu=True)
+
+    def _fit(self, jobs: list[Job], workers: int, shared: bool) -> None:
+        """One fit for all jobs, as starting one takes seconds. Its name is new, so it resumes nothing."""
+        from ray import train
+        from ray.train.backend import BackendConfig
+        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+        backend = BackendConfig()  # encoders that train side by side need no process group, and no port
+        if shared:
+            from ray.train.torch import TorchConfig
+
+            backend = TorchConfig(backend="gloo" if self.allotment.gpus < 1 else "nccl")
+        hush()
+        with (
+            warnings.catch_warnings(action="ignore"),
+            suppress(train.TrainingFailedError, ray.exceptions.RayError),
+        ):
+            DataParallelTrainer(
+                _train_loop,
+                train_loop_config={"jobs": _stored(jobs), "shared": shared},
+                backend_config=backend,
+                scaling_config=train.ScalingConfig(
+                    num_workers=workers,
+                    use_gpu=self.allotment.gpus > 0,
+                    resources_per_worker=self.allotment.bundle(True),
+                ),
+                run_config=train.RunConfig(
+                    failure_config=train.FailureConfig(max_failures=2 * shared, controller_failure_limit=1),
+                    **self._storage(),
+                ),
+            ).fit()
+
+    def tune(self, jobs: list[Job], advance: Advance) -> list[bytes]:
+        """One Tuner for all folds. Candidates were drawn beforehand, so no fold informs another."""
+        from ray import tune
+
+        class Count(tune.Callback):
+            done = 0
+
+            def on_trial_complete(self, *_: Any, **__: Any) -> None:
+                self.done += 1
+                advance(1)
+
+            def __reduce__(self) -> tuple[Any, ...]:  # Tune pickles its callbacks, and a bar cannot be
+                return tune.Callback, ()
+
+        hush()
+        count, trainable = Count(), tune.with_parameters(_trial, jobs=_stored(jobs))
+        with (
+            warnings.catch_warnings(action="ignore"),
+            suppress(tune.TuneError, ray.exceptions.RayError, OSError),
+        ):
+            tune.Tuner(
+                tune.with_resources(trainable, self.allotment.bundle(False)),
+                param_space={"job": tune.grid_search(list(range(len(jobs))))},
+                tune_config=tune.TuneConfig(
+                    reuse_actors=True, max_concurrent_trials=self.allotment.workers(False)
+                ),
+                run_config=tune.RunConfig(verbose=0, callbacks=[count], **self._storage()),
+            ).fit()
+        advance(-count.done)
+        return self._complete(jobs, advance, "Ray Tune", gpu=False)
+
+    def _complete(self, jobs: list[Job], advance: Advance, library: str, gpu: bool) -> list[bytes]:
+        found = [job.entry and job.entry.read() for job in jobs]
+        undone = [job for job, data in zip(jobs, found) if data is None]
+        advance(len(jobs) - len(undone))
+        if any(job.together for job in undone):
+            raise InputError(
+                f"Data-parallel training failed for {undone[0].name}. See Ray's logs, and run again."
+            )
+        if undone:
+            self._say(f"{library} left {len(undone)} of {len(jobs)} jobs unfinished; running them again.")
+        again = iter(self.map(undone, advance, gpu))
+        return [data or next(again) for data in found]
+
+    def _storage(self) -> dict[str, Any]:
+        settings = {"name": uuid.uuid4().hex[:12], "storage_path": self._scratch}
+        if not files.is_remote(self._scratch):
+            return settings
+        from pyarrow.fs import FSSpecHandler, PyFileSystem
+
+        fs, path = files.locate(self._scratch)
+        return settings | {"storage_path": path, "storage_filesystem": PyFileSystem(FSSpecHandler(fs))}
+
+
+def _stored(jobs: list[Job]) -> list[Job]:
+    """The jobs with their arguments in the object store, each once."""
+    distinct = {id(argument): argument for job in jobs for argument in job.arguments}
+    stored = {key: ray.put(argument) for key, argument in distinct.items()}
+    return [replace(job, arguments=tuple(stored[id(argument)] for argument in job.arguments)) for job in jobs]
+
+
+def _attempt(job: Job) -> bytes | InputError:
+    """A message for the user comes back as a value, so that Ray does not wrap it in a traceback."""
+    job = replace(job, arguments=tuple(ray.get(list(job.arguments))))
+    try:
+        with threadpool_limits(1):
+            return job.run()
+    except InputError as error:
+        return error
+
+
+def _answer(row: dict[str, Any], scans: list[Any], bands: list[tuple[int, range]]) -> dict[str, bytes]:
+    at, band = bands[row["band"]]
+    scan = ray.get(scans[at])
+    try:
+        with threadpool_limits(1):
+            parts = scan.answer(band)
+    except InputError as error:
+        parts = error
+    return {"parts": pickle.dumps(parts, protocol=5)}
+
+
+def _returned(result: Any) -> Any:
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
+def _train_loop(config: dict[str, Any]) -> None:
+    from ray import train
+
+    context = train.get_context()
+    rank, workers = context.get_world_rank(), context.get_world_size()
+    if config["shared"]:
+        for job in config["jobs"]:
+            _returned(_attempt(job if rank == 0 else replace(job, entry=None)))
+    else:
+        for job in config["jobs"][rank::workers]:
+            _attempt(job)
+
+
+def _trial(config: dict[str, int], jobs: list[Job]) -> dict[str, bool]:
+    return {"stored": isinstance(_attempt(jobs[config["job"]]), bytes)}

@@ -1,0 +1,70 @@
+"""Join a Ray cluster, or start one on this machine that listens on and contacts nothing but loopback."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+from omistrata.errors import InputError
+
+SETTINGS = {
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` uploads the working directory, with its data
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.1",
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "3600",  # finished trials are in the run's own cache
+}
+LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "OMP_NUM_THREADS": "1",
+}
+LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune", "ray.air")
+
+
+@contextmanager
+def connected(address: str | None, cpus: int | None) -> Iterator[None]:
+    """A connection that the caller already has is used, and left open."""
+    with patch.dict(os.environ, SETTINGS | ({} if address else LOOPBACK)), ExitStack() as stack:
+        import ray
+
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            with warnings.catch_warnings(action="ignore"):
+                _start(address, cpus)
+        yield
+
+
+def hush() -> None:
+    """Each of Ray's libraries sets up its own logging when it is imported."""
+    for name in LOGGERS:
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def _start(address: str | None, cpus: int | None) -> None:
+    import ray
+    from ray._private import node, ray_constants
+
+    quiet = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+    if address:
+        if address.startswith(("ray://", "http")):
+            raise InputError(
+                f"{address}: give the head's host:port or `auto`, on a node of the cluster; from outside, use `ray job submit`."
+            )
+        try:
+            ray.init(address, **quiet)
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
+        return
+    # The API server asks cloud metadata addresses at every start, and no setting turns that off.
+    with (
+        patch.object(node.Node, "start_api_server"),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        ray.init("local", num_cpus=cpus, include_dashboard=False, _node_ip_address="127.0.0.1", **quiet)

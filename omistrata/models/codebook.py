@@ -1,0 +1,117 @@
+"""From lenses to the columns that a head sees: encoders, attention on their joined codes, and factors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from omistrata.models.lens import Inputs, Lens
+from omistrata.models.network import Network
+from omistrata.models.records import Record
+
+
+@dataclass
+class Encoder(Record):
+    lens: Lens
+    network: Network | None = None  # without one, the lens' values are the code
+    latent: bool = True  # false where the code is just the features
+
+
+@dataclass
+class Projection(Record):
+    """Codes ≈ factors @ loadingsᵀ. A patient's factors are one ridge solve on the codes that they have."""
+
+    loadings: np.ndarray  # (codes, factors)
+    ridge: float
+
+    def solvers(self, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each pattern of NaN: its patients, and the matrix that takes their codes to factors."""
+        known = ~np.isnan(codes)
+        edges = np.flatnonzero(np.r_[True, (known[:, 1:] != known[:, :-1]).any(axis=0)])
+        _, first, pattern = np.unique(known[:, edges], axis=0, return_index=True, return_inverse=True)
+        for at, row in enumerate(first):
+            loadings = self.loadings * known[row][:, None]
+            gram = loadings.T @ loadings + self.ridge * np.eye(loadings.shape[1])
+            yield np.flatnonzero(pattern == at), np.linalg.solve(gram, loadings.T).T
+
+    def factors(self, codes: np.ndarray) -> np.ndarray:
+        factors = np.empty((len(codes), self.loadings.shape[1]))
+        for rows, solver in self.solvers(codes):
+            factors[rows] = np.nan_to_num(codes[rows]) @ solver
+        return factors
+
+
+def principal_axes(x: np.ndarray, count: int) -> np.ndarray:
+    """Columns × axes, of centred rows, each with its largest entry positive."""
+    x = x[:: -(-len(x) // 2000)].astype(float)
+    values, vectors = np.linalg.eigh(x @ x.T if len(x) < x.shape[1] else x.T @ x)
+    keep = np.flatnonzero(values > 1e-9 * values[-1])[::-1][:count]
+    if not len(keep):
+        return np.eye(x.shape[1], 1)
+    axes = x.T @ vectors[:, keep] / np.sqrt(values[keep]) if len(x) < x.shape[1] else vectors[:, keep]
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(keep))])
+
+
+def principal_projection(codes: np.ndarray, count: int) -> Projection:
+    return Projection(principal_axes(np.nan_to_num(codes), count), 0.05)
+
+
+@dataclass
+class Codebook(Record):
+    encoders: list[Encoder]
+    joint: Network | None = None
+    reconstruct: bool = False  # whether each code is followed by its decoder's output
+    projection: Projection | None = None
+    widths: list[int] = field(default_factory=list)  # of each encoder's columns
+    mean: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    gain: np.ndarray = field(default_factory=lambda: np.ones(1))
+
+    @property
+    def neural(self) -> bool:
+        return any(encoder.network for encoder in self.encoders)
+
+    def present(self, inputs: Inputs) -> np.ndarray:
+        return np.array([inputs.present[encoder.lens.omics] for encoder in self.encoders]).T
+
+    def forward(self, values: list[Any], present: Any) -> list[Any]:
+        """Each encoder's columns, as tensors."""
+        import torch
+
+        codes = [e.network.module.encode(x) if e.network else x for e, x in zip(self.encoders, values)]
+        if self.joint:
+            codes = self.joint.module.attend(torch.stack(codes, 1), present).unbind(1)
+        if self.reconstruct:
+            decoders = [encoder.network.module for encoder in self.encoders if encoder.network]
+            codes = [torch.cat([code, net.decode(code)], 1) for net, code in zip(decoders, codes)]
+        return codes
+
+    def raw(self, inputs: Inputs) -> list[np.ndarray]:
+        values = [inputs.values[encoder.lens].astype(np.float32) for encoder in self.encoders]
+        if not self.neural:
+            return values
+        import torch
+
+        codes = self.forward([torch.from_numpy(x) for x in values], torch.tensor(self.present(inputs)))
+        return [code.numpy() for code in codes]
+
+    def standardise(self, training: Inputs) -> None:
+        """Centre each column, and give each omics the same total variance: 1 a column, on average."""
+        parts = [code[has] for code, has in zip(self.raw(training), self.present(training).T)]
+        self.widths = [part.shape[1] for part in parts]
+        if self.projection is None:
+            share = sum(self.widths) / len(parts)
+            self.mean = np.concatenate([part.mean(axis=0) for part in parts])
+            self.gain = np.repeat(
+                [(share / max(part.var(axis=0).sum(), 1e-9)) ** 0.5 for part in parts], self.widths
+            )
+
+    def codes(self, inputs: Inputs) -> np.ndarray:
+        """Patients × columns, NaN for an absent omics."""
+        codes = (np.hstack(self.raw(inputs)) - self.mean) * self.gain
+        return np.where(np.repeat(self.present(inputs), self.widths, axis=1), codes, np.nan).astype(
+            np.float32
+        )
+
+    def columns(self, codes: np.ndarray) -> np.ndarray:
+        return codes if self.projection is None else self.projection.factors(codes)

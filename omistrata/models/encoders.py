@@ -1,0 +1,209 @@
+"""Fit an encoder to the training patients who have an omics. No encoder sees a label."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from omistrata.models.codebook import Codebook, Encoder, Projection
+from omistrata.models.hardware import CPU, Hardware
+from omistrata.models.lens import Lens
+from omistrata.models.network import Network
+from omistrata.models.patients import Held, Patients
+from omistrata.models.records import Record
+
+if TYPE_CHECKING:
+    from omistrata.models.neural.training import Examples
+
+AUTOENCODERS = ("sae", "vae", "cae")
+WORTH_A_WIDER_CODE = 0.01  # of the variance
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to fit. Methods and tasks with equal plans share one fit."""
+
+    omics: tuple[str, ...]  # one, except for MOFA
+    kind: str  # an autoencoder, pca, nmf, mofa, or features
+    widths: tuple[tuple[int, ...], ...]  # alternatives, smallest first; each ends in the code's size
+    features: int = 0  # how many of the most variable features it reads, or reconstructs
+    dense: bool = False
+    attention: str | None = None
+    dropout: float = 0.0
+    epochs: int = 100
+    stop_early: bool = True
+
+
+@dataclass
+class Encoding(Record):
+    codebook: Codebook
+    curves: list[dict[str, Any]] = field(default_factory=list)
+
+
+def fit_encoder(
+    plan: Plan,
+    training: Patients,
+    variable: dict[str, np.ndarray],
+    seed: int,
+    hardware: Hardware = CPU,
+    streamed: "Examples | None" = None,
+) -> Encoding:
+    """`variable` holds the features that the plan asked for. `streamed` feeds a dense fit too big to hold."""
+    if plan.kind == "mofa":
+        return Encoding(_mofa(plan, training, variable, seed))
+    name, size = plan.omics[0], plan.widths[0][-1]
+    held = training.omics[name].take(np.flatnonzero(training.omics[name].present))
+    if plan.kind in AUTOENCODERS:
+        return _autoencoder(plan, held, variable[name], seed, hardware, streamed)
+    if plan.kind == "nmf":
+        return Encoding(Codebook([_nmf(name, held, variable[name], size, seed)]))
+    if plan.kind == "pca":
+        lens = Lens(
+            name,
+            weights=np.eye(held.stable_rank, min(size, held.stable_rank), dtype=np.float32),
+            in_frame=True,
+        )
+        return Encoding(Codebook([Encoder(lens)]))
+    return Encoding(Codebook([Encoder(Lens(name, variable[name]), latent=False)]))
+
+
+def train_autoencoder(
+    plan: Plan, held: Held, seed: int, hardware: Hardware = CPU, streamed: "Examples | None" = None
+) -> tuple[Any, dict[str, Any], float, list[dict[str, Any]]]:
+    """The module with the best validation loss, its settings, the gain on its input, and every curve.
+
+    Losses are shares of the omics' whole variance, so what lies outside the axes counts as unexplained.
+    """
+    from omistrata.models.neural.training import InMemory, Schedule, build, train
+
+    size, total = held.width if plan.dense else held.stable_rank, max(float(held.squares.mean()), 1e-9)
+    x = held.values if plan.dense else held.coordinates[:, :size]
+    inside = total if plan.dense else max(float(np.einsum("ij,ij->", x, x)) / len(x), 1e-9)
+    gain = 1.0 if plan.dense else (size / inside) ** 0.5
+    share = size / gain**2 / total
+    convolutional = plan.kind == "cae"
+    schedule = Schedule(plan.epochs, rate=3e-3 if convolutional else 1e-3, decay=1e-5 if convolutional else 0)
+    schedule = replace(schedule, patience=10 if convolutional else 5, progress=5e-3 * inside * gain**2 / size)
+    if not plan.stop_early:
+        schedule = replace(schedule, patience=plan.epochs)
+    best, curves = (np.inf, None, {}), []
+    for widths in [widths for widths in plan.widths if widths[-1] < size] or plan.widths[:1]:
+        settings: dict[str, Any] = {
+            "kind": plan.kind,
+            "inputs": size,
+            "outputs": size,
+            "widths": list(widths),
+        }
+        settings |= {"dropout": plan.dropout, "attention": plan.attention}
+        module = build("autoencoder", settings, seed)
+        losses = train(module, streamed or InMemory([x * np.float32(gain)], seed), schedule, seed, hardware)
+        curve = np.array(losses) * share + (1 - inside / total)
+        curves += [
+            {
+                "omics": plan.omics[0],
+                "latent": widths[-1],
+                "epoch": epoch,
+                "training": seen,
+                "validation": unseen,
+            }
+            for epoch, (seen, unseen) in enumerate(curve.tolist(), 1)
+        ]
+        if not curve[:, 1].min() < best[0] - WORTH_A_WIDER_CODE and best[1] is not None:
+            break
+        best = curve[:, 1].min(), module, settings
+    return best[1], best[2], gain, curves
+
+
+def _autoencoder(
+    plan: Plan, held: Held, features: np.ndarray, seed: int, hardware: Hardware, streamed: "Examples | None"
+) -> Encoding:
+    """The stored decoder gives `features` alone, and a dense first layer moves into the lens."""
+    module, settings, gain, curves = train_autoencoder(plan, held, seed, hardware, streamed)
+    state = Network.of("autoencoder", settings, module).state
+    if plan.dense:
+        weights = np.ascontiguousarray(state.pop("first.weight").T)
+        lens, state["bias"] = (
+            Lens(plan.omics[0], None if streamed else held.features, weights),
+            state.pop("first.bias"),
+        )
+        last = {name: state[name][features] for name in ("last.weight", "last.bias")}
+    else:
+        lens = Lens(plan.omics[0], weights=gain * np.eye(held.stable_rank, dtype=np.float32), in_frame=True)
+        x = held.read(lens)
+        axes = held.columns(features).T @ x / np.maximum(np.einsum("ij,ij->j", x, x), 1e-9)
+        last = {name: axes @ state[name] for name in ("last.weight", "last.bias")}
+    state |= last
+    if not len(features):
+        state = {name: value for name, value in state.items() if not name.startswith(("up.", "last."))}
+    settings |= {"inputs": 0 if plan.dense else settings["inputs"], "outputs": len(features)}
+    return Encoding(Codebook([Encoder(lens, Network("autoencoder", settings, state))]), curves)
+
+
+def _nmf(name: str, held: Held, features: np.ndarray, size: int, seed: int) -> Encoder:
+    from sklearn.decomposition import NMF
+    from sklearn.exceptions import ConvergenceWarning
+
+    x = held.columns(features)
+    low, size = x.min(axis=0), min(size, *x.shape)
+    warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.decomposition._nmf")
+    parts = NMF(size, init="nndsvda", tol=1e-2, random_state=seed).fit(x - low + 1e-6).components_
+    parts /= np.linalg.norm(parts, axis=1, keepdims=True) + 1e-12
+    network = Network("non-negative code", {"size": size}, {"gram": parts @ parts.T, "offset": -parts @ low})
+    return Encoder(Lens(name, features, parts.T.copy()), network)
+
+
+def _mofa(plan: Plan, training: Patients, variable: dict[str, np.ndarray], seed: int) -> Codebook:
+    """New patients get the posterior mean of their factors, given the fitted weights and noise."""
+    from mofapy2.run.entry_point import entry_point
+
+    from omistrata.models.global_state import seeded_and_silent
+
+    views = [
+        [np.where(held.present[:, None], held.columns(variable[name]).astype(float), np.nan)]
+        for name, held in training.omics.items()
+    ]
+    with seeded_and_silent(seed):
+        mofa = entry_point()
+        mofa.set_data_options(scale_views=False, center_groups=True)
+        mofa.set_data_matrix(views, likelihoods=["gaussian"] * len(views))
+        mofa.set_model_options(factors=plan.widths[0][-1], spikeslab_weights=False, ard_weights=True)
+        mofa.set_train_options(iter=plan.epochs, convergence_mode="fast", seed=seed + 1, quiet=True)
+        mofa.build()
+        mofa.run()
+    nodes, encoders, loadings = mofa.model.nodes, [], []
+    for name, weights, noise in zip(
+        training.omics, nodes["W"].getExpectation(), nodes["Tau"].getExpectation()
+    ):
+        root = np.sqrt(np.minimum(noise[0], 100))[:, None]
+        basis, part = np.linalg.qr(root * weights)
+        encoders.append(Encoder(Lens(name, variable[name], (root * basis).astype(np.float32)), latent=False))
+        loadings.append(part)
+    return Codebook(encoders, projection=Projection(np.vstack(loadings), 1.0))
+
+
+def join(
+    encodings: list[Encoding],
+    training: Patients,
+    variable: dict[str, np.ndarray],
+    attention: str | None,
+    seed: int,
+) -> Codebook:
+    """One codebook from each omics' own. With `attention`, train CBAM on the joined codes."""
+    encoders = [encoder for encoding in encodings for encoder in encoding.codebook.encoders]
+    decoders = all(encoder.network and encoder.network.settings.get("outputs") for encoder in encoders)
+    codebook = Codebook(encoders, projection=encodings[0].codebook.projection)
+    inputs = training.inputs(codebook)
+    if attention and decoders:
+        from omistrata.models.neural.training import InMemory, Schedule, build, train
+
+        settings = {"omics": len(encoders), "attention": attention}
+        module = build("joint attention", settings, seed)
+        module.frozen = [encoder.network.module for encoder in encoders if encoder.network]
+        targets = [training.omics[name].columns(variable[name]) for name in (e.lens.omics for e in encoders)]
+        arrays = [np.stack(codebook.raw(inputs), 1), codebook.present(inputs).astype(np.float32), *targets]
+        train(module, InMemory(arrays, seed), Schedule(15, rate=1e-2, patience=3), seed, CPU)
+        codebook.joint = Network.of("joint attention", settings, module)
+    codebook.reconstruct = decoders
+    codebook.standardise(inputs)
+    return codebook

@@ -1,0 +1,82 @@
+"""Nearest-neighbour and support-vector heads.
+
+They measure distance on the leading principal axes of their columns, among a bounded number of
+training patients. So they keep those patients' coordinates, and never their features.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from omistrata.models.codebook import principal_axes
+from omistrata.models.heads.head import Head, Sample, evidence
+
+AXES, MOST_PATIENTS = 48, 3000
+
+
+@dataclass
+class Anchors(Head):
+    axes: np.ndarray
+    points: np.ndarray
+    weights: np.ndarray  # (points, classes)
+    offset: np.ndarray
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        parts = np.array_split(np.nan_to_num(x) @ self.axes, -(-len(x) // MOST_PATIENTS))
+        return np.vstack([self.weigh(_squared_distances(part, self.points)) for part in parts])
+
+    def weigh(self, distances: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+@dataclass
+class Neighbours(Anchors):
+    count: int
+
+    def weigh(self, distances: np.ndarray) -> np.ndarray:
+        nearest = np.argpartition(distances, self.count - 1, axis=1)[:, : self.count]
+        return evidence(self.weights[nearest].mean(axis=1), self.offset, 0.2 / self.count)
+
+
+@dataclass
+class SupportVectors(Anchors):
+    gamma: float
+
+    def weigh(self, distances: np.ndarray) -> np.ndarray:
+        return np.exp(-self.gamma * distances) @ self.weights + self.offset
+
+
+def fit_knn(sample: Sample, settings: dict[str, Any]) -> Head:
+    sample, axes, points = _anchors(sample)
+    votes = np.eye(sample.classes.outputs)[sample.classes.labels]
+    return Neighbours(axes, points, votes, sample.outcome.prior(), min(settings["neighbours"], len(points)))
+
+
+def fit_svm(sample: Sample, settings: dict[str, Any]) -> Head:
+    """An RBF machine for each class against the rest."""
+    from sklearn.svm import SVC
+
+    sample, axes, points = _anchors(sample)
+    classes, gamma = sample.classes, 1 / max(points.var(axis=0).sum(), 1e-9)
+    kernel = np.exp(-gamma * _squared_distances(points, points))
+    weights, offset = np.zeros((len(points), classes.outputs)), -np.ones(classes.outputs)
+    for label in np.flatnonzero((classes.counts > 0) & (classes.counts < len(points))):
+        machine = SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(
+            kernel, classes.labels == label
+        )
+        weights[machine.support_, label], offset[label] = machine.dual_coef_[0], machine.intercept_[0]
+    used = weights.any(axis=1)
+    return SupportVectors(axes, points[used], weights[used], offset, gamma)
+
+
+def _anchors(sample: Sample) -> tuple[Sample, np.ndarray, np.ndarray]:
+    sample = sample.take(
+        np.sort(np.random.default_rng(sample.seed).permutation(len(sample.x))[:MOST_PATIENTS])
+    )
+    axes = principal_axes(sample.filled - sample.filled.mean(axis=0), AXES)
+    return sample, axes, sample.filled @ axes
+
+
+def _squared_distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return (x * x).sum(axis=1)[:, None] + (y * y).sum(axis=1) - 2 * x @ y.T

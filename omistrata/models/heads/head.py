@@ -1,0 +1,46 @@
+"""What every head is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from omistrata.models.outcomes import Classes, Outcome
+from omistrata.models.records import Record
+
+
+@dataclass
+class Sample:
+    x: np.ndarray  # NaN where an omics is absent
+    outcome: Outcome
+    offset: np.ndarray  # the base scores
+    seed: int
+    watched: "Sample | None" = None  # patients who say when to stop boosting
+
+    @property
+    def filled(self) -> np.ndarray:
+        return np.nan_to_num(self.x)
+
+    @property
+    def classes(self) -> Classes:
+        assert isinstance(self.outcome, Classes)
+        return self.outcome
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        return replace(self, x=self.x[rows], outcome=self.outcome.take(rows), offset=self.offset[rows])
+
+
+class Head(Record, ABC):
+    @abstractmethod
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        """Patients × outputs."""
+
+    def shap(self, x: np.ndarray) -> np.ndarray | None:
+        """Patients × columns × outputs; or None, and kernel SHAP is used."""
+        return None
+
+
+def evidence(chances: np.ndarray, prior: np.ndarray, floor: float) -> np.ndarray:
+    """Probabilities as what they add to the logits of the classes that they were fitted on."""
+    logits = np.log(chances + floor) - prior
+    return logits - logits.mean(axis=1, keepdims=True)

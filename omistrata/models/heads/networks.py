@@ -1,0 +1,74 @@
+"""Network heads, and the stack whose meta-network reads other heads' probabilities."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from omistrata.models.hardware import CPU
+from omistrata.models.heads.head import Head, Sample
+from omistrata.models.network import Network
+from omistrata.models.outcomes import softmax
+
+META = {"widths": [32, 16], "dropout": 0.5}
+META_STEPS = 1200
+
+
+@dataclass
+class NetworkHead(Head):
+    network: Network
+    prior: np.ndarray
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        logits = self.network.encode(np.nan_to_num(x)) - self.prior
+        return logits - logits.mean(axis=1, keepdims=True)
+
+
+def fit_network(sample: Sample, settings: dict[str, Any], **pace: Any) -> Head:
+    from omistrata.models.neural.training import InMemory, Schedule, build, train
+
+    settings = settings | {"inputs": sample.x.shape[1], "outputs": sample.outcome.outputs}
+    module = build("classifier", settings, sample.seed)
+    examples = InMemory(
+        [sample.filled.astype(np.float32), sample.classes.labels.astype(np.int64)], sample.seed
+    )
+    train(module, examples, replace(Schedule(40, batch=64, progress=0.01), **pace), sample.seed, CPU)
+    return NetworkHead(Network.of("classifier", settings, module), sample.outcome.prior())
+
+
+@dataclass
+class Tempered(Head):
+    """A head whose confidence was set on held-out patients."""
+
+    head: Head
+    temperature: float
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.temperature * self.head.scores(x)
+
+    def shap(self, x: np.ndarray) -> np.ndarray | None:
+        values = self.head.shap(x)
+        return None if values is None else self.temperature * values
+
+
+@dataclass
+class Stack(Head):
+    members: dict[str, Head]
+    meta: Head
+    prior: np.ndarray
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return self.meta.scores(
+            meta_features([member.scores(x) for member in self.members.values()], self.prior)
+        )
+
+
+def meta_features(scores: list[np.ndarray], prior: np.ndarray) -> np.ndarray:
+    """The members' probabilities, less those of a patient about whom nothing is known."""
+    return 3 * np.hstack([softmax(prior + part) - softmax(prior[None]) for part in scores])
+
+
+def fit_meta(sample: Sample) -> Head:
+    """A small cohort gets as many steps as a large one."""
+    epochs = max(10, META_STEPS // -(-len(sample.x) // 64))
+    return fit_network(sample, META, epochs=epochs, patience=max(3, epochs // 6))

@@ -1,0 +1,35 @@
+"""Balance classes. Only the rows that a head is fitted on are ever resampled."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from omistrata.models.heads.head import Sample
+from omistrata.models.outcomes import Classes
+
+FEWEST_KEPT = 100  # one tiny class must not cost the others nearly all their patients
+
+
+def balance(sample: Sample, how: str) -> Sample:
+    if how == "none":
+        return sample
+    classes = sample.classes
+    counts = {label: int(count) for label, count in enumerate(classes.counts) if count}
+    if how == "downsample":
+        most, order = (
+            max(min(counts.values()), FEWEST_KEPT),
+            np.random.default_rng(sample.seed).permutation(len(sample.x)),
+        )
+        return sample.take(
+            np.sort(np.concatenate([order[classes.labels[order] == label][:most] for label in counts]))
+        )
+    from imblearn.over_sampling import SMOTE
+
+    grown = {label: max(counts.values()) for label, count in counts.items() if count > 1}
+    if len(counts) < 2 or not grown:
+        return sample
+    neighbours = min(5, *(counts[label] - 1 for label in grown))
+    smote = SMOTE(sampling_strategy=grown, k_neighbors=neighbours, random_state=sample.seed)
+    x, labels = smote.fit_resample(sample.filled, classes.labels)
+    outcome = Classes(labels, classes.names)
+    return replace(sample, x=x, outcome=outcome, offset=np.tile(outcome.prior(), (len(x), 1)))

@@ -1,0 +1,143 @@
+"""Join the omics and the clinical table by id, into one list of samples."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from omistrata.errors import InputError, examples
+from omistrata.models.matrix import Omics
+from omistrata.storage import ids
+from omistrata.storage.clinical import PATIENT_COLUMNS, Clinical
+
+FEWEST_PATIENTS = 10
+
+
+@dataclass(eq=False)
+class Layer:
+    omics: Omics
+    columns: np.ndarray  # each patient's column in the omics, or −1
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def present(self) -> np.ndarray:
+        return self.columns >= 0
+
+
+@dataclass
+class Cohort:
+    samples: list[str]
+    clinical: Clinical  # a row for each sample
+    layers: dict[str, Layer]
+    notes: list[str] = field(default_factory=list)
+
+    def take(self, rows: np.ndarray) -> "Cohort":
+        layers = {
+            name: Layer(layer.omics, layer.columns[rows], layer.notes) for name, layer in self.layers.items()
+        }
+        return Cohort(
+            [self.samples[row] for row in rows], self.clinical.take(rows.tolist()), layers, self.notes
+        )
+
+    def patients(self) -> list[str]:
+        """Who each sample is from."""
+        column = self.clinical.find(*PATIENT_COLUMNS, "patient", "subject")
+        named = self.clinical.text(column).to_list() if column else [None] * len(self.samples)
+        return [
+            ids.patient(sample) if ids.barcode(sample) else ids.patient(name) if name else f"={sample}"
+            for sample, name in zip(self.samples, named)
+        ]
+
+
+def join(
+    omics: Mapping[str, Omics],
+    clinical: Clinical | None,
+    tissue: ids.Tissue,
+    id_column: str | None = None,
+    used_columns: Sequence[str] = (),
+) -> Cohort:
+    """The clinical table's samples that have any omics, in the order of their ids.
+
+    Without a table, every sample of the omics. Rows of one id must agree in `used_columns`.
+    """
+    if clinical is None:
+        clinical, id_column = (
+            Clinical("the omics", pl.DataFrame({"sample": _everyone(omics, tissue)})),
+            "sample",
+        )
+    column = id_column or _id_column(clinical, omics)
+    names, notes = clinical.text(column).fill_null("").to_list(), [f"ids are in the column {column!r}"]
+    found, left = ids.choose(names, tissue)
+    if blank := found.pop("", None):
+        left["no id"] += len(blank)
+    rows = {key: _one_row(clinical, names, found[key], used_columns, left) for key in sorted(found)}
+    if tissue != "all" and (kind := clinical.find("sample_type", "tissue_type")):
+        normal = clinical.text(kind).str.contains("(?i)normal").fill_null(False).to_numpy()
+        left["normal tissue"] += sum(normal[row] for row in rows.values())
+        rows = {key: row for key, row in rows.items() if not normal[row]}
+    samples = [names[row] for row in rows.values()]
+    layers = {
+        name: _layer(name, one, list(rows), samples, tissue, clinical.place) for name, one in omics.items()
+    }
+    covered = np.any([layer.present for layer in layers.values()], axis=0)
+    left["no omics"] += int((~covered).sum())
+    cohort = Cohort(samples, clinical.take(list(rows.values())), layers, notes + _left_out(left, "rows"))
+    return cohort.take(np.flatnonzero(covered))
+
+
+def _everyone(omics: Mapping[str, Omics], tissue: ids.Tissue) -> list[str]:
+    first: dict[str, str] = {}
+    for one in omics.values():
+        for key, columns in ids.choose(one.samples, tissue)[0].items():
+            first.setdefault(key, one.samples[columns[0]])
+    return list(first.values()) or next(iter(omics.values())).samples
+
+
+def _id_column(clinical: Clinical, omics: Mapping[str, Omics]) -> str:
+    samples = [sample for one in omics.values() for sample in one.samples]
+    return max(
+        clinical.id_columns(), key=lambda name: ids.overlap(clinical.frame[name].drop_nulls(), samples)
+    )
+
+
+def _one_row(
+    clinical: Clinical, names: list[str], rows: list[int], used: Sequence[str], left: Counter[str]
+) -> int:
+    """The first of one patient's rows. Other tissues may differ from it; other rows of its tissue may not."""
+    for row in rows[1:]:
+        left["a further row of the same patient"] += 1
+        codes = {(ids.barcode(names[at]) or ("", None))[1] for at in (rows[0], row)}
+        for column in used if len(codes - {None}) < 2 else ():
+            if (first := clinical.text(column)[rows[0]]) != (second := clinical.text(column)[row]):
+                raise InputError(
+                    f"{clinical.place}: {names[row]!r} is there twice, with different values of {column!r} "
+                    f"({first!r} and {second!r}). Keep one row."
+                )
+    return rows[0]
+
+
+def _layer(
+    name: str, omics: Omics, keys: list[str], samples: list[str], tissue: ids.Tissue, place: str
+) -> Layer:
+    (found, left), empty = ids.choose(omics.samples, tissue), set(omics.empty)
+    filled = {key: [at for at in columns if at not in empty] for key, columns in found.items()}
+    left["no values"] = sum(map(len, found.values())) - sum(map(len, filled.values()))
+    best = {key: columns[0] for key, columns in filled.items() if columns}
+    left["a further sample of the same tumour"] = sum(map(len, filled.values())) - len(best)
+    exact = {omics.samples[at]: at for columns in filled.values() for at in columns}
+    columns = np.array([exact.get(sample, best.get(key, -1)) for key, sample in zip(keys, samples)], int)
+    left["not in the clinical table"] = len(best) - int((columns >= 0).sum())
+    if not (columns >= 0).any():
+        hint = " To use normal or metastatic samples, set `samples: all`." if not found else ""
+        raise InputError(
+            f"{name} shares no ids with {place}.{hint}\n  {name} has {examples(omics.samples)}\n"
+            f"  the table has {examples(samples)}\n"
+            "Make the ids agree, or set `id_column` for the table or `patients_in` for the omics."
+        )
+    return Layer(omics, columns, _left_out(left, "samples"))
+
+
+def _left_out(left: Counter[str], what: str) -> list[str]:
+    return [f"left out {count:,} {what}: {reason}" for reason, count in left.items() if count]

@@ -1,0 +1,136 @@
+"""Who is held out when. All tasks of a study share these splits, and so share their passes and encoders."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from omistrata.errors import InputError, examples
+from omistrata.models.outcomes import Classes, Numbers, Survival
+from omistrata.models.seeds import derive
+from omistrata.models.splits import Split, deal
+from omistrata.pipelines.cohort import FEWEST_PATIENTS, Cohort
+from omistrata.pipelines.labels import Labels, categories
+from omistrata.study import Validation
+
+TRAIN, TEST = {"train", "training"}, {"test", "testing"}
+MOST_SITES = 200
+
+
+def scheme_column(validation: Validation) -> str | None:
+    return validation.fold_column or validation.site_column or validation.split_column
+
+
+def find_groups(cohort: Cohort, column: str | None) -> np.ndarray:
+    """A number for each sample. Samples of one patient, or with one value of `column`, share theirs."""
+    patients = np.unique(cohort.patients(), return_inverse=True)[1]
+    if column is None:
+        return patients
+    values = categories(cohort.clinical, column)
+    named, size = values != "", 2 * len(patients)
+    links = patients[named], np.unique(values, return_inverse=True)[1][named] + len(patients)
+    return connected_components(coo_array((np.ones(named.sum()), links), (size, size)), directed=False)[1][
+        patients
+    ]
+
+
+def make_splits(
+    cohort: Cohort, tasks: dict[str, Labels], groups: np.ndarray, validation: Validation, seed: int
+) -> list[Split]:
+    def split(fold: int | str, repeat: int, held: np.ndarray) -> Split:
+        return Split(fold, repeat, np.flatnonzero(~held), np.flatnonzero(held))
+
+    if column := scheme_column(validation):
+        values = categories(cohort.clinical, column)
+        names = _fold_names(cohort, column, values, groups)
+        if validation.split_column or {name.lower() for name in names} <= TRAIN | TEST:
+            if (
+                sorted(name.lower() in TEST for name in names if name.lower() in TRAIN | TEST)
+                != [False, True]
+                or len(names) > 2
+            ):
+                raise InputError(
+                    f"The column {column!r} must hold 'train' and 'test'; it holds {examples(names)}."
+                )
+            return [split(1, 1, np.isin(np.strings.lower(values), list(TEST)))]
+        if not 2 <= len(names) <= MOST_SITES:
+            raise InputError(
+                f"The column {column!r} has {len(names):,} values; folds need from 2 to {MOST_SITES}."
+            )
+        numbered = all(name.isdecimal() and str(int(name)) == name for name in names)
+        return [
+            split(int(name) if numbered else name, 1, values == name)
+            for name in sorted(names, key=int if numbered else str)
+        ]
+    count, strata = 20 if validation.test_fraction else validation.folds, _strata(list(tasks.values()))
+    if validation.test_fraction:
+        parts = np.random.default_rng(seed).permutation(count)[: round(count * validation.test_fraction)]
+        return [split(1, 1, np.isin(deal(strata, groups, count, derive(seed, 1)), parts))]
+    if (distinct := len(set(groups))) < count:
+        raise InputError(
+            f"There are {distinct} patients or groups, too few for {count} folds. Lower `validation.folds`."
+        )
+    repeats = {
+        repeat: deal(strata, groups, count, derive(seed, repeat))
+        for repeat in range(1, validation.repeats + 1)
+    }
+    return [
+        split(fold + 1, repeat, folds == fold) for repeat, folds in repeats.items() for fold in range(count)
+    ]
+
+
+def _fold_names(cohort: Cohort, column: str, values: np.ndarray, groups: np.ndarray) -> list[str]:
+    first: dict[int, int] = {}
+    for row, group in enumerate(groups.tolist()):
+        if values[other := first.setdefault(group, row)] != values[row]:
+            raise InputError(
+                f"{cohort.samples[other]!r} and {cohort.samples[row]!r} are of one patient or group, but the column "
+                f"{column!r} puts them in {str(values[other])!r} and {str(values[row])!r}. Put them in one."
+            )
+    return sorted(set(values.tolist()))
+
+
+def _strata(tasks: list[Labels]) -> np.ndarray:
+    """Each patient's rarest label among the tasks."""
+    labels = np.array(
+        [np.where(task.known, task.outcome.strata() * len(tasks) + at, -1) for at, task in enumerate(tasks)]
+    )
+    _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    rarest = np.where(labels < 0, np.inf, counts[inverse.reshape(labels.shape)]).argmin(axis=0)
+    return labels[rarest, np.arange(labels.shape[1])]
+
+
+def check_learnable(name: str, labels: Labels, splits: list[Split], groups: np.ndarray, least: int) -> None:
+    """`least` is the number of patients that a class needs."""
+    outcome = labels.outcome.take(np.flatnonzero(labels.known))
+    if isinstance(outcome, Classes):
+        if (outcome.counts > 0).sum() < 2:
+            raise InputError(
+                f"Task {name!r} needs two classes, and has {examples(np.array(outcome.names)[outcome.counts > 0]) or 'none'}."
+            )
+        if small := [
+            f"{label!r} ({count})" for label, count in zip(outcome.names, outcome.counts) if count < least
+        ]:
+            raise InputError(
+                f"Task {name!r}: each class needs {least} patients, one for each fold, and these have fewer: {', '.join(small[:8])}. "
+                "Merge them, list the classes to keep under `classes`, or use fewer folds."
+            )
+    if len(splits) == 1 and splits[0].test.size and not labels.known[splits[0].test].any():
+        raise InputError(f"Task {name!r}: no test patient has this outcome.")
+    for split in splits:
+        rows = split.train[labels.known[split.train]]
+        part, where = labels.outcome.take(rows), "" if split.final else f" outside fold {split.fold}"
+        if len(rows) < FEWEST_PATIENTS or len(set(groups[rows])) < 2:
+            raise InputError(
+                f"Task {name!r} has {len(rows)} patients with omics and an outcome{where}, in {len(set(groups[rows]))} "
+                f"groups. Training needs {FEWEST_PATIENTS} patients and 2 groups."
+            )
+        if isinstance(part, Survival) and part.event.sum() < 2:
+            raise InputError(
+                f"Task {name!r} has {int(part.event.sum())} events{where}, and training needs 2."
+            )
+        if (isinstance(part, Classes) and np.ptp(part.labels) == 0) or (
+            isinstance(part, Numbers) and np.ptp(part.values) == 0
+        ):
+            raise InputError(
+                f"Task {name!r}: all patients{where} have the same outcome, so there is nothing to learn."
+            )

@@ -1,0 +1,56 @@
+"""Settings of the heads."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from omistrata.tune_spaces.space import Space
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Widths = Annotated[list[PositiveInt], Field(min_length=1)]
+
+
+class Gbdt(Space):
+    rounds: list[PositiveInt] = [300]
+    learning_rate: list[PositiveFloat] = [0.1]
+    max_depth: list[Annotated[int, Field(ge=1, le=12)]] = [3, 2]
+    min_data_in_leaf: list[PositiveInt] = [5, 15]
+    breadth: list[PositiveFloat] = [1.0, 2.0]  # columns tried at a split, in units of √columns
+    extra_trees: list[bool] = [False, True]
+
+
+class Forest(Space):
+    trees: list[PositiveInt] = [500]
+    leaf: list[PositiveInt] = [2]
+
+
+class AdaBoost(Space):
+    trees: list[PositiveInt] = [100]
+    depth: list[PositiveInt] = [1, 3]
+
+
+class Linear(Space):
+    penalty: list[PositiveFloat] = [0.3, 0.02, 2.0]  # as a share of the columns' total variance
+
+
+class NaiveBayes(Space):
+    smoothing: list[PositiveFloat] = [0.01, 0.3]
+
+
+class Knn(Space):
+    neighbours: list[PositiveInt] = [10, 5, 20]
+
+
+class Svm(Space):
+    C: list[PositiveFloat] = [10, 0.1, 1, 5, 7]
+
+
+class Dense(Space):
+    widths: list[Widths] = [[128, 64]]
+    dropout: list[Rate] = [0.3, 0.1, 0.6]
+
+
+class Cnn(Space):
+    widths: list[Widths] = [[32]]
+    filters: list[PositiveInt] = [8, 16]
+    dropout: list[Rate] = [0.3, 0.1, 0.6]
