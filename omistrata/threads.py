@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,3 +31,10 @@ def in_order(
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def one_core_each() -> threadpool_limits:
+    """Keep each matrix product to one thread, so that sums have one order on any engine and any machine size."""
+    import scipy.linalg  # noqa: F401 - it brings a BLAS of its own, which must be loaded to be limited
+
+    return threadpool_limits(1)

@@ -13,7 +13,6 @@ from dataclasses import replace
 from typing import Any
 
 import ray
-from threadpoolctl import threadpool_limits
 
 from omistrata.actors.engine import Engine, Job
 from omistrata.actors.ray_resources import Allotment
@@ -22,6 +21,7 @@ from omistrata.errors import InputError
 from omistrata.models.scan import Scan
 from omistrata.progress import Advance
 from omistrata.storage import files
+from omistrata.threads import one_core_each
 
 RETRIES = 8  # of a task whose worker died
 
@@ -171,7 +171,7 @@ def _attempt(job: Job) -> bytes | InputError:
     """A message for the user comes back as a value, so that Ray does not wrap it in a traceback."""
     job = replace(job, arguments=tuple(ray.get(list(job.arguments))))
     try:
-        with threadpool_limits(1):
+        with one_core_each():
             return job.run()
     except InputError as error:
         return error
@@ -181,7 +181,7 @@ def _answer(row: dict[str, Any], scans: list[Any], bands: list[tuple[int, range]
     at, band = bands[row["band"]]
     scan = ray.get(scans[at])
     try:
-        with threadpool_limits(1):
+        with one_core_each():
             parts = scan.answer(band)
     except InputError as error:
         parts = error

@@ -30,10 +30,16 @@ class Auto(Method):
         each, together = [(name,) for name in omics], tuple(omics)
         joined, trees = [together] if len(omics) > 1 else [], Recipe("trees", together, 500)
         if type == "classification":
-            views = [(some, size) for some in each for size in (None, 200, 30)]
-            views += [(some, size) for some in joined for size in (400, 60)]
-            ridges = [Recipe("ridge", *view, 0.03) for view in views]
-            return [*ridges, *(Recipe("discriminant", *view, 3.0) for view in views), trees]
+            wide = [(some, None) for some in each + joined]
+            screened = [(some, size) for some in each for size in (200, 30)]
+            screened += [(some, size) for some in joined for size in (400, 60)]
+            return [
+                *(Recipe("ridge", *view, 0.003) for view in wide),
+                *(Recipe("ridge", *view, 0.03) for view in screened),
+                *(Recipe("discriminant", some, None, 1.0) for some in each),
+                *(Recipe("discriminant", *view, 3.0) for view in screened),
+                trees,
+            ]
         if type == "survival":
             return [*(Recipe("ridge", some, None, 0.5) for some in each + joined), trees]
         sizes = {None: 0.1, 200: 0.3, 30: 0.1}

@@ -118,3 +118,23 @@ class Importance(Question):
 
     def finish(self, total: Any, view: View) -> Summary:
         return Summary(*map(np.vstack, zip(*total)))
+
+
+@dataclass
+class Reasons(Question):
+    """Each patient's features with the largest SHAP values of one output, and those values: patients × count."""
+
+    count: int
+    attribution: Attribution
+
+    def ask(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        values = self.attribution.values(block)[:, :, 0].T
+        return self._largest(np.broadcast_to(block.features, values.shape), values)
+
+    def merge(self, total: Any, part: Any) -> tuple[np.ndarray, np.ndarray]:
+        return self._largest(*map(np.hstack, zip(total, part)))
+
+    def _largest(self, features: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count = min(self.count, values.shape[1])
+        places = np.argpartition(np.abs(values), -count, axis=1)[:, -count:]
+        return np.take_along_axis(features, places, 1), np.take_along_axis(values, places, 1)

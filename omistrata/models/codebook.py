@@ -23,7 +23,7 @@ class Projection(Record):
     """Codes ≈ factors @ loadingsᵀ. A patient's factors are one ridge solve on the codes that they have."""
 
     loadings: np.ndarray  # (codes, factors)
-    ridge: float
+    ridge: float | np.ndarray
 
     def solvers(self, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each pattern of NaN: its patients, and the matrix that takes their codes to factors."""

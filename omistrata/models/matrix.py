@@ -1,7 +1,7 @@
 """An omics matrix as the rest of the package sees it: feature-major blocks, read one at a time."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class Omics(ABC):
 
     samples: list[str]
     sparse: bool  # a feature that is not listed is zero, as in a list of mutations
+    notes: list[str]  # how the file was read, and what was left out
 
     @property
     @abstractmethod
@@ -76,6 +77,7 @@ class Matrix(Omics):
     names: list[str]
     values: np.ndarray  # (features, samples)
     sparse: bool = False
+    notes: list[str] = field(default_factory=list)
 
     @property
     def features(self) -> list[str]:

@@ -10,7 +10,8 @@ from omistrata.models.outcomes import Classes, Numbers, Outcome, softmax
 from omistrata.models.records import Record
 
 LIKELY = 0.25  # a class with this probability is in the prediction set, whatever the threshold
-SHRINKAGE = {"classification": 30.0, "regression": 30.0, "survival": 50.0}
+SHRINKAGE = 60.0  # of the weights toward their mean
+STEADINESS = 10.0  # of their sum toward 1
 
 
 @dataclass
@@ -40,14 +41,14 @@ def fit_pool(
         if isinstance(outcome, Classes):  # discriminants and trees are overconfident, each in its own degree
             units = np.array([fit_temperature(learners[at], outcome, base) for at in used])
         columns = (learners[used] * units[:, None, None]).reshape(len(used), -1)
-        shrinkage, count = SHRINKAGE[outcome.type], len(used)
+        count = len(used)
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             weights, intercept = flat[:count], flat[count:]
             loss, gradient = outcome.loss(base + (weights @ columns).reshape(base.shape) + intercept)
             uneven, excess = weights - weights.mean(), weights.sum() - 1
-            penalty = shrinkage * uneven @ uneven + TOTAL * excess**2 + 10 * intercept @ intercept
-            slope = columns @ gradient.ravel() + shrinkage * uneven + TOTAL * excess
+            penalty = SHRINKAGE * uneven @ uneven + STEADINESS * excess**2 + 10 * intercept @ intercept
+            slope = columns @ gradient.ravel() + SHRINKAGE * uneven + STEADINESS * excess
             return loss + penalty / 2, np.r_[slope, gradient.sum(axis=0) + 10 * intercept]
 
         bounds = [(0, None)] * count + [(None, None)] * outcome.outputs
@@ -56,9 +57,6 @@ def fit_pool(
         pool.weights[used], pool.intercept = found[:count] * units, found[count:]
     pool.cutoff = conformal_cutoff(pool.scores(base, learners), outcome, coverage)
     return pool
-
-
-TOTAL = 2.0
 
 
 def conformal_cutoff(scores: np.ndarray, outcome: Outcome, coverage: float) -> float:

@@ -21,7 +21,7 @@ from omistrata.study import Basis, Study, Task
 
 @dataclass(eq=False)
 class Entry:
-    """One method on one task. Only those that the study asks for are explained and saved."""
+    """One method on one task. Those that the study does not ask for are its references."""
 
     task: str
     method: Method
@@ -34,6 +34,11 @@ class Entry:
     @property
     def label(self) -> str:
         return self.method.label
+
+    @property
+    def saved(self) -> bool:
+        """Whether it is also fitted on all patients."""
+        return self.requested or self.label in ("baseline", "no omics") or self.aims.type == "clustering"
 
 
 @dataclass

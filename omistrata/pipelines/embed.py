@@ -17,6 +17,7 @@ MOST_MAPPED = 1000  # patients
 
 def embed(trained: dict[Unit, Trained], runner: Runner) -> dict[Entry, dict[str, np.ndarray]]:
     """`trained` holds the units of the final split. Each array has a row for every patient of the study."""
+    trained = {unit: one for unit, one in trained.items() if unit.entry.requested}
     found = {
         unit.entry: _latents(one.model, unit.patients(unit.fold.split.train)) for unit, one in trained.items()
     }

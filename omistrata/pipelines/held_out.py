@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from omistrata.actors.engine import Job
+from omistrata.models.lens import Inputs
 from omistrata.models.patients import Patients
 from omistrata.models.predictor import Model
 from omistrata.pipelines.folds import Unit
@@ -13,6 +14,7 @@ from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.select import Trained
 
 Columns = dict[str, Any]
+Judged = tuple[Columns, dict[str, Columns], dict[str, Columns]]
 
 
 @dataclass
@@ -46,10 +48,12 @@ def predict_held_out(trained: dict[Unit, Trained], runner: Runner) -> dict[Unit,
     }
 
 
-def _predict(
-    model: Model, patients: Patients, hidden: list[str]
-) -> tuple[Columns, dict[str, Columns], dict[str, Columns]]:
-    inputs = patients.inputs(model)
+def _predict(model: Model, patients: Patients, hidden: list[str]) -> Judged:
+    return judge(model, patients.inputs(model), hidden)
+
+
+def judge(model: Model, inputs: Inputs, hidden: list[str]) -> Judged:
+    """The model's columns; the same with each of the `hidden` omics left out; and its members' columns."""
     hidden = hidden if len(hidden) > 1 and model.type != "clustering" else []
     without = {name: model.columns(inputs.only(set(hidden) - {name})) for name in hidden}
     members = {name: model.describe(scores) for name, scores in model.predictor.members(inputs).items()}

@@ -29,7 +29,7 @@ def project(design: Design, entries: list[Entry], splits: list[Split], runner: R
         Unit.of(entry, fold, design.groups)
         for entry in entries
         for fold in folds
-        if entry.requested or not fold.split.final
+        if entry.saved or not fold.split.final
     ]
     asks: dict[Any, Ask] = {
         key: (views[key], question) for key, question in _frames(views, design, runner).items()

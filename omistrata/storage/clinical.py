@@ -1,7 +1,8 @@
 """Clinical tables. Every cell stays text until a study says what its column is for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -88,6 +89,19 @@ def as_clinical(place: str, columns: dict[str, pl.Series]) -> Clinical:
         pl.when(~pl.all().str.to_lowercase().is_in(cells.MISSING)).then(pl.all().str.normalize("NFC"))
     )
     return Clinical(place, frame)
+
+
+def frame_as_clinical(frame: Any) -> Clinical:
+    """A pandas data frame, with ids in its index or in a column."""
+    columns = {
+        str(frame.index.name or "index"): frame.index.to_series(),
+        **{str(name): frame[name] for name in frame},
+    }
+    text = {
+        name: pl.Series(column.astype("string").fillna("").str.strip().tolist(), dtype=pl.String)
+        for name, column in columns.items()
+    }
+    return replace(as_clinical("the clinical data frame", text), decimal=".")
 
 
 def _read_one(uri: str, options: TableOptions) -> Clinical:

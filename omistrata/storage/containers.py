@@ -55,3 +55,14 @@ def read_hdf5(uri: str, options: MatrixOptions) -> Reading:
         parts = (f"layers/{options.value}" if options.value else "X", "obs", "var")
         values, samples, features = (anndata.io.read_elem(group[part]) for part in parts)
     return read_array(uri, values, list(samples.index), list(features.index))
+
+
+def read_container(place: str, given: Any) -> Reading:
+    """A patients × features data frame, with ids as its index, or an AnnData."""
+    if hasattr(given, "obs_names"):
+        return read_array(place, given.X, list(given.obs_names), list(given.var_names))
+    if not hasattr(given, "index") or not hasattr(given, "columns"):
+        raise InputError(
+            f"{place} must be a path, a pandas data frame or an AnnData, and is a {type(given).__name__}."
+        )
+    return read_array(place, given.to_numpy(na_value=np.nan), list(given.index), list(given.columns))

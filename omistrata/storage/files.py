@@ -15,7 +15,13 @@ from fsspec.implementations.local import LocalFileSystem
 
 from omistrata.errors import InputError
 
+PATIENT_ATTEMPTS = 9  # with backoff, these outlast a store that is down for half a minute
+
 Location = str | os.PathLike[str]
+
+
+def is_location(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
 def is_remote(uri: str) -> bool:
@@ -42,13 +48,15 @@ def parent(uri: str) -> str:
     return uri.rsplit("/", 1)[0] or "/"
 
 
-def locate(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
+def locate(uri: str, attempts: int = PATIENT_ATTEMPTS) -> tuple[fsspec.AbstractFileSystem, str]:
     """The file system and path of a URI. Credentials and endpoints come from the environment."""
     if not is_remote(uri):
         return LocalFileSystem(), uri
+    if (protocol := uri.split("://")[0]) not in fsspec.available_protocols():
+        raise InputError(f"{uri}: {protocol}:// is not a known kind of address.")
     options: dict[str, Any] = {}
     if uri.startswith("s3://"):
-        retries = {"mode": "standard", "total_max_attempts": 5}
+        retries = {"mode": "standard", "total_max_attempts": attempts}
         options = {"use_listings_cache": False, "config_kwargs": {"retries": retries}}
     return fsspec.url_to_fs(uri, **options)
 
@@ -70,6 +78,14 @@ def reaching(uri: str) -> Iterator[None]:
         raise InputError(
             f"{uri}: {error}. Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
         ) from error
+
+
+def check_reachable(uri: str) -> None:
+    """A store that does not answer at the start is a wrong address, and not worth waiting for."""
+    if is_remote(uri):
+        fs, path = locate(uri, attempts=2)
+        with reaching(uri):
+            fs.info(path.split("/")[0])
 
 
 def exists(uri: str) -> bool:

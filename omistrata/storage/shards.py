@@ -30,7 +30,7 @@ class Shards(Omics):
     count: int
     rows: int
     checksums: list[str]
-    notes: list[str]  # how the file was read, and what was left out
+    notes: list[str]
     sparse: bool
     empty_samples: list[int]
 

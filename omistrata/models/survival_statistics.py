@@ -1,0 +1,99 @@
+"""Kaplan-Meier curves, log-rank tests and Cox models of held-out patients.
+
+Under cross-validation each fold's model has seen the other folds' outcomes, so folds are not
+independent and a test on the pooled patients rejects too often. The log-rank test is therefore done in
+each fold, and the p-values are combined by Simes' rule, which allows for that dependence. Each pair of
+patients in different folds informs a hazard ratio twice, once from each side; that can double its
+variance, so the standard errors of model-derived terms are multiplied by √2.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from omistrata.models.global_state import seeded_and_silent
+from omistrata.models.outcomes import Survival
+
+Z = 1.959964
+Terms = dict[str, dict[str, np.ndarray]]  # each variable's columns
+
+
+def kaplan_meier(truth: Survival, groups: np.ndarray) -> list[dict[str, Any]]:
+    from lifelines import KaplanMeierFitter
+
+    rows = []
+    for group in np.unique(groups).tolist():
+        fit = KaplanMeierFitter().fit(truth.time[groups == group], truth.event[groups == group])
+        table = fit.event_table[["at_risk", "observed", "censored"]].to_numpy().tolist()
+        curves = np.c_[fit.timeline, fit.survival_function_, fit.confidence_interval_].tolist()
+        names = ("time", "survival", "low", "high", "at_risk", "events", "censored")
+        rows += [
+            {"group": group} | dict(zip(names, [*curve, *counts])) for curve, counts in zip(curves, table)
+        ]
+    return rows
+
+
+def log_rank(truth: Survival, groups: np.ndarray) -> tuple[float, float]:
+    """The statistic and its p-value. With one group or no event, there is no evidence."""
+    from lifelines.statistics import multivariate_logrank_test
+
+    if len(set(groups)) < 2 or not truth.event.any():
+        return 0.0, 1.0
+    with np.errstate(all="ignore"):
+        result = multivariate_logrank_test(truth.time, groups, truth.event)
+    return float(result.test_statistic), float(result.p_value)
+
+
+def log_rank_by_fold(truth: Survival, groups: np.ndarray, folds: np.ndarray) -> float:
+    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    p = np.sort([log_rank(truth.take(rows), groups[rows])[1] for rows in parts])
+    return float((p * len(p) / np.arange(1, len(p) + 1)).min())
+
+
+def cox(
+    truth: Survival, terms: Terms, folds: np.ndarray, derived: tuple[str, ...], check: bool
+) -> list[dict[str, Any]]:
+    """One model of these terms, stratified by fold. With `check`, Schoenfeld's test of proportional hazards.
+
+    There are no rows if the model cannot be fitted, as when terms are collinear.
+    """
+    import pandas as pd
+    from lifelines import CoxPHFitter
+    from lifelines.statistics import proportional_hazard_test
+
+    columns = [(name, level, x) for name, parts in terms.items() for level, x in parts.items()]
+    table = pd.DataFrame(
+        {f"x{at}": x for at, (_, _, x) in enumerate(columns)} | {"time": truth.time, "event": truth.event}
+    )
+    table["fold"] = np.unique(folds, return_inverse=True)[1]
+    crossed = table["fold"].max() > 0
+    table = table.dropna()
+    table = table[table.groupby("fold")["event"].transform("sum") > 0]
+    columns = {f"x{at}": column for at, column in enumerate(columns) if table[f"x{at}"].nunique() > 1}
+    if not columns:
+        return []
+    table = table[[*columns, "time", "event", "fold"]]
+    try:
+        with seeded_and_silent(0), np.errstate(all="ignore"):
+            fit = CoxPHFitter().fit(table, "time", "event", strata="fold")
+            proportional = proportional_hazard_test(fit, table).summary["p"] if check else {}
+    except ValueError:
+        return []
+    rows = []
+    for key, (name, level, _) in columns.items():
+        slope, error = (
+            fit.params_[key],
+            fit.standard_errors_[key] * (2**0.5 if crossed and name in derived else 1),
+        )
+        ends = np.exp(np.clip([slope, slope - Z * error, slope + Z * error], -30, 30)).tolist()
+        rows.append(
+            {"variable": name, "level": level}
+            | dict(zip(("hazard_ratio", "low", "high"), ends))
+            | {
+                "p": float(2 * ndtr(-abs(slope / error))),
+                "proportional_hazards_p": proportional.get(key),
+                "patients": len(table),
+            }
+        )
+    return rows

@@ -1,0 +1,211 @@
+"""The evidence for one task: its part of metrics.json, and its tables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from omistrata.models import survival_statistics as statistics
+from omistrata.models.grouping import match
+from omistrata.models.metrics import bootstrap_weights, interval, mean
+from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
+from omistrata.models.splits import Split
+from omistrata.pipelines.held_out import Columns, HeldOut
+from omistrata.pipelines.labels import Labels
+from omistrata.pipelines.scoring import PRIMARY, Predictions, Scorer, difference, intervals
+
+CONFOUNDERS = {
+    "missing omics": "Which omics a patient lacks predicts the outcome by itself",
+    "batch": "Batch predicts the outcome by itself",
+}
+Folds = dict[Split, HeldOut]
+
+
+@dataclass
+class Evidence:
+    metrics: dict[str, Any]
+    tables: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
+
+    def add(self, name: str, table: pl.DataFrame) -> None:
+        if table.height:
+            self.tables.setdefault(name, []).append(table)
+
+
+@dataclass
+class Subjects:
+    samples: list[str]
+    labels: Labels
+    covariates: dict[str, np.ndarray]
+    groups: np.ndarray
+    seed: int
+
+
+def repeats(folds: Folds, pick: Callable[[HeldOut], Columns] = lambda one: one.columns) -> list[Predictions]:
+    return [
+        Predictions.join(
+            [(one.rows, split.fold, pick(one)) for split, one in folds.items() if split.repeat == repeat]
+        )
+        for repeat in sorted({split.repeat for split in folds})
+    ]
+
+
+def evaluate_task(subjects: Subjects, methods: dict[str, Folds], references: dict[str, Folds]) -> Evidence:
+    outcome = subjects.labels.outcome
+    scorer = Scorer(outcome, bootstrap_weights(subjects.groups, subjects.seed))
+    evidence = Evidence(_description(subjects) | {"methods": {}, "references": {}})
+    evidence.add("outcomes", _outcomes(subjects))
+    if outcome.type == "clustering":
+        for label, folds in (methods | references).items():
+            _clusters(evidence, subjects, scorer, label, folds, label in methods)
+        return evidence
+    headlines = {label: scorer.headline(repeats(folds)) for label, folds in references.items()}
+    for label, folds in references.items():
+        evidence.add("references", _table(subjects, label, repeats(folds)))
+        scores = scorer.everything(repeats(folds))[0] if label == "baseline" else headlines[label]
+        evidence.metrics["references"][label] = intervals(scores)
+    for label, folds in methods.items():
+        found, first = repeats(folds), next(iter(folds.values()))
+        draws, details = scorer.everything(found)
+        versus = {
+            name: difference(draws, headlines[name]) for name in ("baseline", "no omics") if name in headlines
+        }
+        hidden = {name: repeats(folds, lambda one, name=name: one.without[name]) for name in first.without}  # type: ignore[misc]
+        details |= {
+            "versus": versus,
+            "added_value": {name: difference(draws, scorer.headline(part)) for name, part in hidden.items()},
+        }
+        for name in first.members:
+            member = repeats(folds, lambda one, name=name: one.members[name])  # type: ignore[misc]
+            details.setdefault("members", {})[name] = intervals(scorer.headline(member))
+            evidence.add("references", _table(subjects, f"{label}: {name}", member))
+        if isinstance(outcome, Survival):
+            details["log_rank"] = _survival(evidence, subjects, outcome.take(found[0].rows), label, found[0])
+        evidence.metrics["methods"][label] = intervals(draws) | details
+        evidence.add("predictions", _table(subjects, label, found))
+    for label in CONFOUNDERS.keys() & headlines.keys():
+        _warn_of(evidence, label, scorer, headlines, repeats(references[label]))
+    return evidence
+
+
+def _description(subjects: Subjects) -> dict[str, Any]:
+    labels = subjects.labels
+    outcome = labels.outcome.take(np.flatnonzero(labels.known))
+    found = {"type": outcome.type, "primary": PRIMARY[outcome.type], "patients": int(labels.known.sum())}
+    found |= {"covariates": list(subjects.covariates), "notes": labels.notes, "warnings": []}
+    return found | outcome_counts(outcome)
+
+
+def outcome_counts(outcome: Outcome) -> dict[str, Any]:
+    if isinstance(outcome, Classes):
+        return {"classes": dict(zip(outcome.names, outcome.counts.tolist()))}
+    return {"events": int(outcome.event.sum())} if isinstance(outcome, Survival) else {}
+
+
+def _outcomes(subjects: Subjects) -> pl.DataFrame:
+    outcome, columns = subjects.labels.outcome, {}
+    if isinstance(outcome, Classes):
+        columns = {"truth": np.array(outcome.names)[outcome.labels]}
+    elif isinstance(outcome, Numbers):
+        columns = {"truth": outcome.values}
+    elif isinstance(outcome, Survival):
+        columns = {"time": outcome.time, "event": outcome.event.astype(np.int8)}
+    return pl.DataFrame({"sample": subjects.samples} | columns).filter(subjects.labels.known)
+
+
+def _table(subjects: Subjects, label: str, found: list[Predictions]) -> pl.DataFrame:
+    samples = pl.Series(subjects.samples)
+    return pl.concat(
+        pl.DataFrame(
+            {"sample": samples[one.rows], "method": label, "fold": one.folds} | one.columns
+        ).with_columns(repeat=repeat)
+        for repeat, one in enumerate(found, 1)
+    )
+
+
+def _warn_of(
+    evidence: Evidence, label: str, scorer: Scorer, headlines: dict[str, Any], found: list[Predictions]
+) -> None:
+    """Warn if a confounder's interval is clear of what knowing nothing scores."""
+    outcome, own = scorer.outcome, headlines[label]
+    if isinstance(outcome, Classes):
+        truth = outcome.take(found[0].rows)
+        gain = (
+            mean(scorer.weights[:, found[0].rows], -np.log(truth.counts[truth.labels] / len(truth.labels)))
+            - own["log_loss"]
+        )
+    else:
+        gain = own["c_index"] - 0.5 if isinstance(outcome, Survival) else own["r2"]
+    if (interval(gain)["low"] or 0) > 0:
+        score = PRIMARY[outcome.type]
+        text = f"{CONFOUNDERS[label]} ({score} {own[score][0]:.3f}). Part of each score may come from that, and not from biology."
+        evidence.metrics["warnings"] = sorted([*evidence.metrics["warnings"], text])
+
+
+def _survival(
+    evidence: Evidence, subjects: Subjects, truth: Survival, label: str, one: Predictions
+) -> dict[str, Any]:
+    groups, risk = one.columns["risk_group"], one.columns["risk"]
+    evidence.add(
+        "kaplan_meier",
+        pl.DataFrame([{"method": label} | row for row in statistics.kaplan_meier(truth, groups)]),
+    )
+    levels = {f"{name} against low": 1.0 * (groups == name) for name in ("medium", "high")}
+    covariates = {name: _columns(values[one.rows]) for name, values in subjects.covariates.items()}
+    terms = {"risk group": levels} | covariates
+    models = [("univariate", {name: parts}) for name, parts in ({"risk": _columns(risk)} | terms).items()]
+    models += [("multivariate", terms)] if covariates else []
+    for kind, some in models:
+        rows = statistics.cox(truth, some, one.folds, ("risk", "risk group"), check=some is models[-1][1])
+        table = pl.DataFrame(
+            [{"method": label, "model": kind} | row for row in rows],
+            schema_overrides={"proportional_hazards_p": pl.Float64} if rows else None,
+        )
+        evidence.add("cox", table)
+    how = (
+        "log-rank test" if len(set(one.folds)) == 1 else "log-rank test in each fold, combined by Simes' rule"
+    )
+    return {"p": statistics.log_rank_by_fold(truth, groups, one.folds), "test": how}
+
+
+def _columns(values: np.ndarray) -> dict[str, np.ndarray]:
+    """A number per standard deviation; a category's levels against its commonest."""
+    if values.dtype.kind == "f":
+        known = values[~np.isnan(values)]
+        spread = float(known.std()) if len(known) else 0.0
+        return {f"per {spread:.3g} (one SD)": values / (spread or 1)}
+    levels, counts = np.unique(values[values != ""], return_counts=True)
+    first, *others = levels[np.argsort(-counts, kind="stable")][:12].tolist() or [""]
+    return {
+        f"{level} against {first}": np.where(np.isin(values, [first, *others]), values == level, np.nan)
+        for level in others
+    }
+
+
+def _clusters(
+    evidence: Evidence, subjects: Subjects, scorer: Scorer, label: str, folds: Folds, requested: bool
+) -> None:
+    """Stability is how often a patient's cluster, from a model that never saw them, is the final model's."""
+    final = next(one.columns["cluster"] for split, one in folds.items() if split.final)
+    renamed = {}
+    for split, one in folds.items():
+        if not split.final:
+            names = match(one.columns["cluster"][split.train], final[split.train])[0]
+            clusters = np.array([names.get(name, name) for name in one.columns["cluster"][split.test]])
+            renamed[split] = HeldOut(split.test, {"cluster": clusters})
+    found = repeats(renamed)
+    agreed = np.mean(
+        [mean(scorer.weights[:, one.rows], one.columns["cluster"] == final[one.rows]) for one in found],
+        axis=0,
+    )
+    overlaps = match(found[0].columns["cluster"], final[found[0].rows])[1]
+    clusters = {
+        name: {"patients": int((final == name).sum()), "jaccard": overlaps.get(name)}
+        for name in np.unique(final).tolist()
+    }
+    evidence.metrics["methods" if requested else "references"][label] = {
+        "stability": interval(agreed),
+        "clusters": clusters,
+    }
+    evidence.add("predictions" if requested else "references", _table(subjects, label, found))

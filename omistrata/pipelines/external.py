@@ -1,0 +1,101 @@
+"""Score a frozen model on an external cohort."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from omistrata import __version__
+from omistrata.errors import InputError, examples
+from omistrata.models.outcomes import Classes
+from omistrata.models.records import digest
+from omistrata.models.splits import Split
+from omistrata.pipelines import labels, outputs
+from omistrata.pipelines.evaluate import Subjects, evaluate_task
+from omistrata.pipelines.held_out import HeldOut, judge
+from omistrata.pipelines.labels import Labels
+from omistrata.pipelines.predict import Applied, Say, open_bundle
+from omistrata.pipelines.results import Results, load
+from omistrata.pipelines.validation import find_groups
+from omistrata.storage import files
+from omistrata.storage.run_folder import RunFolder
+from omistrata.study import Task, validated
+from omistrata.threads import one_core_each
+
+
+def evaluate(
+    run: files.Location,
+    task: str | None,
+    omics: Mapping[str, Any],
+    clinical: Any,
+    out: files.Location,
+    *,
+    columns: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    warn: Say = warnings.warn,
+) -> Results:
+    """Score every method of a task, and its frozen baseline, and write metrics, tables and a report to `out`.
+
+    Inputs are as for `predict`. `columns` replaces the task's `target`, `time`, `event` or `event_value`,
+    where this cohort names them otherwise.
+    """
+    saved, out = open_bundle(run, task), files.absolute(out)
+    header = saved.header
+    settings = validated(Task, header["settings"] | dict(columns or {}), "evaluate")
+    if settings.type == "clustering":
+        raise InputError("A clustering task has no outcome to score. Use `predict` to place new patients.")
+    if f"{saved.folder}/".startswith(f"{out}/"):
+        raise InputError(f"{out} holds the model itself. Write the evaluation to another folder.")
+    with one_core_each():
+        named = [name for name in labels.columns_of(settings) if name not in header["covariates"]]
+        applied = Applied.read(saved, list(header["omics"]), omics, clinical, lambda _: None, warn, named)
+        cohort, models = applied.cohort, {label: saved.model(label) for label in header["models"]}
+        found = _in_model_classes(labels.read_labels(settings, cohort), next(iter(models.values())).classes)
+        split, judged = Split(1, 1, np.empty(0, int), np.flatnonzero(found.known)), {}
+        for label, model in models.items():
+            used = header["methods"].get(label, list(header["omics"]))
+            inputs = applied.newcomers.inputs(model, used, applied.covariates).take(split.test)
+            hidden = [name for name in used if name in omics and label in header["methods"]]
+            judged[label] = {split: HeldOut(split.test, *judge(model, inputs, hidden))}
+        methods = {label: judged.pop(label) for label in header["methods"]}
+        subjects = Subjects(cohort.samples, found, applied.covariates, find_groups(cohort, None), 0)
+        evidence = evaluate_task(subjects, methods, judged)
+    identity = (
+        __version__,
+        header["models"],
+        cohort.samples,
+        found,
+        [one[split].columns for one in methods.values()],
+    )
+    folder = RunFolder(out, digest(identity), overwrite)
+    manifest = outputs.provenance() | {"evaluates": saved.folder, "splits": 1, "stage_seconds": {}}
+    manifest["study"] = {"tasks": {header["task"]: settings.model_dump(mode="json", exclude={"methods"})}}
+    folder.inspect()
+    folder.claim(manifest)
+    folder.publish(
+        manifest,
+        outputs.result_files(
+            manifest, outputs.describe_cohort(cohort, applied.assays), {header["task"]: evidence}
+        ),
+    )
+    return load(out)
+
+
+def _in_model_classes(found: Labels, names: list[str]) -> Labels:
+    """A class that the model never saw counts against it."""
+    if not found.known.any():
+        raise InputError("No patient with omics has the outcome in the clinical table.")
+    if not isinstance(outcome := found.outcome, Classes):
+        return found
+    number = {name.casefold(): at for at, name in enumerate(names)}
+    new = [name for name in outcome.names if name.casefold() not in number]
+    if len(new) == len(outcome.names):
+        raise InputError(
+            f"The clinical table has the classes {examples(new)}, and the model {examples(names)}. Make them agree."
+        )
+    if new:
+        found.notes.append(f"the model never saw the classes {examples(new)}; those patients count as wrong")
+    number |= {name.casefold(): at for at, name in enumerate(new, len(names))}
+    renumbered = np.array([number[name.casefold()] for name in outcome.names])[outcome.labels]
+    return Labels(Classes(renumbered, names + new), found.known, found.notes)

@@ -1,0 +1,115 @@
+"""A whole study, from its files to its folder of results."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from omistrata import __version__
+from omistrata.actors.choice import ENGINES, open_engine
+from omistrata.errors import InputError, suggest
+from omistrata.pipelines import outputs
+from omistrata.pipelines.biomarkers import link_gene_sets
+from omistrata.pipelines.design import check_clinical, resolve
+from omistrata.pipelines.ingest import open_inputs, write_all
+from omistrata.pipelines.permutation import permutation_test
+from omistrata.pipelines.results import Results, load
+from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.training import train
+from omistrata.progress import Progress
+from omistrata.storage import files
+from omistrata.storage.cache import Cache
+from omistrata.storage.run_folder import RunFolder
+from omistrata.study import Study
+from omistrata.threads import one_core_each
+
+
+def run(
+    study: files.Location | Mapping[str, Any] | Study,
+    out: files.Location,
+    *,
+    engine: str = "auto",
+    ray_address: str | None = None,
+    overwrite: bool = False,
+    quiet: bool = True,
+) -> Results:
+    """Validate every method of every task, fit the final models, and write all of it to `out`.
+
+    Calling it again resumes, or returns at once if the run is finished. `overwrite` lets it replace a
+    different run. Bad input raises `omistrata.InputError`.
+    """
+    if engine not in ENGINES or (engine == "local" and ray_address):
+        raise InputError(
+            "The local engine takes no Ray address."
+            if engine == "local"
+            else f"{engine!r} is not an engine. {suggest(engine, ENGINES)}"
+        )
+    study, out, progress = Study.read(study), files.absolute(out), Progress(quiet=quiet)
+    manifest = outputs.provenance() | {
+        "study": study.model_dump(mode="json"),
+        "stage_seconds": progress.seconds,
+    }
+    with progress.stage("read"):
+        files.check_reachable(out)
+        clinical, sources = open_inputs(study)
+        check_clinical(study, clinical)
+        hashes = {uri: files.fingerprint(uri) for uri in _small_inputs(study)}
+        manifest["inputs"] = {source.uri: source.fingerprint for source in sources.values()} | hashes
+        identity = (
+            __version__,
+            _settings(study),
+            [source.key for source in sources.values()],
+            list(hashes.values()),
+        )
+        folder = RunFolder(out, files.digest(repr(identity).encode()), overwrite)
+        if folder.inspect():
+            progress.say(f"{out} already holds this run.")
+            return load(out)
+    shards = write_all(sources, out, progress)
+    with one_core_each():
+        design = resolve(study, shards, clinical)
+        gene_sets = link_gene_sets(study, design.cohort)
+        networks = sum(len(entry.omics) for entry in design.entries if hasattr(entry.method, "encoder")) * (
+            len(design.splits) + 1
+        )
+        with open_engine(engine, ray_address, study.resources, out, networks, progress.say) as chosen:
+            manifest |= {
+                "engine": chosen.name,
+                "hardware": vars(chosen.hardware),
+                "splits": len(design.splits),
+            }
+            folder.claim(manifest)
+            runner = Runner(chosen, cache := Cache(f"{out}/cache/results"), progress)
+            findings = train(design, runner, study.explain)
+            tested = (
+                permutation_test(design, findings.held_out, study.validation.permutations, runner)
+                if study.validation.permutations
+                else {}
+            )
+        manifest["results"] = {"computed": runner.computed, "reused": runner.reused}
+        with progress.stage("evaluate"):
+            tasks = {task: outputs.task_evidence(task, design, findings, gene_sets) for task in study.tasks}
+            for entry, p_values in tested.items():
+                tasks[entry.task].metrics["methods"][entry.label]["permutation"] = p_values
+            cohort = outputs.describe_cohort(design.cohort, findings.exported.assays) | {
+                "genes_matched": gene_sets.matched
+            }
+        with progress.stage("report"):
+            written = outputs.result_files(manifest, cohort, tasks)
+    with progress.stage("save"):
+        for task in study.tasks:
+            written |= outputs.model_files(task, study, design, findings)
+        folder.publish(manifest, written)
+        cache.prune()
+    return load(out)
+
+
+def _small_inputs(study: Study) -> list[str]:
+    beside = [uri for entry in study.omics.values() for uri in (entry.lengths, entry.genes) if uri]
+    return [*(study.clinical.path if study.clinical else ()), *beside, *study.gene_sets]
+
+
+def _settings(study: Study) -> dict[str, Any]:
+    """What makes a run the run it is: not where its files lie, nor what it ran on."""
+    paths = {"path", "lengths", "genes", "sequenced"}
+    return study.model_dump(
+        exclude={"resources": True, "gene_sets": True, "clinical": paths, "omics": {"__all__": paths}}
+    )  # type: ignore[arg-type]

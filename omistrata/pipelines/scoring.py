@@ -1,0 +1,127 @@
+"""Scores with intervals, from held-out predictions. All methods of a task share one bootstrap."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from omistrata.models import metrics
+from omistrata.models.metrics import Draws, interval
+from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
+from omistrata.pipelines.held_out import Columns
+
+PRIMARY = {"classification": "accuracy", "regression": "r2", "survival": "c_index", "clustering": "stability"}
+
+
+@dataclass
+class Predictions:
+    """One repeat: each held-out patient once."""
+
+    rows: np.ndarray
+    folds: np.ndarray
+    columns: Columns
+
+    @classmethod
+    def join(cls, parts: list[tuple[np.ndarray, int | str, Columns]]) -> "Predictions":
+        rows, folds = (
+            np.concatenate([part[0] for part in parts]),
+            [np.full(len(part[0]), part[1]) for part in parts],
+        )
+        order, columns = np.argsort(rows), {}
+        for name, first in parts[0][2].items():
+            if isinstance(first, list):
+                listed = [value for part in parts for value in part[2][name]]
+                columns[name] = [listed[at] for at in order]
+            else:
+                columns[name] = np.concatenate([part[2][name] for part in parts])[order]
+        return cls(rows[order], np.concatenate(folds)[order], columns)
+
+
+@dataclass
+class Scorer:
+    outcome: Outcome
+    weights: np.ndarray
+
+    def headline(self, repeats: list[Predictions]) -> Draws:
+        """The task's primary score; for classes also the log loss, which detects smaller differences."""
+        return _averaged([self._headline(one) for one in repeats])
+
+    def everything(self, repeats: list[Predictions]) -> tuple[Draws, dict[str, Any]]:
+        """Every score's draws, and for classes their own scores and confusion matrix."""
+        draws, classes = (_averaged(list(part)) for part in zip(*map(self._everything, repeats)))
+        if not isinstance(self.outcome, Classes):
+            return draws, {}
+        truth, names = self.outcome.labels[repeats[0].rows], self.outcome.names
+        confusion = np.zeros((len(names), len(names)), int)
+        np.add.at(confusion, (truth, self._chances(repeats[0]).argmax(axis=1)), 1)
+        per_class = {
+            name: {key: interval(part[:, at]) for key, part in classes.items()}
+            for at, name in enumerate(names)
+        }
+        return draws, {"per_class": per_class, "confusion": confusion.tolist()}
+
+    def _chances(self, one: Predictions) -> np.ndarray:
+        assert isinstance(self.outcome, Classes)
+        return np.array(
+            [one.columns.get(f"p_{name}", np.zeros(len(one.rows))) for name in self.outcome.names]
+        ).T
+
+    def _headline(self, one: Predictions) -> Draws:
+        weights, truth = self.weights[:, one.rows], self.outcome.take(one.rows)
+        if isinstance(truth, Classes):
+            chances = self._chances(one)
+            right = chances.argmax(axis=1) == truth.labels
+            return {
+                "accuracy": metrics.mean(weights, right),
+                "log_loss": metrics.log_loss(weights, truth.labels, chances),
+            }
+        if isinstance(truth, Survival):
+            return {"c_index": metrics.concordance(weights, truth, one.columns["risk"], one.folds)}
+        assert isinstance(truth, Numbers)
+        return {"r2": metrics.regression(weights, truth, one.columns["predicted"])["r2"]}
+
+    def _everything(self, one: Predictions) -> tuple[Draws, Draws]:
+        weights, truth, columns = self.weights[:, one.rows], self.outcome.take(one.rows), one.columns
+        if isinstance(truth, Classes):
+            classes = metrics.by_class(weights, truth.labels, chances := self._chances(one))
+            draws = metrics.classification(weights, truth.labels, chances, classes)
+            if sets := columns.get("prediction_set"):
+                inside = np.array([truth.names[label] in names for label, names in zip(truth.labels, sets)])
+                draws |= {
+                    "coverage": metrics.mean(weights, inside),
+                    "set_size": metrics.mean(weights, np.array(list(map(len, sets)))),
+                }
+                member = np.eye(truth.outputs)[truth.labels]
+                classes["coverage"] = metrics.ratio(weights @ (member * inside[:, None]), weights @ member)
+            return draws, classes
+        if isinstance(truth, Survival):
+            times = {
+                name.removeprefix("survival_"): alive
+                for name, alive in columns.items()
+                if name.startswith("survival_")
+            }
+            errors = {
+                f"brier_{at}": metrics.survival_brier(weights, truth, alive, float(at))
+                for at, alive in times.items()
+            }
+            return self._headline(one) | errors, {}
+        assert isinstance(truth, Numbers)
+        draws = metrics.regression(weights, truth, columns["predicted"])
+        if "lower" in columns:
+            draws["coverage"] = metrics.mean(
+                weights, (columns["lower"] <= truth.values) & (truth.values <= columns["upper"])
+            )
+        return draws, {}
+
+
+def intervals(draws: Draws) -> dict[str, Any]:
+    return {name: interval(values) for name, values in draws.items()}
+
+
+def difference(ours: Draws, theirs: Draws) -> dict[str, Any]:
+    """Paired: each draw of patients scores both."""
+    return intervals({name: ours[name] - values for name, values in theirs.items()})
+
+
+def _averaged(parts: list[Draws]) -> Draws:
+    return {name: metrics.mean_of_known(np.stack([part[name] for part in parts], -1)) for name in parts[0]}

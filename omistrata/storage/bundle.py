@@ -1,0 +1,77 @@
+"""A task's saved models: `model.json`, and one safetensors file for each omics and each method."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from omistrata import __version__
+from omistrata.errors import InputError, suggest
+from omistrata.models.export import Assay
+from omistrata.models.predictor import Model
+from omistrata.storage import files, records
+
+FORMAT_VERSION = 1
+HEADER = "model.json"
+
+
+def bundle_files(
+    about: dict[str, Any], assays: dict[str, Assay], models: dict[str, Model]
+) -> dict[str, bytes]:
+    """The header comes last, and holds the checksum of every other file."""
+    header: dict[str, Any] = {
+        "format": "omistrata-model",
+        "format_version": FORMAT_VERSION,
+        "omistrata": __version__,
+    } | about
+    found = {}
+    for kind, parts in (("assays", assays), ("models", models)):
+        for at, (name, part) in enumerate(parts.items()):
+            found[file := f"{kind[:-1]}-{at}.safetensors"] = records.to_bytes(part)
+            header.setdefault(kind, {})[name] = {"file": file, "checksum": files.digest(found[file])}
+    return found | {HEADER: files.json_bytes(header)}
+
+
+@dataclass
+class Bundle:
+    folder: str
+    header: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: str) -> "Bundle":
+        header = files.read_versioned(f"{folder}/{HEADER}", "model", FORMAT_VERSION)
+        if not header.keys() >= {
+            "task",
+            "settings",
+            "methods",
+            "omics",
+            "covariates",
+            "samples",
+            "assays",
+            "models",
+        }:
+            raise InputError(f"{folder}/{HEADER} is corrupt. Copy the model again.")
+        return cls(folder, header)
+
+    def assay(self, omics: str) -> Assay:
+        return self._part("assays", omics, Assay)
+
+    def model(self, method: str) -> Model:
+        if method not in self.header["models"]:
+            raise InputError(
+                f"{self.folder} has no method {method!r}. {suggest(method, self.header['methods'])}"
+            )
+        return self._part("models", method, Model)
+
+    def _part(self, kind: str, name: str, expected: type) -> Any:
+        entry = self.header[kind][name]
+        uri = f"{self.folder}/{entry['file'].rsplit('/', 1)[-1]}"
+        data = files.read_if_there(uri) or b""
+        try:
+            if files.digest(data) == entry["checksum"] and isinstance(
+                part := records.from_bytes(data), expected
+            ):
+                return part
+        except ValueError:
+            pass
+        raise InputError(
+            f"{uri}: this part of the model is corrupt or missing. Copy the model again, or run the study again."
+        )
