@@ -122,6 +122,8 @@ def factorise(codes: np.ndarray, widths: list[int], rank: int, penalty: float) -
     tensor = np.tensordot(np.nan_to_num(codes), layout, 1)
     tensor[np.isnan(codes) @ layout.any(axis=2)] = np.nan
     cp = fit_cp(tensor, rank, penalty)
-    size = np.linalg.norm(cp.positions, axis=0) + 1e-12  # factors keep their size, so penalties spare the large
+    size = (
+        np.linalg.norm(cp.positions, axis=0) + 1e-12
+    )  # factors keep their size, so penalties spare the large
     loadings = layout.reshape(len(layout), -1) @ cp.loadings / size
     return Projection(loadings, cp.residual / size**2 + RIDGE), corcondia(tensor, cp)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from omistrata.models.neural.training import Examples
 
 AUTOENCODERS = ("sae", "vae", "cae")
+DECAY = 1e-5
 WORTH_A_WIDER_CODE = 0.01  # of the variance
 
 
@@ -83,7 +84,7 @@ def train_autoencoder(
     gain = 1.0 if plan.dense else (size / inside) ** 0.5
     share = size / gain**2 / total
     convolutional = plan.kind == "cae"
-    schedule = Schedule(plan.epochs, rate=3e-3 if convolutional else 1e-3, decay=1e-5 if convolutional else 0)
+    schedule = Schedule(plan.epochs, rate=3e-3 if convolutional else 1e-3, decay=DECAY if convolutional else 0)
     schedule = replace(schedule, patience=10 if convolutional else 5, progress=5e-3 * inside * gain**2 / size)
     if not plan.stop_early:
         schedule = replace(schedule, patience=plan.epochs)

@@ -121,11 +121,8 @@ class Newcomers:
             )
             cohort.layers[name].columns[rows[odd]] = -1
         if newcomers.notes:
-            cohort = cohort.take(
-                np.flatnonzero(np.any([layer.present for layer in cohort.layers.values()], axis=0))
-            )
             again = cls.of(cohort, assays, runner)
-            return cls(again.cohort, again.views, runner, newcomers.notes + again.notes)
+            return cls(cohort, again.views, runner, newcomers.notes + again.notes)
         return newcomers
 
     def inputs(self, model: object, omics: list[str], covariates: dict[str, np.ndarray]) -> Inputs:

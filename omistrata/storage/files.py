@@ -5,7 +5,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -124,27 +124,36 @@ def read_if_there(uri: str) -> bytes | None:
 
 def write(uri: str, data: bytes | memoryview, *, exclusive: bool = False) -> None:
     """Write a whole file or nothing. With `exclusive`, raise FileExistsError if it is there."""
+    if not is_remote(uri):
+        return write_stream(uri, [data], exclusive=exclusive)
+    fs, path = locate(uri)
+    with reaching(uri):
+        fs.pipe_file(path, bytes(data), mode="create" if exclusive else "overwrite")
+
+
+def write_stream(uri: str, parts: Iterable[bytes | memoryview], *, exclusive: bool = False) -> None:
+    """As `write`, for a file too large to hold."""
     fs, path = locate(uri)
     with reaching(uri):
         if is_remote(uri):
-            fs.pipe_file(path, bytes(data), mode="create" if exclusive else "overwrite")
-            return
+            with fs.open(path, "wb", autocommit=False) as upload:
+                for part in parts:
+                    upload.write(part)
+            return upload.commit()
         try:
             os.makedirs(parent(path), exist_ok=True)
         except FileExistsError:
             raise InputError(f"{parent(path)} is a file, but a folder is needed there.") from None
-        if exclusive:
-            open(path, "xb").close()
         draft = f"{path}.{uuid.uuid4().hex[:8]}.part"
         try:
             with open(draft, "wb") as file:
-                file.write(data)
+                file.writelines(parts)
+            if exclusive:
+                open(path, "xb").close()  # not a hard link, which some disks lack
             os.replace(draft, path)
-        except BaseException:
-            for leftover in (draft, path) if exclusive else (draft,):
-                with suppress(FileNotFoundError):
-                    os.remove(leftover)
-            raise
+        finally:
+            with suppress(FileNotFoundError):
+                os.remove(draft)
 
 
 def remove(uri: str) -> None:

@@ -50,7 +50,9 @@ class RunFolder:
             for name in files.names(self.uri)
             if name not in WORKING and not name.startswith((".", MANIFEST + "."))
         ]
-        if MANIFEST not in present:
+        if (
+            MANIFEST not in present or files.read(f"{self.uri}/{MANIFEST}") == b""
+        ):  # empty: cut off at its start
             if clashes := [
                 name for name in present if name in ("tasks", "figures", "metrics.json", "report.html")
             ]:
@@ -79,7 +81,8 @@ class RunFolder:
             if self.earlier is None:
                 files.write(f"{self.uri}/{MANIFEST}", self._manifest(manifest, False, {}), exclusive=True)
         except FileExistsError:
-            self.inspect()
+            if not self.inspect() and self.earlier is None:
+                files.write(f"{self.uri}/{MANIFEST}", self._manifest(manifest, False, {}))
         files.write(f"{self.uri}/{CLAIM}", self.token)
 
     def publish(self, manifest: dict[str, Any], outputs: dict[str, bytes]) -> None:

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from omistrata.models.neural.attention import cbam
-from omistrata.models.neural.layers import Sample, hidden_layers
+from omistrata.models.neural.layers import Noise, Sample, hidden_layers
 
 CHANNELS = 4
 CONVOLUTIONS = {128: [(4, 4)], 512: [(16, 2), (4, 4)]}  # by first width: filters and pooling; 16 × 4 is left
 KL_WEIGHT = 0.1
+NOISE = 0.0
 
 
 class Autoencoder(nn.Module):
@@ -20,6 +21,7 @@ class Autoencoder(nn.Module):
         super().__init__()
         self.first = nn.Linear(inputs, widths[0]) if inputs else None
         self.bias = None if inputs else nn.Parameter(torch.zeros(widths[0]))
+        self.noise = Noise(NOISE)
         self.sample = Sample() if kind == "vae" else None
         if kind == "cae":
             down, up, last = _convolutions(widths[0])
@@ -44,7 +46,7 @@ class Autoencoder(nn.Module):
         )
 
     def _encode(self, x: Tensor) -> tuple[Tensor, Tensor | float]:
-        code = self.down(x + self.bias if self.first is None else self.first(x))
+        code = self.down(x + self.bias if self.first is None else self.first(self.noise(x)))
         divergence: Tensor | float = 0.0
         if self.sample is not None:
             mean, log_variance = code.chunk(2, dim=1)

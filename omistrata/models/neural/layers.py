@@ -25,6 +25,17 @@ class Dropout(Random):
         )
 
 
+class Noise(Random):
+    def __init__(self, size: float) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.size:
+            return x
+        return x + self.size * torch.randn(x.shape, generator=self.generator, device=x.device)
+
+
 class Sample(Random):
     """A variational code: a draw in training, and the mean otherwise."""
 

@@ -1,0 +1,285 @@
+"""The methods as scikit-learn estimators. They run the stages of a study in memory, and validate nothing."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from omistrata.actors.local import LocalEngine
+from omistrata.errors import InputError, examples
+from omistrata.methods.method import Aims
+from omistrata.models.metrics import concordance
+from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival, Unlabelled
+from omistrata.pipelines.cohort import Cohort, Layer
+from omistrata.pipelines.design import Design, Entry, check_omics
+from omistrata.pipelines.export import export
+from omistrata.pipelines.labels import Labels, read_covariates
+from omistrata.pipelines.newcomers import Newcomers, align
+from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.training import fit_rounds
+from omistrata.pipelines.validation import check_learnable
+from omistrata.pipelines.views import Viewer
+from omistrata.storage.clinical import frame_as_clinical
+from omistrata.storage.containers import read_array
+from omistrata.study import Task, validated
+from omistrata.threads import one_core_each
+
+CLINICAL = "clinical"
+
+
+def as_frame(omics: Any) -> pd.DataFrame:
+    """A dict of patients × features frames, or a MuData, as one frame with (omics, feature) columns.
+
+    scikit-learn's splitters can index that by row. Patients come in order of first appearance, and are
+    all NaN for an omics that they lack. Covariates are under "clinical", which a MuData's `obs` fills.
+    """
+    if hasattr(omics, "mod"):
+        omics = {CLINICAL: omics.obs} | {name: one.to_df() for name, one in omics.mod.items()}
+    for name, frame in omics.items():
+        if frame.index.has_duplicates:
+            raise InputError(
+                f"{name} has the patients {examples(frame.index[frame.index.duplicated()])} twice."
+            )
+    patients = pd.Index(list(dict.fromkeys(patient for frame in omics.values() for patient in frame.index)))
+    return pd.concat({name: frame.reindex(patients) for name, frame in omics.items()}, axis=1)
+
+
+def _parts(X: Any) -> tuple[pd.Index, dict[str, pd.DataFrame], pd.DataFrame]:
+    """The patients, each omics, and the clinical columns. A plain array or frame is one omics."""
+    if isinstance(X, Mapping) or hasattr(X, "mod"):
+        X = as_frame(X)
+    frame = X.to_df() if hasattr(X, "to_df") else pd.DataFrame(X)
+    parts = (
+        {str(name): frame[name] for name in frame.columns.unique(0)}
+        if frame.columns.nlevels == 2
+        else {"omics": frame}
+    )
+    return frame.index, parts, parts.pop(CLINICAL, frame.iloc[:, :0])
+
+
+def _cohort(
+    patients: pd.Index, matrices: Mapping[str, Any], clinical: pd.DataFrame, covariates: list[str]
+) -> Cohort:
+    layers = {name: Layer(matrix, np.arange(len(patients))) for name, matrix in matrices.items()}
+    for layer in layers.values():
+        layer.columns[layer.omics.empty] = -1
+    table = frame_as_clinical(clinical[[name for name in clinical if name in covariates]])
+    return Cohort(list(map(str, patients)), table, layers)
+
+
+def _reading(name: str, frame: pd.DataFrame) -> Any:
+    return read_array(name, frame.to_numpy(na_value=np.nan), range(len(frame)), list(frame.columns))
+
+
+class _OmicsEstimator(BaseEstimator):
+    """X is a dict of data frames, a MuData, the result of `as_frame`, or a single matrix.
+
+    `method` is a name, or a dict as in a study file. `covariates` names columns of X's "clinical" part.
+    Results come in the order of X's patients. For a dict or a MuData, a pandas y is matched by its index.
+    """
+
+    _type: ClassVar[str]
+
+    def __init__(
+        self, method: Any = "auto", *, covariates: Any = (), coverage: float = 0.9, random_state: int = 0
+    ) -> None:
+        self.method, self.covariates, self.coverage, self.random_state = (
+            method,
+            covariates,
+            coverage,
+            random_state,
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """`groups` keeps the samples of one patient together in the inner folds."""
+        patients, frames, clinical = _parts(X)
+        if isinstance(y, pd.Series | pd.DataFrame) and (isinstance(X, Mapping) or hasattr(X, "mod")):
+            if len(lacking := patients.difference(y.index)):
+                raise InputError(f"y has no value for the patients {examples(lacking)}.")
+            y = y.loc[patients]
+        if y is not None and len(y) != len(patients):
+            raise InputError(f"X has {len(patients):,} patients, and y has {len(y):,}.")
+        method = validated(
+            Task, {"type": "clustering"} | self._columns_needed() | {"methods": [self.method]}, "method"
+        ).methods[0]
+        names = list(getattr(self, "covariates", ()))
+        cohort = _cohort(
+            patients,
+            {name: _reading(name, frame).matrix() for name, frame in frames.items()},
+            clinical,
+            names,
+        )
+        labels, covariates = (
+            Labels(self._outcome(y, len(patients)), np.ones(len(patients), bool)),
+            read_covariates(names, cohort),
+        )
+        self.omics_ = [name for name in frames if name in (method.omics or frames)]
+        entry = Entry("fit", method.for_task(self._type), self._aims(), labels, covariates, self.omics_, True)
+        viewers = {name: Viewer(name, cohort.layers[name]) for name in self.omics_}
+        together = np.unique(cohort.samples if groups is None else groups, return_inverse=True)[1]
+        design, runner = (
+            Design(cohort, viewers, [entry], together, seed=self.random_state),
+            Runner(LocalEngine()),
+        )
+        check_learnable("fit", labels, [design.final], together, 1)
+        check_omics(design)
+        with one_core_each():
+            exported = export(next(fit_rounds(design, [entry], [design.final], runner)), runner)
+        self.model_, self.assays_ = exported.models[entry], exported.assays
+        self.numeric_ = {name: values.dtype.kind == "f" for name, values in covariates.items()}
+        self.n_features_in_ = sum(frame.shape[1] for frame in frames.values())
+        return self
+
+    def predict_table(self, X: Any) -> pd.DataFrame:
+        """The columns that `omistrata predict` writes, indexed by patient."""
+        check_is_fitted(self)
+        patients, frames, clinical = _parts(X)
+        given = {
+            name: align(name, _reading(name, frames[name]), assay)
+            for name, assay in self.assays_.items()
+            if name in frames
+        }
+        if not given:
+            raise InputError(f"X has none of the model's omics: {examples(self.assays_)}.")
+        cohort = _cohort(patients, given, clinical, list(self.numeric_))
+        cohort = replace(
+            cohort, layers={name: layer for name, layer in cohort.layers.items() if layer.present.any()}
+        )
+        with one_core_each():
+            newcomers = Newcomers.of(cohort, self.assays_, Runner(LocalEngine()))
+            covariates = read_covariates(list(self.numeric_), cohort, self.numeric_)
+            columns = self.model_.columns(newcomers.inputs(self.model_, self.omics_, covariates))
+        for note in newcomers.notes:
+            warnings.warn(note, stacklevel=2)
+        return pl.DataFrame(columns).to_pandas().set_index(patients)
+
+    def _columns_needed(self) -> dict[str, str]:
+        return {"type": self._type, "target": "y"}
+
+    def _aims(self) -> Aims:
+        return Aims(self._type, coverage=self.coverage)
+
+    def _outcome(self, y: Any, count: int) -> Outcome:
+        raise NotImplementedError
+
+
+class OmicsClassifier(ClassifierMixin, _OmicsEstimator):
+    """Subtypes or cancer types."""
+
+    _type = "classification"
+
+    def _outcome(self, y: Any, count: int) -> Outcome:
+        if pd.isna(y := column_or_1d(y)).any():
+            raise InputError("y has missing labels. Leave those patients out.")
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        return Classes(labels, list(map(str, self.classes_)))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.predict_table(X)[[f"p_{name}" for name in self.classes_]].to_numpy()
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class OmicsRegressor(RegressorMixin, _OmicsEstimator):
+    """A number, such as tumour purity."""
+
+    _type = "regression"
+
+    def _outcome(self, y: Any, count: int) -> Outcome:
+        if not np.isfinite(y := column_or_1d(y).astype(float)).all():
+            raise InputError("y has missing or infinite values. Leave those patients out.")
+        return Numbers(y)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predict_table(X)["predicted"].to_numpy()
+
+
+class OmicsSurvival(_OmicsEstimator):
+    """Risk. y has two columns, time and event; or it is scikit-survival's structured array."""
+
+    _type = "survival"
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        covariates: Any = (),
+        n_groups: int | None = None,
+        times: Any = (),
+        random_state: int = 0,
+    ) -> None:
+        self.method, self.covariates, self.n_groups, self.times, self.random_state = (
+            method,
+            covariates,
+            n_groups,
+            times,
+            random_state,
+        )
+
+    def _columns_needed(self) -> dict[str, Any]:
+        return {
+            "type": "survival",
+            "time": "time",
+            "event": "event",
+            "groups": self.n_groups,
+            "times": list(self.times),
+        }
+
+    def _aims(self) -> Aims:
+        return Aims(self._type, self.n_groups, times=tuple(self.times))
+
+    def _outcome(self, y: Any, count: int) -> Survival:
+        y = np.asarray(y)
+        y = np.c_[y[y.dtype.names[1]], y[y.dtype.names[0]]] if y.dtype.names else y.astype(float)
+        if y.shape != (count, 2) or not (y[:, 0] >= 0).all() or not np.isin(y[:, 1], (0, 1)).all():
+            raise InputError("y needs two columns: a time that is not negative, and an event that is 0 or 1.")
+        return Survival(y[:, 0].copy(), y[:, 1].copy())
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Log hazard ratios: higher is worse."""
+        return self.predict_table(X)["risk"].to_numpy()
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's C-index."""
+        risk = self.predict(X)
+        return float(
+            concordance(np.ones((1, len(risk))), self._outcome(y, len(risk)), risk, np.zeros(len(risk)))[0]
+        )
+
+
+class OmicsClusterer(ClusterMixin, _OmicsEstimator):
+    """Groups without an outcome, numbered from 0, largest first. By default, the most that are stable."""
+
+    _type = "clustering"
+
+    def __init__(self, method: Any = "auto", *, n_clusters: int | None = None, random_state: int = 0) -> None:
+        self.method, self.n_clusters, self.random_state = method, n_clusters, random_state
+
+    def _columns_needed(self) -> dict[str, Any]:
+        return {"groups": self.n_clusters}
+
+    def _aims(self) -> Aims:
+        return Aims(self._type, self.n_clusters)
+
+    def _outcome(self, y: Any, count: int) -> Outcome:
+        return Unlabelled(np.arange(count))
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        self.labels_ = super().fit(X, None, groups).predict(X)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predict_table(X)["cluster"].to_numpy().astype(int) - 1

@@ -1,0 +1,168 @@
+"""Write a first study file from the files that a user has."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from omistrata.errors import InputError
+from omistrata.pipelines.labels import CENSORED, EVENT, categories
+from omistrata.storage import files, gdc_counts, long_matrix
+from omistrata.storage.cells import is_text, plain
+from omistrata.storage.clinical import Clinical, read_clinical
+from omistrata.storage.open_table import open_table
+from omistrata.storage.options import MatrixOptions, TableOptions
+from omistrata.storage.wide_matrix import ANNOTATIONS
+
+KINDS = {"mirna": "mir", "methylation": "meth", "mutation": "mut|maf", "cnv": "cnv|cna|gistic|copy|threshold"}
+KINDS |= {"protein": "prot|rppa", "rna": "rna|exp|count|gdc"}
+TIMES = (
+    "os_days",
+    "os_months",
+    "os_time",
+    "overall_survival",
+    "survival_time",
+    "time",
+    "days_to_death",
+    "pfs_months",
+    "dfs_months",
+)
+EVENTS = ("os_event", "os_status", "os", "status", "vital_status", "event", "pfs_status", "dfs_status")
+AGES = ("age", "age_at_diagnosis", "years_to_birth", "age_at_initial_pathologic_diagnosis")
+FOLDS, MOST_CLASSES, MOST_SUGGESTIONS = 5, 40, 6
+
+
+def draft_study(locations: Sequence[files.Location], out: files.Location) -> str:
+    """Sort the files into omics, clinical tables and gene sets, and suggest tasks. Gives the text written."""
+    out, uris = files.absolute(out), list(dict.fromkeys(map(files.absolute, locations)))
+    sets = [uri for uri in uris if ".gmt" in uri.lower()]
+    uris = [uri for uri in uris if uri not in sets and not uri.rsplit("/", 1)[1].startswith("meta_")]
+    tables = [uri for uri in uris if _is_clinical(uri)]
+    if not (omics := [uri for uri in uris if uri not in tables]):
+        raise InputError("None of these files is an omics matrix. Give at least one.")
+
+    def path(uri: str) -> str:
+        return _quoted(
+            uri if files.is_remote(uri) or files.is_remote(out) else os.path.relpath(uri, files.parent(out))
+        )
+
+    lines = ["# Paths start at this file. `omistrata check` shows how each is read.", "omics:"]
+    names: Counter[str] = Counter()
+    for uri in omics:
+        names[name := _name(uri)] += 1
+        lines.append(f"  {_quoted(name if names[name] == 1 else f'{name}_{names[name]}')}: {path(uri)}")
+    clinical = read_clinical(tables, TableOptions()) if tables else None
+    if tables:
+        lines.append(
+            f"clinical: {path(tables[0]) if len(tables) == 1 else '[' + ', '.join(map(path, tables)) + ']'}"
+        )
+    lines += [
+        "tasks:  # add `methods: [auto, caem-gbdt, ae-tensor, stacking]` to a task to compare them",
+        *_tasks(clinical),
+    ]
+    fold = clinical and clinical.find("fold")
+    lines.append(
+        f"validation: {{fold_column: {_quoted(fold)}}}"
+        if fold
+        else "validation: {folds: 5}  # or repeats, group_column, site_column"
+    )
+    lines.append(f"gene_sets: [{', '.join(map(path, sets))}]" if sets else "# gene_sets: [go_bp.gmt]")
+    try:
+        files.write(out, (text := "\n".join(lines) + "\n").encode(), exclusive=True)
+    except FileExistsError:
+        raise InputError(f"{out} exists already. Remove it, or choose another name with --out.") from None
+    return text
+
+
+def _is_clinical(uri: str) -> bool:
+    """By its name; or else by having text, or an outcome, beside its ids."""
+    if files.is_folder(uri) or uri.lower().endswith((".h5ad", ".h5mu")) or gdc_counts.is_count_file(uri):
+        return False
+    table = open_table(uri, TableOptions())
+    if re.search(r"clin|phenotype|survival|\.tsi$", uri.rsplit("/", 1)[1].lower()):
+        return True
+    if (
+        table.preamble[:1] in (["#1.2"], ["#1.3"])
+        or long_matrix.is_maf(table)
+        or long_matrix.long_columns(table, MatrixOptions())
+    ):
+        return False
+    columns = [at for at, name in enumerate(table.header[:2000]) if at and plain(name) not in ANNOTATIONS]
+    return any(
+        plain(table.header[at]) in map(plain, TIMES) or any(is_text(row[at]) for row in table.head[1:])
+        for at in columns
+    )
+
+
+def _name(uri: str) -> str:
+    stem = uri.rsplit("/", 1)[1].lower()
+    return next(
+        (kind for kind, pattern in KINDS.items() if re.search(pattern, stem)),
+        re.sub(r"\W+", "_", stem.split(".")[0])[:40] or "omics",
+    )
+
+
+def _tasks(clinical: Clinical | None) -> list[str]:
+    """The likeliest classification and survival tasks are switched on, and others are comments."""
+    if clinical is None:
+        return ["  clusters: {type: clustering}"]
+    time, event, lines = clinical.find(*TIMES), clinical.find(*EVENTS), []
+    if time and event:
+        later = (
+            clinical.find("days_to_last_followup", "days_to_last_follow_up")
+            if plain(time) == "daystodeath"
+            else None
+        )
+        words = {plain(re.sub(":.*", "", value)) for value in categories(clinical, event).tolist()} - {""}
+        options = f"time: {f'[{_quoted(time)}, {_quoted(later)}]' if later else _quoted(time)}, event: {_quoted(event)}"
+        options += (
+            f", covariates: [{_quoted(age)}]"
+            if (age := clinical.find(*AGES)) and clinical.is_numeric(age)
+            else ""
+        )
+        clear = words <= EVENT | CENSORED
+        lines.append(
+            f"  {'' if clear else '# '}survival: {{type: survival, {options}{'' if clear else ', event_value: FILL_IN'}}}"
+        )
+    targets = []
+    for column in clinical.frame.columns:
+        if (
+            column != event
+            and not re.search(r"fold|split|\(again\)", column.lower())
+            and f"{column} (again)" not in clinical.frame.columns
+        ):
+            counts = Counter(value for value in categories(clinical, column).tolist() if value)
+            large = [name for name, count in counts.most_common() if count >= 2 * FOLDS]
+            if len(large) >= 2 and len(counts) <= MOST_CLASSES:
+                rank = next(
+                    (
+                        at
+                        for at, word in enumerate(("subtype|pam50", "type|class|group|histol|grade"))
+                        if re.search(word, column.lower())
+                    ),
+                    2,
+                )
+                targets.append((rank, column, counts, large))
+    for at, (rank, column, counts, large) in enumerate(
+        sorted(targets, key=lambda target: target[0])[:MOST_SUGGESTIONS]
+    ):
+        active = at == 0 and (rank < 2 or not any("#" not in line for line in lines))
+        kept = f", classes: [{', '.join(map(_quoted, large))}]" if len(large) < len(counts) else ""
+        name = re.sub(r"\W+", "_", column.lower()).strip("_")[:40] or f"task_{at}"
+        lines.append(f"  # {json.dumps(dict(counts.most_common(8)), ensure_ascii=False)}")
+        lines.append(
+            f"  {'' if active else '# '}{name}: {{type: classification, target: {_quoted(column)}{kept}}}"
+        )
+    return [
+        *lines,
+        f"  {'# ' if any(not line.startswith('  #') for line in lines) else ''}clusters: {{type: clustering}}",
+    ]
+
+
+def _quoted(text: str) -> str:
+    return (
+        text
+        if re.fullmatch(r"[\w./][\w./-]*", text) and text != "null"
+        else json.dumps(text, ensure_ascii=False)
+    )

@@ -1,0 +1,76 @@
+"""What the commands print."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from omistrata.pipelines.results import Results
+from omistrata.report.wording import score, score_name
+
+
+def _console() -> Console:
+    console = Console(highlight=False, markup=False, emoji=False)
+    console.width = console.width if console.is_terminal else 160
+    return console
+
+
+def _table(*columns: str) -> Table:
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+
+
+def show_scores(results: Results) -> None:
+    console, table = _console(), _table("task", "method", "score", "value (95% interval)", "over baseline")
+    for name, task in results.metrics["tasks"].items():
+        primary = task["primary"]
+        for label, scores in (task["methods"] | task["references"]).items():
+            gain = scores.get("versus", {}).get("baseline", {}).get(primary)
+            if label != "missing omics":
+                table.add_row(
+                    name,
+                    label,
+                    score_name(primary),
+                    score(scores[primary]),
+                    score(gain, signed=True) if gain else "",
+                )
+    console.print(table)
+    for name, task in results.metrics["tasks"].items():
+        for warning in task["warnings"]:
+            console.print(f"Warning, {name}: {warning}", soft_wrap=True)
+    console.print(f"Report: {results.folder}/report.html", soft_wrap=True)
+
+
+def show_check(found: dict[str, Any]) -> None:
+    console = _console()
+    table = _table(
+        "omics", "features", "samples", "used", "missing", "constant features", "values", "transform"
+    )
+    for name, one in found["omics"].items():
+        counts = (f"{one[key]:,}" for key in ("features", "samples", "patients"))
+        table.add_row(
+            name, *counts, f"{one['missing']:.1%}", f"{one['constant']:,}", one["kind"], one["transform"]
+        )
+    overlap = _table("patients", "have")
+    for row in found["overlap"][:12]:
+        overlap.add_row(f"{row['patients']:,}", ", ".join(row["omics"]))
+    console.print(table, overlap)
+    lines = [f"clinical: {note}" for note in found["notes"]]
+    lines += [f"{name}: {note}" for name, one in found["omics"].items() for note in one["notes"]]
+    lines += [
+        f"{name}: {share:.0%} of its features are in the gene sets"
+        for name, share in found["genes_matched"].items()
+    ]
+    for name, task in found["tasks"].items():
+        counts = ", ".join(f"{label} {count:,}" for label, count in task.get("classes", {}).items())
+        counts += f"{task['events']:,} events" if "events" in task else ""
+        lines += [
+            "",
+            f"{name} ({task['type']}): {task['patients']:,} patients" + f"; {counts}" * bool(counts),
+        ]
+        lines += [f"  {note}" for note in task["notes"]]
+    lines += ["", f"{found['patients']:,} patients, {found['splits']} held-out splits and a final fit."]
+    lines.append(
+        f"A run needs about {found['memory_bytes'] / 1e9:.1f} GB of memory, and {found['shard_bytes'] / 1e9:.2f} GB for shards."
+    )
+    console.print("\n".join(lines), soft_wrap=True)
