@@ -109,9 +109,7 @@ def run(
     study: StudyFile,
     out: Out,
     engine: Engine = EngineName.auto,
-    ray_address: Annotated[
-        str | None, Option(metavar="ADDRESS", help="A cluster's host:port, or auto.")
-    ] = None,
+    ray_address: Annotated[str | None, Option(metavar="ADDRESS", help="A cluster's host:port, or auto.")] = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
@@ -119,9 +117,7 @@ def run(
     from omistrata import terminal
     from omistrata.pipelines.run import run
 
-    terminal.show_scores(
-        run(study, out, engine=engine, ray_address=ray_address, overwrite=overwrite, quiet=quiet)
-    )
+    terminal.show_scores(run(study, out, engine=engine, ray_address=ray_address, overwrite=overwrite, quiet=quiet))
 
 
 @app.command()
@@ -130,9 +126,7 @@ def predict(
     omics: OmicsFiles,
     out: Annotated[str, Option(metavar="FILE", help="A .parquet, .csv or .tsv file.")],
     task: TaskName = None,
-    clinical: Annotated[
-        list[str] | None, Option(metavar="FILE", help="The covariates. Repeat to join tables.")
-    ] = None,
+    clinical: Annotated[list[str] | None, Option(metavar="FILE", help="The covariates. Repeat to join tables.")] = None,
     method: Annotated[str | None, Option(help="By default, the task's first.")] = None,
     reasons: Annotated[int, Option(min=0, max=1000, help="Name this many features for each patient.")] = 0,
     read: ReadKeys = None,
@@ -148,9 +142,7 @@ def predict(
 def evaluate(
     run: RunFolder,
     omics: OmicsFiles,
-    clinical: Annotated[
-        list[str], Option(metavar="FILE", help="Outcomes and covariates. Repeat to join tables.")
-    ],
+    clinical: Annotated[list[str], Option(metavar="FILE", help="Outcomes and covariates. Repeat to join tables.")],
     out: Out,
     task: TaskName = None,
     column: Annotated[
@@ -188,9 +180,7 @@ def _pairs(options: list[str] | None, form: str) -> dict[str, str]:
 def _inputs(
     omics: list[str], clinical: list[str] | None, read: list[str] | None
 ) -> tuple[dict[str, dict[str, object]], object]:
-    entries: dict[str, dict[str, object]] = {
-        name: {"path": path} for name, path in _pairs(omics, "NAME=FILE").items()
-    }
+    entries: dict[str, dict[str, object]] = {name: {"path": path} for name, path in _pairs(omics, "NAME=FILE").items()}
     table: dict[str, object] = {"path": clinical}
     for place, value in _pairs(read, "NAME.KEY=VALUE").items():
         name, _, key = place.rpartition(".")

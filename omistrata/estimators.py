@@ -43,9 +43,7 @@ def as_frame(omics: Any) -> pd.DataFrame:
         omics = {CLINICAL: omics.obs} | {name: one.to_df() for name, one in omics.mod.items()}
     for name, frame in omics.items():
         if frame.index.has_duplicates:
-            raise InputError(
-                f"{name} has the patients {examples(frame.index[frame.index.duplicated()])} twice."
-            )
+            raise InputError(f"{name} has the patients {examples(frame.index[frame.index.duplicated()])} twice.")
     patients = pd.Index(list(dict.fromkeys(patient for frame in omics.values() for patient in frame.index)))
     return pd.concat({name: frame.reindex(patients) for name, frame in omics.items()}, axis=1)
 
@@ -56,16 +54,12 @@ def _parts(X: Any) -> tuple[pd.Index, dict[str, pd.DataFrame], pd.DataFrame]:
         X = as_frame(X)
     frame = X.to_df() if hasattr(X, "to_df") else pd.DataFrame(X)
     parts = (
-        {str(name): frame[name] for name in frame.columns.unique(0)}
-        if frame.columns.nlevels == 2
-        else {"omics": frame}
+        {str(name): frame[name] for name in frame.columns.unique(0)} if frame.columns.nlevels == 2 else {"omics": frame}
     )
     return frame.index, parts, parts.pop(CLINICAL, frame.iloc[:, :0])
 
 
-def _cohort(
-    patients: pd.Index, matrices: Mapping[str, Any], clinical: pd.DataFrame, covariates: list[str]
-) -> Cohort:
+def _cohort(patients: pd.Index, matrices: Mapping[str, Any], clinical: pd.DataFrame, covariates: list[str]) -> Cohort:
     layers = {name: Layer(matrix, np.arange(len(patients))) for name, matrix in matrices.items()}
     for layer in layers.values():
         layer.columns[layer.omics.empty] = -1
@@ -153,9 +147,7 @@ class _OmicsEstimator(BaseEstimator):
         if not given:
             raise InputError(f"X has none of the model's omics: {examples(self.assays_)}.")
         cohort = _cohort(patients, given, clinical, list(self.numeric_))
-        cohort = replace(
-            cohort, layers={name: layer for name, layer in cohort.layers.items() if layer.present.any()}
-        )
+        cohort = replace(cohort, layers={name: layer for name, layer in cohort.layers.items() if layer.present.any()})
         with one_core_each():
             newcomers = Newcomers.of(cohort, self.assays_, Runner(LocalEngine()))
             covariates = read_covariates(list(self.numeric_), cohort, self.numeric_)
@@ -255,9 +247,7 @@ class OmicsSurvival(_OmicsEstimator):
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C-index."""
         risk = self.predict(X)
-        return float(
-            concordance(np.ones((1, len(risk))), self._outcome(y, len(risk)), risk, np.zeros(len(risk)))[0]
-        )
+        return float(concordance(np.ones((1, len(risk))), self._outcome(y, len(risk)), risk, np.zeros(len(risk)))[0])
 
 
 class OmicsClusterer(ClusterMixin, _OmicsEstimator):

@@ -56,9 +56,7 @@ OrJustPath = BeforeValidator(
 
 
 class Section(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
-    )
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class OmicsEntry(MatrixOptions, Section):
@@ -72,9 +70,7 @@ class OmicsEntry(MatrixOptions, Section):
     @model_validator(mode="after")
     def _tpm_has_lengths(self) -> Self:
         if self.transform == "tpm" and not self.lengths:
-            raise ValueError(
-                "TPM needs gene lengths: set `lengths` to a table of feature and length, or use cpm"
-            )
+            raise ValueError("TPM needs gene lengths: set `lengths` to a table of feature and length, or use cpm")
         if self.lengths and self.transform not in ("auto", "tpm"):
             raise ValueError("`lengths` is only for `transform: tpm`")
         return self
@@ -152,11 +148,7 @@ class Validation(Section):
 
     @model_validator(mode="after")
     def _one_scheme(self) -> Self:
-        schemes = [
-            key
-            for key in ("fold_column", "site_column", "split_column", "test_fraction")
-            if getattr(self, key)
-        ]
+        schemes = [key for key in ("fold_column", "site_column", "split_column", "test_fraction") if getattr(self, key)]
         if len(schemes := schemes + ["folds"] * (self.folds != 5)) > 1:
             raise ValueError(f"choose one of {examples(schemes)}")
         if self.repeats > 1 and schemes and schemes != ["folds"]:
@@ -207,9 +199,7 @@ class Study(Section):
             raise ValueError("two task names differ only in letter case")
         if self.gene_sets and not self.explain:
             raise ValueError("`gene_sets` needs biomarkers; remove `explain: false`")
-        for name in (
-            name for task in self.tasks.values() for method in task.methods for name in method.omics or ()
-        ):
+        for name in (name for task in self.tasks.values() for method in task.methods for name in method.omics or ()):
             if name not in self.omics:
                 raise ValueError(f"a method names the omics {name!r}. {suggest(name, self.omics)}")
         return self
@@ -225,9 +215,7 @@ class Study(Section):
         try:
             content = yaml.load(files.read(uri), _Loader)
         except yaml.YAMLError as error:
-            raise InputError(
-                f"{uri} is not valid YAML: {error}".replace('"<byte string>"', "the file")
-            ) from error
+            raise InputError(f"{uri} is not valid YAML: {error}".replace('"<byte string>"', "the file")) from error
         return validated(cls, content, uri, files.parent(uri))
 
 
@@ -266,6 +254,4 @@ class _Loader(yaml.BaseLoader):
             raise yaml.MarkedYAMLError(
                 problem=f"the key {examples(twice)} is there twice", problem_mark=node.start_mark
             )
-        return {
-            key: value for key, value in super().construct_mapping(node, deep).items() if value is not None
-        }
+        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}

@@ -43,14 +43,10 @@ def show_scores(results: Results) -> None:
 
 def show_check(found: dict[str, Any]) -> None:
     console = _console()
-    table = _table(
-        "omics", "features", "samples", "used", "missing", "constant features", "values", "transform"
-    )
+    table = _table("omics", "features", "samples", "used", "missing", "constant features", "values", "transform")
     for name, one in found["omics"].items():
         counts = (f"{one[key]:,}" for key in ("features", "samples", "patients"))
-        table.add_row(
-            name, *counts, f"{one['missing']:.1%}", f"{one['constant']:,}", one["kind"], one["transform"]
-        )
+        table.add_row(name, *counts, f"{one['missing']:.1%}", f"{one['constant']:,}", one["kind"], one["transform"])
     overlap = _table("patients", "have")
     for row in found["overlap"][:12]:
         overlap.add_row(f"{row['patients']:,}", ", ".join(row["omics"]))
@@ -58,8 +54,7 @@ def show_check(found: dict[str, Any]) -> None:
     lines = [f"clinical: {note}" for note in found["notes"]]
     lines += [f"{name}: {note}" for name, one in found["omics"].items() for note in one["notes"]]
     lines += [
-        f"{name}: {share:.0%} of its features are in the gene sets"
-        for name, share in found["genes_matched"].items()
+        f"{name}: {share:.0%} of its features are in the gene sets" for name, share in found["genes_matched"].items()
     ]
     for name, task in found["tasks"].items():
         counts = ", ".join(f"{label} {count:,}" for label, count in task.get("classes", {}).items())

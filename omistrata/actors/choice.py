@@ -52,7 +52,5 @@ def open_engine(
             stack.callback(files.remove, scratch := f"{out}/scratch/{uuid.uuid4().hex[:8]}")
             require_shared(scratch)
         else:
-            scratch = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="omistrata-", ignore_cleanup_errors=True)
-            )
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="omistrata-", ignore_cleanup_errors=True))
         yield RayEngine(allotment, scratch, say)

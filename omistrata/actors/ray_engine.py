@@ -40,12 +40,8 @@ class RayEngine(Engine):
         context.enable_progress_bars = context.print_on_execution_start = False
         context.execution_options.preserve_order = True
         stored = [ray.put(scan) for scan in scans]
-        on_gpu = any(
-            getattr(question, "device", "cpu") != "cpu" for scan in scans for _, question in scan.questions
-        )
-        answers = data.from_items(
-            [{"band": at} for at in range(len(bands))], override_num_blocks=len(bands)
-        ).map(
+        on_gpu = any(getattr(question, "device", "cpu") != "cpu" for scan in scans for _, question in scan.questions)
+        answers = data.from_items([{"band": at} for at in range(len(bands))], override_num_blocks=len(bands)).map(
             _answer,
             fn_args=(stored, bands),
             compute=data.TaskPoolStrategy(size=self.allotment.workers(on_gpu)),
@@ -129,9 +125,7 @@ class RayEngine(Engine):
             tune.Tuner(
                 tune.with_resources(trainable, self.allotment.bundle(False)),
                 param_space={"job": tune.grid_search(list(range(len(jobs))))},
-                tune_config=tune.TuneConfig(
-                    reuse_actors=True, max_concurrent_trials=self.allotment.workers(False)
-                ),
+                tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=self.allotment.workers(False)),
                 run_config=tune.RunConfig(verbose=0, callbacks=[count], **self._storage()),
             ).fit()
         advance(-count.done)
@@ -142,9 +136,7 @@ class RayEngine(Engine):
         undone = [job for job, data in zip(jobs, found) if data is None]
         advance(len(jobs) - len(undone))
         if any(job.together for job in undone):
-            raise InputError(
-                f"Data-parallel training failed for {undone[0].name}. See Ray's logs, and run again."
-            )
+            raise InputError(f"Data-parallel training failed for {undone[0].name}. See Ray's logs, and run again.")
         if undone:
             self._say(f"{library} left {len(undone)} of {len(jobs)} jobs unfinished; running them again.")
         again = iter(self.map(undone, advance, gpu))

@@ -18,9 +18,7 @@ class Allotment:
 
     @classmethod
     def check(cls, asked: Resources) -> "Allotment":
-        allotment = cls(
-            asked, min(1, ray.cluster_resources().get("GPU", 0)) if asked.gpus is None else asked.gpus
-        )
+        allotment = cls(asked, min(1, ray.cluster_resources().get("GPU", 0)) if asked.gpus is None else asked.gpus)
         if asked.autoscaling:
             if not asked.workers or asked.gpus is None:
                 raise InputError(
@@ -29,9 +27,7 @@ class Allotment:
             return allotment
         wanted = max(asked.workers or 1, asked.replicas)
         if (room := allotment._room(True)) < wanted:
-            held = "; ".join(
-                f"{node.get('CPU', 0):g} CPUs and {node.get('GPU', 0):g} GPUs" for node in _nodes()[:8]
-            )
+            held = "; ".join(f"{node.get('CPU', 0):g} CPUs and {node.get('GPU', 0):g} GPUs" for node in _nodes()[:8])
             raise InputError(
                 f"The study asks for {wanted} workers of {asked.cpus:g} CPUs and {allotment.gpus:g} GPUs each, and the "
                 f"cluster has room for {room} (its nodes: {held}). Lower `resources`, add nodes, or set "
@@ -58,10 +54,7 @@ class Allotment:
 
     def _room(self, gpu: bool) -> int:
         bundle = self.bundle(gpu)
-        return sum(
-            min(int(node.get(kind, 0) / amount + 1e-9) for kind, amount in bundle.items())
-            for node in _nodes()
-        )
+        return sum(min(int(node.get(kind, 0) / amount + 1e-9) for kind, amount in bundle.items()) for node in _nodes())
 
 
 def _nodes() -> list[dict[str, float]]:
@@ -73,9 +66,7 @@ def require_shared(folder: str) -> None:
     files.write(marker := f"{folder}/marker", b"omistrata")
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
     look = ray.remote(num_cpus=0)(_trouble)
-    looks = [
-        look.options(scheduling_strategy=OnNode(node["NodeID"], soft=True)).remote(marker) for node in nodes
-    ]
+    looks = [look.options(scheduling_strategy=OnNode(node["NodeID"], soft=True)).remote(marker) for node in nodes]
     for node, trouble in zip(nodes, ray.get(looks)):
         if trouble:
             raise InputError(

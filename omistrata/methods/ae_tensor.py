@@ -38,9 +38,7 @@ class AeTensor(Encoded):
             coded = replace(coded, x=factors.projection.factors(coded.x))
         groups = self.group_trials(coded, aims) if aims.type in ("survival", "clustering") else []
         spaces = [] if aims.type == "clustering" else self.search.linear.draw()
-        factors.loss = min(
-            trial.loss for trial in [try_head(coded, "linear", one) for one in spaces] or groups
-        )
+        factors.loss = min(trial.loss for trial in [try_head(coded, "linear", one) for one in spaces] or groups)
         return [factors, *(replace(trial, within=candidate) for trial in groups)]
 
     def fit(self, lesson: Lesson, aims: Aims, search: Search | None) -> Fit:

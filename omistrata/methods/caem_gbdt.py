@@ -9,7 +9,7 @@ from omistrata.models.encoders import AUTOENCODERS, Plan
 from omistrata.models.patients import Lesson
 from omistrata.models.predictor import Fit
 
-RECONSTRUCTED = 500  # features of each omics: the most variable
+RECONSTRUCTED = 1000  # features of each omics: the most variable
 
 
 class CaemGbdt(Encoded):
@@ -20,9 +20,7 @@ class CaemGbdt(Encoded):
 
     def plans(self, shapes: dict[str, Shape]) -> list[Plan]:
         plans = [self.plan(name, shape, (64,)) for name, shape in shapes.items()]
-        return self.together(
-            [replace(p, features=RECONSTRUCTED) if p.kind in AUTOENCODERS else p for p in plans]
-        )
+        return self.together([replace(p, features=RECONSTRUCTED) if p.kind in AUTOENCODERS else p for p in plans])
 
     @property
     def joint_attention(self) -> str | None:

@@ -53,9 +53,7 @@ class Encoded(Method):
     @model_validator(mode="before")
     @classmethod
     def _attention_only_on_autoencoders(cls, options: Any) -> Any:
-        return (
-            {"attention": "none"} | options if options.get("encoder") in ("pca", "nmf", "mofa") else options
-        )
+        return {"attention": "none"} | options if options.get("encoder") in ("pca", "nmf", "mofa") else options
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -78,9 +76,7 @@ class Encoded(Method):
         """The encoder of one omics, with these latent sizes to choose from unless the study gives one."""
         if self.encoder not in AUTOENCODERS:
             features = SCREENED_FEATURES if self.encoder != "pca" else 0
-            return Plan(
-                (name,), self.encoder, ((self.latent or encoders.LINEAR_SIZE,),), features, epochs=self.epochs
-            )
+            return Plan((name,), self.encoder, ((self.latent or encoders.LINEAR_SIZE,),), features, epochs=self.epochs)
         widths = tuple(map(encoders.stacked, (self.latent,) if self.latent else sizes))
         narrow = shape.width <= min(ENCODER_AXES, shape.patients // 2)  # a basis would save nothing
         return Plan(
@@ -94,11 +90,7 @@ class Encoded(Method):
 
     def together(self, plans: list[Plan]) -> list[Plan]:
         """MOFA is one fit for all omics."""
-        return (
-            [replace(plans[0], omics=tuple(plan.omics[0] for plan in plans))]
-            if self.encoder == "mofa"
-            else plans
-        )
+        return [replace(plans[0], omics=tuple(plan.omics[0] for plan in plans))] if self.encoder == "mofa" else plans
 
     def head_candidates(self, head: str) -> list[dict[str, Any]]:
         space = getattr(self.search, head.replace("-", "_"))
@@ -112,10 +104,7 @@ class Encoded(Method):
         survival = isinstance(coded.outcome, Survival)
         counts = [aims.groups] if aims.groups else range(2, 4 if survival else MOST_CLUSTERS + 1)
         ways = [way if survival else way | {"factors": 0} for way in self.search.groups.draw()]
-        return [
-            try_groups(coded, how)
-            for how in dict.fromkeys(Clustering(k, **way) for k in counts for way in ways)
-        ]
+        return [try_groups(coded, how) for how in dict.fromkeys(Clustering(k, **way) for k in counts for way in ways)]
 
     def sample(self, lesson: Lesson, x: np.ndarray) -> tuple[Base, Sample]:
         """The covariate model of all training patients, and those patients as a head gets them."""
@@ -126,13 +115,9 @@ class Encoded(Method):
     def compose(self, lesson: Lesson, search: Search, head: str) -> Fit:
         """Refit the best head, and the best grouping if any was tried, on all training patients."""
         x, outcome, trials = search.coded.x, lesson.outcome, search.trials
-        chosen = [
-            best(trials, part) for part in ("factors", "groups", head) if any(t.part == part for t in trials)
-        ]
+        chosen = [best(trials, part) for part in ("factors", "groups", head) if any(t.part == part for t in trials)]
         how = next((Clustering(**trial.settings) for trial in chosen if trial.part == "groups"), None)
-        grouping = (
-            None if how is None else fit_grouping(x, how, outcome if isinstance(outcome, Survival) else None)
-        )
+        grouping = None if how is None else fit_grouping(x, how, outcome if isinstance(outcome, Survival) else None)
         if grouping and outcome.type == "clustering":  # a linear model of the clusters gives their markers
             outcome = Classes(grouping.assign(x), grouping.names)
             base, sample = self.sample(replace(lesson, outcome=outcome), x)

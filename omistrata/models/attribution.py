@@ -28,9 +28,7 @@ class Attribution:
     direct: np.ndarray  # the same shape
 
     @classmethod
-    def of(
-        cls, credits: list[Credit], rows: np.ndarray, columns: np.ndarray, dual: np.ndarray | None
-    ) -> "Attribution":
+    def of(cls, credits: list[Credit], rows: np.ndarray, columns: np.ndarray, dual: np.ndarray | None) -> "Attribution":
         """`rows` are the patients of `credits` who have this omics; `columns` are theirs in the view."""
         outputs = credits[0].values.shape[2]
         chosen = [credit.lens.features for credit in credits if credit.lens.features is not None]
@@ -41,20 +39,16 @@ class Attribution:
             lens, values = credit.lens, credit.values[rows].astype(np.float32)
             if lens.features is not None:
                 values = values if lens.weights is None else lens.weights @ values
-                (direct if credit.direct else own_slopes)[np.searchsorted(features, lens.features)] += (
-                    values.transpose(1, 0, 2)
+                (direct if credit.direct else own_slopes)[np.searchsorted(features, lens.features)] += values.transpose(
+                    1, 0, 2
                 )
             elif lens.weights is not None:
                 bases.append(
-                    lens.weights
-                    if dual is None or not lens.in_frame
-                    else dual[:, : len(lens.weights)] @ lens.weights
+                    lens.weights if dual is None or not lens.in_frame else dual[:, : len(lens.weights)] @ lens.weights
                 )
                 slopes.append(values)
         joined = np.hstack(slopes)
-        _, first, groups = np.unique(
-            joined.reshape(len(rows), -1), axis=0, return_index=True, return_inverse=True
-        )
+        _, first, groups = np.unique(joined.reshape(len(rows), -1), axis=0, return_index=True, return_inverse=True)
         in_frame, base = any(credit.lens.in_frame for credit in credits), np.hstack(bases) if bases else None
         shared = np.ascontiguousarray(joined[first].transpose(1, 0, 2))
         return cls(

@@ -41,9 +41,7 @@ class Boosted(Record):
         return values.reshape(len(x), -1, x.shape[1] + 1)[:, :, :-1].transpose(0, 2, 1)
 
 
-def fit_boosted(
-    examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None
-) -> Boosted:
+def fit_boosted(examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None) -> Boosted:
     """With `watched` patients, training stops once their loss no longer falls."""
     import lightgbm
 

@@ -10,6 +10,8 @@ from omistrata.models.lens import Inputs, Lens
 from omistrata.models.network import Network
 from omistrata.models.records import Record
 
+FULL_SHARE_FROM = 1000  # features
+
 
 @dataclass
 class Encoder(Record):
@@ -95,23 +97,20 @@ class Codebook(Record):
         codes = self.forward([torch.from_numpy(x) for x in values], torch.tensor(self.present(inputs)))
         return [code.numpy() for code in codes]
 
-    def standardise(self, training: Inputs) -> None:
-        """Centre each column, and give each omics the same total variance: 1 a column, on average."""
+    def standardise(self, training: Inputs, features: list[int]) -> None:
+        """Centre each column. Wide omics get the same total variance, narrow ones less; 1 a column on average."""
         parts = [code[has] for code, has in zip(self.raw(training), self.present(training).T)]
         self.widths = [part.shape[1] for part in parts]
         if self.projection is None:
-            share = sum(self.widths) / len(parts)
+            shares = np.minimum(features, FULL_SHARE_FROM)
+            variances = np.array([max(part.var(axis=0).sum(), 1e-9) for part in parts])
             self.mean = np.concatenate([part.mean(axis=0) for part in parts])
-            self.gain = np.repeat(
-                [(share / max(part.var(axis=0).sum(), 1e-9)) ** 0.5 for part in parts], self.widths
-            )
+            self.gain = np.repeat(np.sqrt(sum(self.widths) * shares / shares.sum() / variances), self.widths)
 
     def codes(self, inputs: Inputs) -> np.ndarray:
         """Patients × columns, NaN for an absent omics."""
         codes = (np.hstack(self.raw(inputs)) - self.mean) * self.gain
-        return np.where(np.repeat(self.present(inputs), self.widths, axis=1), codes, np.nan).astype(
-            np.float32
-        )
+        return np.where(np.repeat(self.present(inputs), self.widths, axis=1), codes, np.nan).astype(np.float32)
 
     def columns(self, codes: np.ndarray) -> np.ndarray:
         return codes if self.projection is None else self.projection.factors(codes)

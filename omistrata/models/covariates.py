@@ -53,9 +53,7 @@ class Base(Record):
         return base
 
     def design(self, covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
-        return np.hstack(
-            [np.empty((size, 0)), *(code.encode(covariates[code.name]) for code in self.codings)]
-        )
+        return np.hstack([np.empty((size, 0)), *(code.encode(covariates[code.name]) for code in self.codings)])
 
     def scores(self, covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
         return self.linear.scores(self.design(covariates, size))

@@ -56,9 +56,7 @@ def fit_cp(tensor: np.ndarray, rank: int, penalty: float = 0.0, tolerance: float
         target = np.einsum("rsj,sr->jr", (a.T @ x.reshape(count, -1)).reshape(-1, slabs, width), b) / count
         if penalty:
             for r in range(len(gram)):
-                c[:, r] = (
-                    soft_thresholding(target[:, r] - c @ gram[r] + c[:, r] * gram[r, r], penalty) / gram[r, r]
-                )
+                c[:, r] = soft_thresholding(target[:, r] - c @ gram[r] + c[:, r] * gram[r, r], penalty) / gram[r, r]
         else:
             c = np.linalg.solve(gram, target.T).T
         before, error = error, squares + count * float((c * (c @ gram - 2 * target)).sum())
@@ -90,9 +88,7 @@ def corcondia(tensor: np.ndarray, cp: CP) -> float:
     factors = [cp.patients[whole], cp.slabs, cp.positions]
     lengths = [np.linalg.norm(factor, axis=0) + 1e-300 for factor in factors]
     even = np.prod(lengths, axis=0) ** (1 / 3)
-    core = multi_mode_dot(
-        tensor[whole], [np.linalg.pinv(f * even / size) for f, size in zip(factors, lengths)]
-    )
+    core = multi_mode_dot(tensor[whole], [np.linalg.pinv(f * even / size) for f, size in zip(factors, lengths)])
     core[np.diag_indices(rank, 3)] -= 1
     return float(100 * (1 - (core**2).sum() / rank))
 
@@ -122,8 +118,6 @@ def factorise(codes: np.ndarray, widths: list[int], rank: int, penalty: float) -
     tensor = np.tensordot(np.nan_to_num(codes), layout, 1)
     tensor[np.isnan(codes) @ layout.any(axis=2)] = np.nan
     cp = fit_cp(tensor, rank, penalty)
-    size = (
-        np.linalg.norm(cp.positions, axis=0) + 1e-12
-    )  # factors keep their size, so penalties spare the large
+    size = np.linalg.norm(cp.positions, axis=0) + 1e-12  # factors keep their size, so penalties spare the large
     loadings = layout.reshape(len(layout), -1) @ cp.loadings / size
     return Projection(loadings, cp.residual / size**2 + RIDGE), corcondia(tensor, cp)

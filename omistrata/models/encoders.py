@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from omistrata.models.neural.training import Examples
 
 AUTOENCODERS = ("sae", "vae", "cae")
-DECAY = 1e-5
 WORTH_A_WIDER_CODE = 0.01  # of the variance
 
 
@@ -76,6 +75,8 @@ def train_autoencoder(
 
     Losses are shares of the omics' whole variance, so what lies outside the axes counts as unexplained.
     """
+    import torch
+
     from omistrata.models.neural.training import InMemory, Schedule, build, train
 
     size, total = held.width if plan.dense else held.stable_rank, max(float(held.squares.mean()), 1e-9)
@@ -83,9 +84,9 @@ def train_autoencoder(
     inside = total if plan.dense else max(float(np.einsum("ij,ij->", x, x)) / len(x), 1e-9)
     gain = 1.0 if plan.dense else (size / inside) ** 0.5
     share = size / gain**2 / total
-    convolutional = plan.kind == "cae"
-    schedule = Schedule(plan.epochs, rate=3e-3 if convolutional else 1e-3, decay=DECAY if convolutional else 0)
-    schedule = replace(schedule, patience=10 if convolutional else 5, progress=5e-3 * inside * gain**2 / size)
+    schedule = Schedule(plan.epochs, progress=5e-3 * inside * gain**2 / size)
+    if plan.kind == "cae":
+        schedule = replace(schedule, rate=3e-3, decay=1e-4, patience=10, least=40)
     if not plan.stop_early:
         schedule = replace(schedule, patience=plan.epochs)
     best, curves = (np.inf, None, {}), []
@@ -98,6 +99,8 @@ def train_autoencoder(
         }
         settings |= {"dropout": plan.dropout, "attention": plan.attention}
         module = build("autoencoder", settings, seed)
+        if plan.kind != "cae" and streamed is None:
+            module.start_from(torch.from_numpy(_axes(held, plan.dense)))
         losses = train(module, streamed or InMemory([x * np.float32(gain)], seed), schedule, seed, hardware)
         curve = np.array(losses) * share + (1 - inside / total)
         curves += [
@@ -114,6 +117,14 @@ def train_autoencoder(
             break
         best = curve[:, 1].min(), module, settings
     return best[1], best[2], gain, curves
+
+
+def _axes(held: Held, dense: bool) -> np.ndarray:
+    """The principal axes, in the solver's own inputs."""
+    if not dense:
+        return np.eye(held.stable_rank, dtype=np.float32)
+    axes = held.values.T @ held.coordinates[:, : held.stable_rank]
+    return axes / (np.linalg.norm(axes, axis=0) + 1e-12)
 
 
 def _autoencoder(
@@ -173,9 +184,7 @@ def _mofa(plan: Plan, training: Patients, variable: dict[str, np.ndarray], seed:
         mofa.build()
         mofa.run()
     nodes, encoders, loadings = mofa.model.nodes, [], []
-    for name, weights, noise in zip(
-        training.omics, nodes["W"].getExpectation(), nodes["Tau"].getExpectation()
-    ):
+    for name, weights, noise in zip(training.omics, nodes["W"].getExpectation(), nodes["Tau"].getExpectation()):
         root = np.sqrt(np.minimum(noise[0], 100))[:, None]
         basis, part = np.linalg.qr(root * weights)
         encoders.append(Encoder(Lens(name, variable[name], (root * basis).astype(np.float32)), latent=False))
@@ -206,5 +215,5 @@ def join(
         train(module, InMemory(arrays, seed), Schedule(15, rate=1e-2, patience=3), seed, CPU)
         codebook.joint = Network.of("joint attention", settings, module)
     codebook.reconstruct = decoders
-    codebook.standardise(inputs)
+    codebook.standardise(inputs, [training.omics[encoder.lens.omics].width for encoder in encoders])
     return codebook

@@ -23,16 +23,10 @@ class Links:
     @classmethod
     def of(cls, symbols: list[list[str]], sets: list[tuple[str, str, list[str]]]) -> "Links":
         annotated = {gene for _, _, genes in sets for gene in genes}
-        pairs = [
-            (at, gene)
-            for at, genes in enumerate(symbols)
-            for gene in dict.fromkeys(genes)
-            if gene in annotated
-        ]
+        pairs = [(at, gene) for at, genes in enumerate(symbols) for gene in dict.fromkeys(genes) if gene in annotated]
         number = {gene: at for at, gene in enumerate(sorted({gene for _, gene in pairs}))}
         measured = [
-            (name, about, [number[gene] for gene in set(genes) if gene in number])
-            for name, about, genes in sets
+            (name, about, [number[gene] for gene in set(genes) if gene in number]) for name, about, genes in sets
         ]
         kept = [one for one in measured if SMALLEST_SET <= len(one[2]) <= LARGEST_SET]
         starts, columns = (

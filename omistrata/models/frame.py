@@ -45,9 +45,7 @@ def _multiply(device: str, *factors: np.ndarray) -> np.ndarray:
         return factors[0] @ (factors[1] if len(factors) == 2 else factors[1] @ factors[2])
     import torch
 
-    return (
-        torch.linalg.multi_dot([torch.as_tensor(factor, device=device) for factor in factors]).cpu().numpy()
-    )
+    return torch.linalg.multi_dot([torch.as_tensor(factor, device=device) for factor in factors]).cpu().numpy()
 
 
 @dataclass
@@ -124,6 +122,4 @@ def _principal(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _frame(coordinates: np.ndarray, dual: np.ndarray, values: np.ndarray, squares: np.ndarray) -> Frame:
-    return Frame(
-        *(np.ascontiguousarray(part, np.float32) for part in (coordinates, dual, values / len(dual), squares))
-    )
+    return Frame(*(np.ascontiguousarray(part, np.float32) for part in (coordinates, dual, values / len(dual), squares)))

@@ -51,9 +51,7 @@ def fit_grouping(x: np.ndarray, how: Clustering, survival: Survival | None = Non
     x, columns = np.nan_to_num(x), np.arange(x.shape[1])
     excess = None if survival is None else -survival.loss(np.zeros((len(x), 1)))[1][:, 0]
     if how.factors and excess is not None:
-        columns = np.sort(
-            np.argsort(-np.abs(excess @ x) / (x.std(axis=0) + 1e-12), kind="stable")[: how.factors]
-        )
+        columns = np.sort(np.argsort(-np.abs(excess @ x) / (x.std(axis=0) + 1e-12), kind="stable")[: how.factors])
     rows = np.arange(0, len(x), -(-len(x) // MOST_CLUSTERED))
     members = x[np.ix_(rows, columns)]
     distances = _distances(members, members, how.distance)
@@ -69,18 +67,14 @@ def fit_grouping(x: np.ndarray, how: Clustering, survival: Survival | None = Non
         names = [str(number + 1) for number in range(len(order))]
     labels = np.argsort(np.argsort(order, kind="stable"))[labels]
     shares = np.eye(len(names))[labels] / np.bincount(labels)
-    return Grouping(
-        columns, how.distance, members, labels, (shares * (distances @ shares)).sum(axis=0) / 2, names
-    )
+    return Grouping(columns, how.distance, members, labels, (shares * (distances @ shares)).sum(axis=0) / 2, names)
 
 
 def _distances(x: np.ndarray, y: np.ndarray, distance: str) -> np.ndarray:
     """Ward's criterion is about squared Euclidean distances; others stand in for those, as in R's ward.D."""
     from scipy.spatial.distance import cdist
 
-    return np.nan_to_num(
-        cdist(x, y, {"euclidean": "sqeuclidean", "manhattan": "cityblock"}.get(distance, distance))
-    )
+    return np.nan_to_num(cdist(x, y, {"euclidean": "sqeuclidean", "manhattan": "cityblock"}.get(distance, distance)))
 
 
 def match(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], dict[str, float]]:

@@ -48,10 +48,7 @@ class LateFusion(Predictor):
 
 
 def _choose(pools: list[Pool], inputs: Inputs) -> np.ndarray:
-    fits = [
-        np.all([np.ones(inputs.size, bool), *(inputs.present[name] for name in pool.omics)], 0)
-        for pool in pools
-    ]
+    fits = [np.all([np.ones(inputs.size, bool), *(inputs.present[name] for name in pool.omics)], 0) for pool in pools]
     return np.argmax(fits, axis=0)
 
 
@@ -88,13 +85,9 @@ def fit_late_fusion(lesson: Lesson, recipes: list[Recipe], coverage: float) -> F
                     held_out[at, which, unseen] = learner.scores(masked)
     pools = []
     for pattern, scores in zip(patterns, held_out):
-        rows = np.flatnonzero(
-            np.all([np.ones(patients.size, bool), *(present[name] for name in pattern)], axis=0)
-        )
+        rows = np.flatnonzero(np.all([np.ones(patients.size, bool), *(present[name] for name in pattern)], axis=0))
         rows = rows if len(rows) >= FEWEST_FOR_POOL else np.arange(patients.size)
-        pools.append(
-            fit_pool(list(pattern), base[rows], scores[:, rows].astype(float), outcome.take(rows), coverage)
-        )
+        pools.append(fit_pool(list(pattern), base[rows], scores[:, rows].astype(float), outcome.take(rows), coverage))
     chosen = _choose(pools, Inputs(patients.size, {}, present))
     pooled = np.array([pool.scores(base, scores) for pool, scores in zip(pools, held_out)])
     everyone = Base.fit(patients.covariates, outcome, np.arange(patients.size))

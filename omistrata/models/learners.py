@@ -52,9 +52,7 @@ class Learner(Record):
         for columns, trees in self.trees:
             values[:, columns] += weight * trees.shap(x[:, columns]) / len(self.trees)
         edges = np.cumsum([inputs.values[lens].shape[1] for lens in self.lenses])[:-1]
-        return [
-            Credit(lens, part, direct=True) for lens, part in zip(self.lenses, np.split(values, edges, 1))
-        ]
+        return [Credit(lens, part, direct=True) for lens, part in zip(self.lenses, np.split(values, edges, 1))]
 
     def _rows(self, inputs: Inputs) -> np.ndarray:
         return np.any([np.zeros(inputs.size, bool), *(inputs.present[name] for name in self.omics)], axis=0)
@@ -72,9 +70,7 @@ class Recipe:
         return f"{self.kind} on {self.screened or 'all'} features"
 
     def select(self, screens: dict[str, Ranking]) -> dict[str, np.ndarray]:
-        return (
-            take_turns({name: screens[name] for name in self.omics}, self.screened) if self.screened else {}
-        )
+        return take_turns({name: screens[name] for name in self.omics}, self.screened) if self.screened else {}
 
     def fit(
         self, patients: Patients, outcome: Outcome, offset: np.ndarray, screens: dict[str, Ranking], seed: int

@@ -42,8 +42,7 @@ class Inputs:
 
     def take(self, rows: np.ndarray) -> "Inputs":
         values, present, covariates = (
-            {key: column[rows] for key, column in part.items()}
-            for part in (self.values, self.present, self.covariates)
+            {key: column[rows] for key, column in part.items()} for part in (self.values, self.present, self.covariates)
         )
         return Inputs(len(rows), values, present, covariates)  # type: ignore[arg-type]
 

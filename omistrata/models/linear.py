@@ -41,9 +41,7 @@ def fit_ridge(x: np.ndarray, outcome: Outcome, penalty: float | np.ndarray, offs
 
     start = np.zeros(len(scale) * outcome.outputs)
     tolerance = 1e-4 if x.dtype == np.float32 else 1e-10
-    found = optimize.fmin_l_bfgs_b(objective, start, m=6, factr=tolerance / np.finfo(float).eps, maxiter=200)[
-        0
-    ]
+    found = optimize.fmin_l_bfgs_b(objective, start, m=6, factr=tolerance / np.finfo(float).eps, maxiter=200)[0]
     weights = found.reshape(len(scale), -1) * scale
     return Linear(weights[:-1], weights[-1] - mean @ weights[:-1])
 

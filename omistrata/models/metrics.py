@@ -69,9 +69,7 @@ def log_loss(weights: np.ndarray, labels: np.ndarray, chances: np.ndarray) -> np
 def auc(weights: np.ndarray, positive: np.ndarray, score: np.ndarray) -> np.ndarray:
     negatives = np.flatnonzero(~positive)[np.argsort(score[~positive])]
     below = np.pad(weights[:, negatives].cumsum(axis=1), [(0, 0), (1, 0)])
-    beaten = sum(
-        below[:, np.searchsorted(score[negatives], score[positive], side)] for side in ("left", "right")
-    )  # type: ignore[call-overload]
+    beaten = sum(below[:, np.searchsorted(score[negatives], score[positive], side)] for side in ("left", "right"))  # type: ignore[call-overload]
     own = weights[:, positive].astype(float)
     return ratio((own * beaten).sum(axis=1) / 2, own.sum(axis=1) * below[:, -1])
 
@@ -90,9 +88,7 @@ def concordance(weights: np.ndarray, truth: Survival, risk: np.ndarray, folds: n
         rows = np.flatnonzero(folds == fold)
         time, event, score, own = truth.time[rows], truth.event[rows] > 0, risk[rows], weights[:, rows]
         agreed, pairs = np.zeros((2, len(weights)))
-        for first in np.array_split(
-            np.flatnonzero(event), 1 + int(event.sum()) * len(rows) // PAIRS_AT_A_TIME
-        ):
+        for first in np.array_split(np.flatnonzero(event), 1 + int(event.sum()) * len(rows) // PAIRS_AT_A_TIME):
             later = (time[:, None] > time[first]) | ((time[:, None] == time[first]) & ~event[:, None])
             lower = (np.sign(score[first] - score[:, None]) + 1) / 2
             agreed += ((own @ (later * lower).astype(np.float32)) * own[:, first]).sum(axis=1, dtype=float)
@@ -107,9 +103,7 @@ def survival_brier(weights: np.ndarray, truth: Survival, alive: np.ndarray, at: 
     from lifelines import KaplanMeierFitter
 
     followed = KaplanMeierFitter().fit(truth.time, 1 - truth.event)
-    chance = followed.survival_function_at_times(
-        np.minimum(np.nextafter(truth.time, -1), at).clip(0)
-    ).to_numpy()
+    chance = followed.survival_function_at_times(np.minimum(np.nextafter(truth.time, -1), at).clip(0)).to_numpy()
     lived = truth.time > at
     known = lived | (truth.event > 0)
     return mean(weights, known * (alive - lived) ** 2 / np.maximum(chance, 1e-9))
@@ -119,7 +113,4 @@ def interval(draws: np.ndarray) -> dict[str, float | None]:
     """The score, and the middle 95% of its bootstrap."""
     known = draws[1:][np.isfinite(draws[1:])]
     ends = np.quantile(known, [0.025, 0.975]) if len(known) else [np.nan, np.nan]
-    return {
-        name: float(x) if np.isfinite(x) else None
-        for name, x in zip(("value", "low", "high"), [draws[0], *ends])
-    }
+    return {name: float(x) if np.isfinite(x) else None for name, x in zip(("value", "low", "high"), [draws[0], *ends])}

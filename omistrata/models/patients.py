@@ -53,9 +53,7 @@ class Patients:
 
     def inputs(self, model: object) -> Inputs:
         values = {lens: self.omics[lens.omics].read(lens) for lens in lenses_of(model)}
-        return Inputs(
-            self.size, values, {name: held.present for name, held in self.omics.items()}, self.covariates
-        )
+        return Inputs(self.size, values, {name: held.present for name, held in self.omics.items()}, self.covariates)
 
 
 @dataclass
@@ -70,6 +68,4 @@ class Lesson:
 
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The rows to fit on, and the rows to judge on, for each inner fold."""
-        return [
-            (np.flatnonzero(self.inner != k), np.flatnonzero(self.inner == k)) for k in np.unique(self.inner)
-        ]
+        return [(np.flatnonzero(self.inner != k), np.flatnonzero(self.inner == k)) for k in np.unique(self.inner)]

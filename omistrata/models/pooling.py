@@ -27,9 +27,7 @@ class Pool(Record):
         return base + np.tensordot(self.weights, learners, 1) + self.intercept
 
 
-def fit_pool(
-    omics: list[str], base: np.ndarray, learners: np.ndarray, outcome: Outcome, coverage: float
-) -> Pool:
+def fit_pool(omics: list[str], base: np.ndarray, learners: np.ndarray, outcome: Outcome, coverage: float) -> Pool:
     """`learners` is learners × patients × outputs.
 
     Weights are not negative, and are drawn toward equal shares of a total that the data choose. So the

@@ -91,9 +91,7 @@ class Model(Record):
             if cutoffs is not None:
                 inside = chances >= np.minimum(cutoffs, chances.max(axis=1))[:, None]
                 ranked = np.argsort(-chances, axis=1, kind="stable")
-                columns["prediction_set"] = [
-                    names[row[:size]].tolist() for row, size in zip(ranked, inside.sum(1))
-                ]
+                columns["prediction_set"] = [names[row[:size]].tolist() for row, size in zip(ranked, inside.sum(1))]
             return columns
         score = scores[:, 0].astype(float)
         if self.type == "regression":
@@ -104,8 +102,7 @@ class Model(Record):
         if groups is None:
             groups = np.array(GROUP_NAMES[len(self.cut_points) + 1])[np.searchsorted(self.cut_points, score)]
         curve = {
-            f"survival_{t:.10g}": np.exp(-h * np.exp(score.clip(-50, 50)))
-            for t, h in zip(self.times, self.hazard)
+            f"survival_{t:.10g}": np.exp(-h * np.exp(score.clip(-50, 50))) for t, h in zip(self.times, self.hazard)
         }
         return {"risk": score, "risk_group": groups} | curve
 

@@ -38,9 +38,7 @@ def digest(value: Any) -> str:
 
     def leaf(item: Any) -> Any:
         if isinstance(item, np.ndarray):
-            content = (
-                item.tolist() if item.dtype.kind in "OU" else _hash(np.ascontiguousarray(item).ravel().data)
-            )
+            content = item.tolist() if item.dtype.kind in "OU" else _hash(np.ascontiguousarray(item).ravel().data)
             return [item.dtype.str, item.shape, content]
         if isinstance(item, Omics):
             return item.key

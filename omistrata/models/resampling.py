@@ -20,9 +20,7 @@ def balance(sample: Sample, how: str) -> Sample:
             max(min(counts.values()), FEWEST_KEPT),
             np.random.default_rng(sample.seed).permutation(len(sample.x)),
         )
-        return sample.take(
-            np.sort(np.concatenate([order[classes.labels[order] == label][:most] for label in counts]))
-        )
+        return sample.take(np.sort(np.concatenate([order[classes.labels[order] == label][:most] for label in counts])))
     from imblearn.over_sampling import SMOTE
 
     grown = {label: max(counts.values()) for label, count in counts.items() if count > 1}

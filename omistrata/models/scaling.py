@@ -46,9 +46,7 @@ def fit_scale(values: np.ndarray, training: int, preparation: Preparation) -> Sc
     plain = preparation.transform == "none" and preparation.scaling == "feature"
     if (floor := FLOORS.get(preparation.kind) if plain else None) or preparation.scaling == "minmax":
         mean, variance = _centre(values, training)
-        spread = (
-            np.sqrt(variance + floor**2) if floor else np.fmax.reduce(known, 1) - np.fmin.reduce(known, 1)
-        )
+        spread = np.sqrt(variance + floor**2) if floor else np.fmax.reduce(known, 1) - np.fmin.reduce(known, 1)
         values *= (gain := _gain(np.where(variance > 1e-10 * mean**2, spread, 0)))[:, None]
         steps = [(mean, gain)]
     else:

@@ -55,9 +55,7 @@ class Trial(Record):
 
 
 def best(trials: list[Trial], part: str) -> Trial:
-    return min(
-        (trial for trial in trials if trial.part == part and trial.eligible), key=lambda trial: trial.loss
-    )
+    return min((trial for trial in trials if trial.part == part and trial.eligible), key=lambda trial: trial.loss)
 
 
 def try_head(coded: Coded, head: str, settings: dict[str, Any], balancing: str = "none") -> Trial:
@@ -65,9 +63,7 @@ def try_head(coded: Coded, head: str, settings: dict[str, Any], balancing: str =
     scores, rounds = np.zeros_like(coded.offsets[0]), []
     for (rows, unseen), offset in zip(coded.folds, coded.offsets):
         everyone = Sample(coded.x, coded.outcome, offset, coded.seed)
-        fitted = HEADS[head](
-            replace(balance(everyone.take(rows), balancing), watched=everyone.take(unseen)), settings
-        )
+        fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), watched=everyone.take(unseen)), settings)
         scores[unseen] = fitted.scores(coded.x[unseen])
         rounds += [fitted.boosted.rounds] if isinstance(fitted, Gbdt) else []
     temperature = max(fit_temperature(scores, coded.outcome, coded.base), COOLEST / (1 + scores.std()))
@@ -77,9 +73,7 @@ def try_head(coded: Coded, head: str, settings: dict[str, Any], balancing: str =
 
 
 def refit_head(sample: Sample, trial: Trial, balancing: str = "none") -> Head:
-    return Tempered(
-        HEADS[trial.part](balance(sample, balancing), trial.settings | trial.notes), trial.temperature
-    )
+    return Tempered(HEADS[trial.part](balance(sample, balancing), trial.settings | trial.notes), trial.temperature)
 
 
 def try_groups(coded: Coded, how: Clustering) -> Trial:
@@ -92,9 +86,7 @@ def try_groups(coded: Coded, how: Clustering) -> Trial:
             levels[unseen, 0] = grouping.assign(x[unseen]) / max(len(grouping.names) - 1, 1) - 0.5
         return Trial("groups", vars(how), outcome.loss(fit_temperature(levels, outcome) * levels)[0] / len(x))
     whole = fit_grouping(x, how).assign(x)
-    overlaps = [
-        list(match(fit_grouping(x[rows], how).assign(x), whole)[1].values()) for rows, _ in coded.folds
-    ]
+    overlaps = [list(match(fit_grouping(x[rows], how).assign(x), whole)[1].values()) for rows, _ in coded.folds]
     stability, sizes = float(np.mean(overlaps, axis=0).min()), np.bincount(whole, minlength=how.groups)
     sound = stability >= STABLE and sizes.min() >= SMALLEST_GROUP * len(x)
     return Trial("groups", vars(how), -stability - how.groups * sound, {"stability": stability})

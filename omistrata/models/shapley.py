@@ -50,8 +50,7 @@ def kernel_shap(head: Head, x: np.ndarray, axes: np.ndarray) -> np.ndarray:
             )
             shares = game.shap_values(np.ones(count), nsamples=2**count, l1_reg=False, silent=True)
         values.append(
-            (own * patient / ((own * patient).sum(axis=1, keepdims=True) + 1e-12)).T
-            @ shares.reshape(count, -1)
+            (own * patient / ((own * patient).sum(axis=1, keepdims=True) + 1e-12)).T @ shares.reshape(count, -1)
         )
     return np.array(values)
 
@@ -65,9 +64,7 @@ def through_codebook(book: Codebook, inputs: Inputs, values: np.ndarray) -> list
     codes = book.codes(inputs)
     origin = book.codes(replace(inputs, values={lens: 0 * part for lens, part in inputs.values.items()}))
     change = np.nan_to_num(book.columns(codes) - book.columns(origin))
-    slopes = (
-        values * (change / (change**2 + 0.01 * (change**2).mean(axis=1, keepdims=True) + 1e-12))[:, :, None]
-    )
+    slopes = values * (change / (change**2 + 0.01 * (change**2).mean(axis=1, keepdims=True) + 1e-12))[:, :, None]
     if book.projection is not None:
         by_factor, slopes = slopes, np.zeros((*codes.shape, values.shape[2]))
         for rows, solver in book.projection.solvers(codes):
@@ -77,10 +74,7 @@ def through_codebook(book: Codebook, inputs: Inputs, values: np.ndarray) -> list
     lost = values.sum(axis=1) - sum((part * x).sum(axis=1) for part, x in zip(parts, readings))
     weights = [np.abs(part) * np.sign(x) + 1e-9 * x for part, x in zip(parts, readings)]
     lost /= sum((weight * x).sum(axis=1) for weight, x in zip(weights, readings)) + 1e-30
-    return [
-        Credit(e.lens, part + weight * lost[:, None])
-        for e, part, weight in zip(book.encoders, parts, weights)
-    ]
+    return [Credit(e.lens, part + weight * lost[:, None]) for e, part, weight in zip(book.encoders, parts, weights)]
 
 
 def integrated_gradients(book: Codebook, inputs: Inputs, slopes: np.ndarray) -> list[np.ndarray]:
@@ -107,9 +101,7 @@ def integrated_gradients(book: Codebook, inputs: Inputs, slopes: np.ndarray) -> 
     return [torch.stack(parts, 2).detach().numpy() for parts in zip(*outputs)]
 
 
-def explain_latents(
-    encoder: Encoder, inputs: Inputs, features: np.ndarray | None
-) -> tuple[np.ndarray, Credit]:
+def explain_latents(encoder: Encoder, inputs: Inputs, features: np.ndarray | None) -> tuple[np.ndarray, Credit]:
     """An autoencoder's most variable latents, and each one's credit.
 
     Given the patients' `features` (for an omics narrow enough), this is kernel SHAP on those.

@@ -28,9 +28,7 @@ def kaplan_meier(truth: Survival, groups: np.ndarray) -> list[dict[str, Any]]:
         table = fit.event_table[["at_risk", "observed", "censored"]].to_numpy().tolist()
         curves = np.c_[fit.timeline, fit.survival_function_, fit.confidence_interval_].tolist()
         names = ("time", "survival", "low", "high", "at_risk", "events", "censored")
-        rows += [
-            {"group": group} | dict(zip(names, [*curve, *counts])) for curve, counts in zip(curves, table)
-        ]
+        rows += [{"group": group} | dict(zip(names, [*curve, *counts])) for curve, counts in zip(curves, table)]
     return rows
 
 

@@ -29,18 +29,12 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
             cohort.layers[name].omics.features,
             read_gene_map(entry.genes) if entry.genes else {},
         )
-        symbols = [
-            [gene.upper() for gene in mapping.get(unversioned(one)) or one.split("|")] for one in features
-        ]
+        symbols = [[gene.upper() for gene in mapping.get(unversioned(one)) or one.split("|")] for one in features]
         links = {(name, file): Links.of(symbols, sets) for file, sets in collections.items()}
-        found.matched[name] = len(np.unique(np.concatenate([one.features for one in links.values()]))) / len(
-            features
-        )
+        found.matched[name] = len(np.unique(np.concatenate([one.features for one in links.values()]))) / len(features)
         found.links |= links
     if collections and not any(found.matched.values()):
-        ours = "\n".join(
-            f"  {name} has {examples(layer.omics.features)}" for name, layer in cohort.layers.items()
-        )
+        ours = "\n".join(f"  {name} has {examples(layer.omics.features)}" for name, layer in cohort.layers.items())
         raise InputError(
             f"No feature is a gene of the gene sets.\n{ours}\n  the sets have {examples(next(iter(collections.values()))[0][2])}\n"
             "For probes or Ensembl ids, set `genes` for that omics to a table of feature and gene symbol."
@@ -48,9 +42,7 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
     return found
 
 
-def biomarker_tables(
-    label: str, tally: Tally, cohort: Cohort, gene_sets: GeneSets
-) -> dict[str, list[pl.DataFrame]]:
+def biomarker_tables(label: str, tally: Tally, cohort: Cohort, gene_sets: GeneSets) -> dict[str, list[pl.DataFrame]]:
     """Importance is the mean absolute SHAP value over patients and outputs."""
     overall, by_class, enriched = [], [], []
     outputs = pl.Series(tally.outputs)
@@ -87,9 +79,7 @@ def biomarker_tables(
                 enriched.append(pl.DataFrame([{"omics": name, "collection": file} | row for row in rows]))
 
     def joined(parts: list[pl.DataFrame], by: str = "importance") -> list[pl.DataFrame]:
-        ordered = (
-            pl.concat(parts).sort(by, descending=by == "importance", maintain_order=True) if parts else None
-        )
+        ordered = pl.concat(parts).sort(by, descending=by == "importance", maintain_order=True) if parts else None
         return [] if ordered is None else [ordered.select(pl.lit(label).alias("method"), pl.all())]
 
     return {

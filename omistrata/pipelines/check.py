@@ -28,9 +28,7 @@ def check(study: files.Location | Mapping[str, Any] | Study, *, quiet: bool = Tr
     check_clinical(study, clinical)
     with tempfile.TemporaryDirectory(prefix="omistrata-") as folder:
         design = resolve(study, write_all(sources, folder, Progress(quiet=quiet)), clinical)
-        found = describe_cohort(design.cohort, {}) | {
-            "genes_matched": link_gene_sets(study, design.cohort).matched
-        }
+        found = describe_cohort(design.cohort, {}) | {"genes_matched": link_gene_sets(study, design.cohort).matched}
         for name, viewer in design.viewers.items():
             omics, view = viewer.layer.omics, viewer.view(design.final)
             found["omics"][name] |= (

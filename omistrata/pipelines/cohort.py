@@ -34,12 +34,8 @@ class Cohort:
     notes: list[str] = field(default_factory=list)
 
     def take(self, rows: np.ndarray) -> "Cohort":
-        layers = {
-            name: Layer(layer.omics, layer.columns[rows], layer.notes) for name, layer in self.layers.items()
-        }
-        return Cohort(
-            [self.samples[row] for row in rows], self.clinical.take(rows.tolist()), layers, self.notes
-        )
+        layers = {name: Layer(layer.omics, layer.columns[rows], layer.notes) for name, layer in self.layers.items()}
+        return Cohort([self.samples[row] for row in rows], self.clinical.take(rows.tolist()), layers, self.notes)
 
     def patients(self) -> list[str]:
         """Who each sample is from."""
@@ -78,9 +74,7 @@ def join(
         left["normal tissue"] += sum(normal[row] for row in rows.values())
         rows = {key: row for key, row in rows.items() if not normal[row]}
     samples = [names[row] for row in rows.values()]
-    layers = {
-        name: _layer(name, one, list(rows), samples, tissue, clinical.place) for name, one in omics.items()
-    }
+    layers = {name: _layer(name, one, list(rows), samples, tissue, clinical.place) for name, one in omics.items()}
     covered = np.any([layer.present for layer in layers.values()], axis=0)
     left["no omics"] += int((~covered).sum())
     cohort = Cohort(samples, clinical.take(list(rows.values())), layers, notes + _left_out(left, "rows"))
@@ -97,14 +91,10 @@ def _everyone(omics: Mapping[str, Omics], tissue: ids.Tissue) -> list[str]:
 
 def _id_column(clinical: Clinical, omics: Mapping[str, Omics]) -> str:
     samples = [sample for one in omics.values() for sample in one.samples]
-    return max(
-        clinical.id_columns(), key=lambda name: ids.overlap(clinical.frame[name].drop_nulls(), samples)
-    )
+    return max(clinical.id_columns(), key=lambda name: ids.overlap(clinical.frame[name].drop_nulls(), samples))
 
 
-def _one_row(
-    clinical: Clinical, names: list[str], rows: list[int], used: Sequence[str], left: Counter[str]
-) -> int:
+def _one_row(clinical: Clinical, names: list[str], rows: list[int], used: Sequence[str], left: Counter[str]) -> int:
     """The first of one patient's rows. Other tissues may differ from it; other rows of its tissue may not."""
     for row in rows[1:]:
         left["a further row of the same patient"] += 1
@@ -118,9 +108,7 @@ def _one_row(
     return rows[0]
 
 
-def _layer(
-    name: str, omics: Omics, keys: list[str], samples: list[str], tissue: ids.Tissue, place: str
-) -> Layer:
+def _layer(name: str, omics: Omics, keys: list[str], samples: list[str], tissue: ids.Tissue, place: str) -> Layer:
     (found, left), empty = ids.choose(omics.samples, tissue), set(omics.empty)
     filled = {key: [at for at in columns if at not in empty] for key, columns in found.items()}
     left["no values"] = sum(map(len, found.values())) - sum(map(len, filled.values()))

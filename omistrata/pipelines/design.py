@@ -103,9 +103,7 @@ def resolve(study: Study, omics: Mapping[str, Omics], clinical: Clinical | None)
             name, cohort.layers[name], "tpm" if entry.lengths else entry.transform, entry.scaling, lengths
         )
     entries = [
-        entry
-        for name, task in study.tasks.items()
-        for entry in _entries(name, task, tasks[name], cohort, study)
+        entry for name, task in study.tasks.items() for entry in _entries(name, task, tasks[name], cohort, study)
     ]
     design = Design(cohort, viewers, entries, groups, splits, study.basis, study.seed)
     check_omics(design)
@@ -145,14 +143,9 @@ def _entries(name: str, task: Task, found: Labels, cohort: Cohort, study: Study)
     covariates, every = labels.read_covariates(task.covariates, cohort), list(study.omics)
 
     def entry(method: Method, omics: list[str], requested: bool = False, **instead: np.ndarray) -> Entry:
-        return Entry(
-            name, method.for_task(task.type), aims_of(task), found, instead or covariates, omics, requested
-        )
+        return Entry(name, method.for_task(task.type), aims_of(task), found, instead or covariates, omics, requested)
 
-    entries = [
-        entry(method, [one for one in every if one in (method.omics or every)], True)
-        for method in task.methods
-    ]
+    entries = [entry(method, [one for one in every if one in (method.omics or every)], True) for method in task.methods]
     if task.omics_alone:
         entries += [
             entry(whole.method.model_copy(update={"name": f"{whole.label}: {one} alone"}), [one])

@@ -43,9 +43,7 @@ def draft_study(locations: Sequence[files.Location], out: files.Location) -> str
         raise InputError("None of these files is an omics matrix. Give at least one.")
 
     def path(uri: str) -> str:
-        return _quoted(
-            uri if files.is_remote(uri) or files.is_remote(out) else os.path.relpath(uri, files.parent(out))
-        )
+        return _quoted(uri if files.is_remote(uri) or files.is_remote(out) else os.path.relpath(uri, files.parent(out)))
 
     lines = ["# Paths start at this file. `omistrata check` shows how each is read.", "omics:"]
     names: Counter[str] = Counter()
@@ -54,9 +52,7 @@ def draft_study(locations: Sequence[files.Location], out: files.Location) -> str
         lines.append(f"  {_quoted(name if names[name] == 1 else f'{name}_{names[name]}')}: {path(uri)}")
     clinical = read_clinical(tables, TableOptions()) if tables else None
     if tables:
-        lines.append(
-            f"clinical: {path(tables[0]) if len(tables) == 1 else '[' + ', '.join(map(path, tables)) + ']'}"
-        )
+        lines.append(f"clinical: {path(tables[0]) if len(tables) == 1 else '[' + ', '.join(map(path, tables)) + ']'}")
     lines += [
         "tasks:  # add `methods: [auto, caem-gbdt, ae-tensor, stacking]` to a task to compare them",
         *_tasks(clinical),
@@ -110,16 +106,12 @@ def _tasks(clinical: Clinical | None) -> list[str]:
     time, event, lines = clinical.find(*TIMES), clinical.find(*EVENTS), []
     if time and event:
         later = (
-            clinical.find("days_to_last_followup", "days_to_last_follow_up")
-            if plain(time) == "daystodeath"
-            else None
+            clinical.find("days_to_last_followup", "days_to_last_follow_up") if plain(time) == "daystodeath" else None
         )
         words = {plain(re.sub(":.*", "", value)) for value in categories(clinical, event).tolist()} - {""}
         options = f"time: {f'[{_quoted(time)}, {_quoted(later)}]' if later else _quoted(time)}, event: {_quoted(event)}"
         options += (
-            f", covariates: [{_quoted(age)}]"
-            if (age := clinical.find(*AGES)) and clinical.is_numeric(age)
-            else ""
+            f", covariates: [{_quoted(age)}]" if (age := clinical.find(*AGES)) and clinical.is_numeric(age) else ""
         )
         clear = words <= EVENT | CENSORED
         lines.append(
@@ -151,9 +143,7 @@ def _tasks(clinical: Clinical | None) -> list[str]:
         kept = f", classes: [{', '.join(map(_quoted, large))}]" if len(large) < len(counts) else ""
         name = re.sub(r"\W+", "_", column.lower()).strip("_")[:40] or f"task_{at}"
         lines.append(f"  # {json.dumps(dict(counts.most_common(8)), ensure_ascii=False)}")
-        lines.append(
-            f"  {'' if active else '# '}{name}: {{type: classification, target: {_quoted(column)}{kept}}}"
-        )
+        lines.append(f"  {'' if active else '# '}{name}: {{type: classification, target: {_quoted(column)}{kept}}}")
     return [
         *lines,
         f"  {'# ' if any(not line.startswith('  #') for line in lines) else ''}clusters: {{type: clustering}}",
@@ -161,8 +151,4 @@ def _tasks(clinical: Clinical | None) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    return (
-        text
-        if re.fullmatch(r"[\w./][\w./-]*", text) and text != "null"
-        else json.dumps(text, ensure_ascii=False)
-    )
+    return text if re.fullmatch(r"[\w./][\w./-]*", text) and text != "null" else json.dumps(text, ensure_ascii=False)

@@ -18,12 +18,8 @@ MOST_MAPPED = 1000  # patients
 def embed(trained: dict[Unit, Trained], runner: Runner) -> dict[Entry, dict[str, np.ndarray]]:
     """`trained` holds the units of the final split. Each array has a row for every patient of the study."""
     trained = {unit: one for unit, one in trained.items() if unit.entry.requested}
-    found = {
-        unit.entry: _latents(one.model, unit.patients(unit.fold.split.train)) for unit, one in trained.items()
-    }
-    jobs = {
-        entry: Job(f"the map of {entry.label}", _map, (_mapped(latents),)) for entry, latents in found.items()
-    }
+    found = {unit.entry: _latents(one.model, unit.patients(unit.fold.split.train)) for unit, one in trained.items()}
+    jobs = {entry: Job(f"the map of {entry.label}", _map, (_mapped(latents),)) for entry, latents in found.items()}
     return {entry: found[entry] | {"tsne": places} for entry, places in runner.jobs("map", jobs).items()}
 
 
@@ -33,8 +29,7 @@ def _latents(model: Model, patients: Patients) -> dict[str, np.ndarray]:
     latents = model.predictor.embed(inputs)
     if not latents:
         parts = [
-            np.where(held.present[:, None], held.coordinates[:, :AXES], np.nan)
-            for held in patients.omics.values()
+            np.where(held.present[:, None], held.coordinates[:, :AXES], np.nan) for held in patients.omics.values()
         ]
         codes = np.hstack([part / (np.sqrt(np.nanmean(part**2) * part.shape[1]) + 1e-12) for part in parts])
         latents = {"factor": principal_projection(codes, AXES).factors(codes)}
@@ -53,9 +48,7 @@ def _map(x: np.ndarray) -> np.ndarray:
 
     rows, places = np.arange(0, len(x), -(-len(x) // MOST_MAPPED)), np.full((len(x), 2), np.nan, np.float32)
     x = np.pad(x[rows] @ principal_axes(x[rows], 30), [(0, 0), (0, 1)])
-    start = 1e-4 * (
-        x[:, :2] / (x[:, 0].std() + 1e-12) + np.random.default_rng(0).normal(0, 0.01, (len(x), 2))
-    )
+    start = 1e-4 * (x[:, :2] / (x[:, 0].std() + 1e-12) + np.random.default_rng(0).normal(0, 0.01, (len(x), 2)))
     places[rows] = TSNE(
         perplexity=min(20, (len(x) - 1) / 3), init=start, max_iter=350, angle=0.8, random_state=0
     ).fit_transform(x)

@@ -44,9 +44,7 @@ class Subjects:
 
 def repeats(folds: Folds, pick: Callable[[HeldOut], Columns] = lambda one: one.columns) -> list[Predictions]:
     return [
-        Predictions.join(
-            [(one.rows, split.fold, pick(one)) for split, one in folds.items() if split.repeat == repeat]
-        )
+        Predictions.join([(one.rows, split.fold, pick(one)) for split, one in folds.items() if split.repeat == repeat])
         for repeat in sorted({split.repeat for split in folds})
     ]
 
@@ -68,9 +66,7 @@ def evaluate_task(subjects: Subjects, methods: dict[str, Folds], references: dic
     for label, folds in methods.items():
         found, first = repeats(folds), next(iter(folds.values()))
         draws, details = scorer.everything(found)
-        versus = {
-            name: difference(draws, headlines[name]) for name in ("baseline", "no omics") if name in headlines
-        }
+        versus = {name: difference(draws, headlines[name]) for name in ("baseline", "no omics") if name in headlines}
         hidden = {name: repeats(folds, lambda one, name=name: one.without[name]) for name in first.without}  # type: ignore[misc]
         details |= {
             "versus": versus,
@@ -117,9 +113,9 @@ def _outcomes(subjects: Subjects) -> pl.DataFrame:
 def _table(subjects: Subjects, label: str, found: list[Predictions]) -> pl.DataFrame:
     samples = pl.Series(subjects.samples)
     return pl.concat(
-        pl.DataFrame(
-            {"sample": samples[one.rows], "method": label, "fold": one.folds} | one.columns
-        ).with_columns(repeat=repeat)
+        pl.DataFrame({"sample": samples[one.rows], "method": label, "fold": one.folds} | one.columns).with_columns(
+            repeat=repeat
+        )
         for repeat, one in enumerate(found, 1)
     )
 
@@ -143,9 +139,7 @@ def _warn_of(
         evidence.metrics["warnings"] = sorted([*evidence.metrics["warnings"], text])
 
 
-def _survival(
-    evidence: Evidence, subjects: Subjects, truth: Survival, label: str, one: Predictions
-) -> dict[str, Any]:
+def _survival(evidence: Evidence, subjects: Subjects, truth: Survival, label: str, one: Predictions) -> dict[str, Any]:
     groups, risk = one.columns["risk_group"], one.columns["risk"]
     evidence.add(
         "kaplan_meier",
@@ -163,9 +157,7 @@ def _survival(
             schema_overrides={"proportional_hazards_p": pl.Float64} if rows else None,
         )
         evidence.add("cox", table)
-    how = (
-        "log-rank test" if len(set(one.folds)) == 1 else "log-rank test in each fold, combined by Simes' rule"
-    )
+    how = "log-rank test" if len(set(one.folds)) == 1 else "log-rank test in each fold, combined by Simes' rule"
     return {"p": statistics.log_rank_by_fold(truth, groups, one.folds), "test": how}
 
 

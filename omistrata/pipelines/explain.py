@@ -52,15 +52,10 @@ class Tally:
 
 def explain(trained: dict[Unit, Trained], tallies: dict[Entry, Tally], runner: Runner) -> None:
     """Add these units to their entries' tallies."""
-    models = {
-        unit: one.model
-        for unit, one in trained.items()
-        if unit.entry.requested and unit.fold.split.repeat < 2
-    }
+    models = {unit: one.model for unit, one in trained.items() if unit.entry.requested and unit.fold.split.repeat < 2}
     rows = {unit: some for unit, model in models.items() if len(some := _explained(unit, model))}
     jobs: dict[object, Job] = {
-        unit: Job(f"explaining {unit}", _credits, (models[unit], unit.patients(some)))
-        for unit, some in rows.items()
+        unit: Job(f"explaining {unit}", _credits, (models[unit], unit.patients(some))) for unit, some in rows.items()
     }
     latents = {
         (unit, encoder.lens.omics): (encoder, _some(unit.fold.rows[encoder.lens.omics], LATENT_PATIENTS))
@@ -73,9 +68,7 @@ def explain(trained: dict[Unit, Trained], tallies: dict[Entry, Tally], runner: R
         jobs[unit, name] = Job(f"explaining the latents of {unit}", _latent_credits, (encoder, patients))
     credits = runner.jobs("explain", jobs)
     asks = {
-        (unit, name, "output"): ask
-        for unit in rows
-        for name, ask in _asks(unit, credits[unit], rows[unit]).items()
+        (unit, name, "output"): ask for unit in rows for name, ask in _asks(unit, credits[unit], rows[unit]).items()
     }
     for (unit, name), (_, some) in latents.items():
         asks[unit, name, "latent"] = _asks(unit, credits[unit, name][1:], some)[name]
@@ -90,9 +83,7 @@ def explain(trained: dict[Unit, Trained], tallies: dict[Entry, Tally], runner: R
                 for (owner, name, kind), summary in summaries.items()
                 if owner is unit and kind == "output"
             }
-            tally.add(
-                found, len(rows[unit]), sum(unit.fold.views[name].omics.width for name in unit.features)
-            )
+            tally.add(found, len(rows[unit]), sum(unit.fold.views[name].omics.width for name in unit.features))
     for (unit, name), (_, some) in latents.items():
         table = _latent_table(unit, name, credits[unit, name][0], summaries[unit, name, "latent"], len(some))
         tallies[unit.entry].latents.append(table)
@@ -134,9 +125,7 @@ def _asks(unit: Unit, credits: list[Credit], rows: np.ndarray) -> dict[str, Ask]
     return asks
 
 
-def _latent_table(
-    unit: Unit, name: str, latents: np.ndarray, summary: Summary, patients: int
-) -> pl.DataFrame:
+def _latent_table(unit: Unit, name: str, latents: np.ndarray, summary: Summary, patients: int) -> pl.DataFrame:
     count, features = min(LATENT_FEATURES, len(summary.size)), unit.fold.views[name].omics.features
     best = np.argpartition(-summary.size.T, count - 1, axis=1)[:, :count]
     at = best.ravel(), np.repeat(np.arange(len(latents)), count)

@@ -37,7 +37,6 @@ def export(trained: dict[Unit, Trained], runner: Runner) -> Exported:
         if lens.in_frame:
             lens.weights, lens.in_frame = answers[lens], False
     assays = {
-        name: Assay.of(view, answers[name, Scalers], answers[name, Profiles])
-        for name, view in fold.views.items()
+        name: Assay.of(view, answers[name, Scalers], answers[name, Profiles]) for name, view in fold.views.items()
     }
     return Exported(assays, models)

@@ -75,9 +75,7 @@ def evaluate(
     folder.claim(manifest)
     folder.publish(
         manifest,
-        outputs.result_files(
-            manifest, outputs.describe_cohort(cohort, applied.assays), {header["task"]: evidence}
-        ),
+        outputs.result_files(manifest, outputs.describe_cohort(cohort, applied.assays), {header["task"]: evidence}),
     )
     return load(out)
 

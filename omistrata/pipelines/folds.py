@@ -33,9 +33,7 @@ class Fold:
     rows: dict[str, np.ndarray]  # the patients behind each view's columns
     frames: dict[str, Frame] = field(default_factory=dict)
     variable: Features = field(default_factory=dict)  # most variable first
-    gathered: dict[str, tuple[np.ndarray, np.ndarray]] = field(
-        default_factory=dict
-    )  # features, and their values
+    gathered: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # features, and their values
     streamed: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
 
     def streams(self, plan: Plan) -> bool:
@@ -78,9 +76,7 @@ class Fold:
 
         values = np.empty((len(rows), 0), np.float32)
         if len(features):
-            values = pick(
-                self.gathered[name][1].take(np.searchsorted(self.gathered[name][0], features), axis=1)
-            )
+            values = pick(self.gathered[name][1].take(np.searchsorted(self.gathered[name][0], features), axis=1))
         width, streamed = (
             view.omics.width,
             {key: pick(part) for key, part in self.streamed.get(name, {}).items()},
@@ -115,9 +111,7 @@ class Unit:
         outcome, seed = standardised(entry.labels.outcome.take(rows)), derive(fold.seed, "task")
         inner = deal(outcome.strata(), groups[rows], entry.method.inner_folds, seed)
         views = {name: fold.views[name] for name in entry.omics if name in fold.views}
-        plans = entry.method.plans(
-            {n: Shape(v.omics.width, v.preparation.kind, v.training) for n, v in views.items()}
-        )
+        plans = entry.method.plans({n: Shape(v.omics.width, v.preparation.kind, v.training) for n, v in views.items()})
         lesson = Lesson(fold.patients(rows, {}, entry.covariates), outcome, inner, seed)
         return cls(entry, fold, rows, lesson, plans, {name: np.empty(0, int) for name in views})
 

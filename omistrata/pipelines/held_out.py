@@ -43,9 +43,7 @@ def predict_held_out(trained: dict[Unit, Trained], runner: Runner) -> dict[Unit,
         for unit, one in trained.items()
         if len(rows := held_out_rows(unit))
     }
-    return {
-        unit: HeldOut(held_out_rows(unit), *found) for unit, found in runner.jobs("predict", jobs).items()
-    }
+    return {unit: HeldOut(held_out_rows(unit), *found) for unit, found in runner.jobs("predict", jobs).items()}
 
 
 def _predict(model: Model, patients: Patients, hidden: list[str]) -> Judged:

@@ -44,9 +44,7 @@ class Source:
 def open_inputs(study: Study) -> tuple[Clinical | None, dict[str, Source]]:
     clinical = study.clinical and read_clinical(study.clinical.path, study.clinical)
     hints = Hints(clinical.possible_ids() if clinical else ())
-    return clinical, dict(
-        zip(study.omics, in_order(lambda entry: Source.open(entry, hints), study.omics.values(), 4))
-    )
+    return clinical, dict(zip(study.omics, in_order(lambda entry: Source.open(entry, hints), study.omics.values(), 4)))
 
 
 def write_all(sources: dict[str, Source], out: str, progress: Progress) -> dict[str, Shards]:

@@ -56,15 +56,11 @@ def read_labels(task: Task, cohort: Cohort) -> Labels:
 def categories(clinical: Clinical, column: str) -> np.ndarray:
     """Text, empty where missing. `2.0` is `2`, and spellings that differ in case take the commonest."""
     values = [re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", value or "") for value in clinical.text(column)]
-    commonest = {
-        value.casefold(): value for value, _ in sorted(Counter(values).items(), key=lambda item: item[::-1])
-    }
+    commonest = {value.casefold(): value for value, _ in sorted(Counter(values).items(), key=lambda item: item[::-1])}
     return np.array([commonest[value.casefold()] for value in values], str)
 
 
-def read_covariates(
-    names: list[str], cohort: Cohort, numeric: dict[str, bool] | None = None
-) -> dict[str, np.ndarray]:
+def read_covariates(names: list[str], cohort: Cohort, numeric: dict[str, bool] | None = None) -> dict[str, np.ndarray]:
     """Numbers with NaN, or categories. A saved model says which each was."""
     found = {}
     for name in names:
@@ -73,9 +69,7 @@ def read_covariates(
             continue
         found[name] = np.strings.lower(categories(cohort.clinical, name))
         if not numeric and not 0 < (levels := len(set(found[name]) - {""})) <= MOST_LEVELS:
-            raise InputError(
-                f"The covariate {name!r} has {levels:,} categories; it needs from 1 to {MOST_LEVELS}."
-            )
+            raise InputError(f"The covariate {name!r} has {levels:,} categories; it needs from 1 to {MOST_LEVELS}.")
     return found
 
 
@@ -84,16 +78,12 @@ def _classes(task: Task, column: str, cohort: Cohort) -> Labels:
     if task.threshold is not None:
         values = clinical.numbers(column, cohort.samples)
         notes.append(f"'high' is {column} ≥ {task.threshold:g}, and 'low' the rest")
-        return Labels(
-            Classes((values >= task.threshold).astype(int), ["low", "high"]), ~np.isnan(values), notes
-        )
+        return Labels(Classes((values >= task.threshold).astype(int), ["low", "high"]), ~np.isnan(values), notes)
     text = categories(clinical, column)
     names = sorted(set(text.tolist()) - {""}, key=lambda name: (len(name) * name.isdigit(), name))
     for name in task.classes or ():
         if name not in names:
-            raise InputError(
-                f"{clinical.place}: the column {column!r} has no class {name!r}. {suggest(name, names)}"
-            )
+            raise InputError(f"{clinical.place}: the column {column!r} has no class {name!r}. {suggest(name, names)}")
     names = [name for name in names if name in (task.classes or names)]
     if len(names) > MOST_CLASSES or (
         len(names) > 10 and not any(is_text(name) or name.isdigit() for name in names[:10])
@@ -103,9 +93,7 @@ def _classes(task: Task, column: str, cohort: Cohort) -> Labels:
             f"For numbers, set `threshold` or use `type: regression`. The limit is {MOST_CLASSES} classes."
         )
     number = {name: at for at, name in enumerate(names)}
-    return Labels(
-        Classes(np.array([number.get(name, 0) for name in text]), names), np.isin(text, names), notes
-    )
+    return Labels(Classes(np.array([number.get(name, 0) for name in text]), names), np.isin(text, names), notes)
 
 
 def _survival(task: Task, cohort: Cohort) -> Labels:
@@ -119,17 +107,13 @@ def _survival(task: Task, cohort: Cohort) -> Labels:
                 f"is negative ({time[negative[0]]:g}). Correct it, or write NA."
             )
     status = categories(clinical, task.event)
-    events = _event_values(
-        task, sorted(set(status.tolist()) - {""}), f"{clinical.place}, column {task.event!r}"
-    )
+    events = _event_values(task, sorted(set(status.tolist()) - {""}), f"{clinical.place}, column {task.event!r}")
     known, event = ~np.isnan(time) & (status != ""), np.isin(status, events)
     notes = [
         f"an event is {examples(events) or 'never seen'}; censored is {examples(sorted(set(status[known & ~event]))) or 'never seen'}"
     ]
     if task.follow_up:
-        notes.append(
-            f"censored {int((known & (time > task.follow_up)).sum()):,} patients at {task.follow_up:g}"
-        )
+        notes.append(f"censored {int((known & (time > task.follow_up)).sum()):,} patients at {task.follow_up:g}")
         event, time = event & (time <= task.follow_up), np.minimum(time, task.follow_up)
     if not (event & known).any():
         raise InputError(
@@ -143,8 +127,7 @@ def _event_values(task: Task, values: list[str], place: str) -> list[str]:
         wanted = {value.casefold() for value in task.event_value}
         return [value for value in values if value.casefold() in wanted]
     words = {
-        value: plain(value[0] if re.match(r"[01]:", value) else value) if value[0] != "-" else ""
-        for value in values
+        value: plain(value[0] if re.match(r"[01]:", value) else value) if value[0] != "-" else "" for value in values
     }
     reversible = re.search("censor|alive|living", plain(task.event or "")) and any(
         len(word) < 4 or word in ("true", "false") for word in words.values()

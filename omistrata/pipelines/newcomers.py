@@ -38,7 +38,7 @@ def align(name: str, reading: Reading, assay: Assay) -> Aligned:
         np.empty(shape, np.float32)
         if shape[0] * shape[1] <= IN_MEMORY
         else np.memmap(tempfile.TemporaryFile(), np.float32, "w+", shape=shape)
-    )  # noqa: SIM115
+    )
     found, exact, read, seen = (
         np.zeros(len(known), bool),
         np.zeros(len(known), bool),
@@ -113,9 +113,7 @@ class Newcomers:
             span = f"{profile.ranges.low[odd].min():.4g} to {profile.ranges.high[odd].max():.4g}"
             text = f"{name} is on another scale than in training, with values from {span}: {reasons[odd][0]}."
             if 2 * odd.sum() >= len(odd):
-                raise InputError(
-                    f"{text} Give it in the units of the training file, or leave this omics out."
-                )
+                raise InputError(f"{text} Give it in the units of the training file, or leave this omics out.")
             newcomers.notes.append(
                 f"For {examples(cohort.samples[row] for row in rows[odd])}, {text} It was not used for them."
             )
@@ -129,17 +127,14 @@ class Newcomers:
         """`omics` are those that the model was trained on."""
         size, lenses = len(self.cohort.samples), lenses_of(model)
         present = {
-            name: self.cohort.layers[name].present if name in self.views else np.zeros(size, bool)
-            for name in omics
+            name: self.cohort.layers[name].present if name in self.views else np.zeros(size, bool) for name in omics
         }
         asks: dict[Lens, Ask] = {
             lens: (self.views[lens.omics], _question(lens)) for lens in lenses if lens.omics in self.views
         }
         answers, values = self.runner.scan("read", asks, keep=lambda _: False), {}
         for lens in lenses:
-            values[lens] = np.zeros(
-                (size, len(lens.features) if lens.weights is None else lens.weights.shape[1])
-            )  # type: ignore[arg-type]
+            values[lens] = np.zeros((size, len(lens.features) if lens.weights is None else lens.weights.shape[1]))  # type: ignore[arg-type]
             if lens in answers:
                 weighted = lens.features is not None and lens.weights is not None
                 values[lens][present[lens.omics]] = (
@@ -149,6 +144,4 @@ class Newcomers:
 
 
 def _question(lens: Lens) -> Any:
-    return (
-        Apply(lens.weights) if lens.features is None and lens.weights is not None else Gather(lens.features)
-    )  # type: ignore[arg-type]
+    return Apply(lens.weights) if lens.features is None and lens.weights is not None else Gather(lens.features)  # type: ignore[arg-type]

@@ -106,9 +106,7 @@ def model_files(task: str, study: Study, design: Design, findings: Findings) -> 
     return {f"tasks/{task}/model/{name}": data for name, data in found.items()}
 
 
-def result_files(
-    manifest: dict[str, Any], cohort: dict[str, Any], tasks: dict[str, Evidence]
-) -> dict[str, bytes]:
+def result_files(manifest: dict[str, Any], cohort: dict[str, Any], tasks: dict[str, Evidence]) -> dict[str, bytes]:
     """Metrics, tables and the report."""
     metrics = {"cohort": cohort, "tasks": {name: evidence.metrics for name, evidence in tasks.items()}}
     tables = {

@@ -26,8 +26,7 @@ def permutation_test(
     splits = [split for split in design.splits if split.repeat == 1]
     entries = [entry for entry in observed if entry.requested and entry.aims.type != "clustering"]
     real = {
-        entry: _statistics(entry, {s: one for s, one in observed[entry].items() if s in splits})
-        for entry in entries
+        entry: _statistics(entry, {s: one for s, one in observed[entry].items() if s in splits}) for entry in entries
     }
     beaten = {entry: dict.fromkeys(real[entry], 0) for entry in entries}
     step = int(np.clip(ROUND_BYTES / (len(splits) * split_bytes(design, entries) + 1), 1, MOST_AT_ONCE))
@@ -45,8 +44,7 @@ def permutation_test(
             for name, value in _statistics(copy, found[copy]).items():
                 beaten[entry][name] += not value < real[entry][name]
     return {
-        entry: {"permutations": count}
-        | {name: (times + 1) / (count + 1) for name, times in beaten[entry].items()}
+        entry: {"permutations": count} | {name: (times + 1) / (count + 1) for name, times in beaten[entry].items()}
         for entry in entries
     }
 

@@ -53,9 +53,7 @@ def predict(
     patients × features data frame or an AnnData. `clinical`, a path, a list of paths, such a dict or a
     data frame, gives the covariates. `reasons` is how many features to name for each patient.
     """
-    return predict_table(
-        run, task, omics, clinical, method, reasons, out, lambda _: None, warnings.warn
-    ).to_pandas()
+    return predict_table(run, task, omics, clinical, method, reasons, out, lambda _: None, warnings.warn).to_pandas()
 
 
 def predict_table(
@@ -84,9 +82,7 @@ def predict_table(
         applied = Applied.read(saved, used, omics, clinical, say, warn)
         inputs = applied.newcomers.inputs(model, used, applied.covariates)
         columns = {"sample": applied.cohort.samples, "method": label} | model.columns(inputs)
-        columns["omics"] = [
-            [name for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)
-        ]
+        columns["omics"] = [[name for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)]
         if reasons:
             columns["reasons"] = pl.Series(
                 _reasons(model, inputs, applied.newcomers, reasons), dtype=pl.List(pl.String)
@@ -101,21 +97,15 @@ def open_bundle(run: files.Location, task: str | None) -> Bundle:
     if files.exists(f"{(folder := files.absolute(run))}/{bundle.HEADER}"):
         saved = Bundle.open(folder)
         if task not in (None, saved.header["task"]):
-            raise InputError(
-                f"{folder} is the model of the task {saved.header['task']!r}, and not of {task!r}."
-            )
+            raise InputError(f"{folder} is the model of the task {saved.header['task']!r}, and not of {task!r}.")
         return saved
     tasks = [
-        name.split("/")[1]
-        for name in load(folder).manifest["outputs"]
-        if name.endswith(f"/model/{bundle.HEADER}")
+        name.split("/")[1] for name in load(folder).manifest["outputs"] if name.endswith(f"/model/{bundle.HEADER}")
     ]
     if not tasks:
         raise InputError(f"{folder} holds an evaluation, and no model. Give the run that it evaluated.")
     if task not in tasks and (task or len(tasks) > 1):
-        raise InputError(
-            (f"{folder} has no task {task!r}. " if task else "Name a task. ") + suggest(task or "", tasks)
-        )
+        raise InputError((f"{folder} has no task {task!r}. " if task else "Name a task. ") + suggest(task or "", tasks))
     return Bundle.open(f"{folder}/tasks/{task or tasks[0]}/model")
 
 
@@ -162,14 +152,10 @@ class Applied:
             matrices[name].notes = [text]
             (say if share == 1 else warn)(text + ("" if share == 1 else "; the others count as average"))
         listed = (
-            table
-            and (kinds or outcome)
-            and join(matrices, table, header["samples"], id_column, [*kinds, *outcome])
+            table and (kinds or outcome) and join(matrices, table, header["samples"], id_column, [*kinds, *outcome])
         )
         cohort = (
-            listed
-            if listed and outcome
-            else _with_rows(join(matrices, None, header["samples"]), listed or None, warn)
+            listed if listed and outcome else _with_rows(join(matrices, None, header["samples"]), listed or None, warn)
         )
         for name, layer in cohort.layers.items():
             for note in layer.notes:
@@ -186,9 +172,7 @@ class Applied:
 def read_given(name: str, given: Any, trained_with: dict[str, str], hints: Hints) -> Reading:
     if not files.is_location(given) and not isinstance(given, dict):
         return read_container(name, given)
-    entry = validated(
-        OmicsEntry, trained_with | (given if isinstance(given, dict) else {"path": given}), name
-    )
+    entry = validated(OmicsEntry, trained_with | (given if isinstance(given, dict) else {"path": given}), name)
     return open_omics(entry.path, entry, hints).read()
 
 
@@ -207,9 +191,7 @@ def _with_rows(everyone: Cohort, listed: Cohort | None, warn: Say) -> Cohort:
         return everyone
     rows = np.full(len(everyone.samples), -1)
     for name, layer in everyone.layers.items():
-        row_of = {
-            column: row for row, column in enumerate(listed.layers[name].columns.tolist()) if column >= 0
-        }
+        row_of = {column: row for row, column in enumerate(listed.layers[name].columns.tolist()) if column >= 0}
         rows = np.maximum(rows, [row_of.get(column, -1) for column in layer.columns.tolist()])
     if (rows < 0).any():
         warn(

@@ -31,9 +31,7 @@ def project(design: Design, entries: list[Entry], splits: list[Split], runner: R
         for fold in folds
         if entry.saved or not fold.split.final
     ]
-    asks: dict[Any, Ask] = {
-        key: (views[key], question) for key, question in _frames(views, design, runner).items()
-    }
+    asks: dict[Any, Ask] = {key: (views[key], question) for key, question in _frames(views, design, runner).items()}
     for unit in units:
         for name in (name for plan in unit.plans if plan.features for name in plan.omics):
             asks[unit.fold, name, "variable"] = unit.fold.views[name], MostVariable(VARIABLE)
@@ -61,9 +59,7 @@ def project(design: Design, entries: list[Entry], splits: list[Split], runner: R
     return units
 
 
-def _frames(
-    views: dict[tuple[Fold, str], View], design: Design, runner: Runner
-) -> dict[tuple[Fold, str], Question]:
+def _frames(views: dict[tuple[Fold, str], View], design: Design, runner: Runner) -> dict[tuple[Fold, str], Question]:
     basis, device = design.basis, runner.engine.hardware.device
     found: dict[tuple[Fold, str], Question] = {}
     sketches = {}
@@ -75,6 +71,4 @@ def _frames(
             found[key] = Products(None, device)
         else:
             sketches[key] = view, RangeFinder(basis.rank, derive(key[0].seed, "basis"), device)
-    return found | {
-        key: Products(found_basis, device) for key, found_basis in runner.scan("sketch", sketches).items()
-    }
+    return found | {key: Products(found_basis, device) for key, found_basis in runner.scan("sketch", sketches).items()}

@@ -70,11 +70,7 @@ class Runner:
         if scans:
             with self.progress.stage(stage, sum(len(scan.omics.blocks) for scan in scans)) as advance:
                 totals = self.engine.scan(scans, advance)
-                items = (
-                    (*ask, parts.pop(0))
-                    for some, parts in zip(by_omics.values(), totals)
-                    for ask in some.items()
-                )
+                items = ((*ask, parts.pop(0)) for some, parts in zip(by_omics.values(), totals) for ask in some.items())
                 done |= in_order(finish, items, cores())
         return {key: done[keys[key]] for key in asks}
 

@@ -55,16 +55,13 @@ class Scorer:
         confusion = np.zeros((len(names), len(names)), int)
         np.add.at(confusion, (truth, self._chances(repeats[0]).argmax(axis=1)), 1)
         per_class = {
-            name: {key: interval(part[:, at]) for key, part in classes.items()}
-            for at, name in enumerate(names)
+            name: {key: interval(part[:, at]) for key, part in classes.items()} for at, name in enumerate(names)
         }
         return draws, {"per_class": per_class, "confusion": confusion.tolist()}
 
     def _chances(self, one: Predictions) -> np.ndarray:
         assert isinstance(self.outcome, Classes)
-        return np.array(
-            [one.columns.get(f"p_{name}", np.zeros(len(one.rows))) for name in self.outcome.names]
-        ).T
+        return np.array([one.columns.get(f"p_{name}", np.zeros(len(one.rows))) for name in self.outcome.names]).T
 
     def _headline(self, one: Predictions) -> Draws:
         weights, truth = self.weights[:, one.rows], self.outcome.take(one.rows)
@@ -96,13 +93,10 @@ class Scorer:
             return draws, classes
         if isinstance(truth, Survival):
             times = {
-                name.removeprefix("survival_"): alive
-                for name, alive in columns.items()
-                if name.startswith("survival_")
+                name.removeprefix("survival_"): alive for name, alive in columns.items() if name.startswith("survival_")
             }
             errors = {
-                f"brier_{at}": metrics.survival_brier(weights, truth, alive, float(at))
-                for at, alive in times.items()
+                f"brier_{at}": metrics.survival_brier(weights, truth, alive, float(at)) for at, alive in times.items()
             }
             return self._headline(one) | errors, {}
         assert isinstance(truth, Numbers)

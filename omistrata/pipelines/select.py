@@ -22,9 +22,7 @@ class Trained:
     tables: dict[str, list[dict[str, Any]]]
 
 
-def select(
-    units: list[Unit], encoded: dict[Unit, tuple[Codebook, Curves]], runner: Runner
-) -> dict[Unit, Trained]:
+def select(units: list[Unit], encoded: dict[Unit, tuple[Codebook, Curves]], runner: Runner) -> dict[Unit, Trained]:
     coded = dict(zip(encoded, in_order(lambda unit: _coded(unit, encoded[unit][0]), encoded, cores())))
     searches = {unit: Search(codebook, coded[unit], []) for unit, (codebook, _) in encoded.items()}
     trials = {}
@@ -47,9 +45,7 @@ def select(
     trained = {}
     for unit, fit in runner.jobs("fit", fits).items():
         aims = unit.entry.aims
-        model = Model.finish(
-            fit, unit.entry.labels.outcome.take(unit.rows), aims.groups or 2, list(aims.times)
-        )
+        model = Model.finish(fit, unit.entry.labels.outcome.take(unit.rows), aims.groups or 2, list(aims.times))
         trained[unit] = Trained(model, fit.tables | ({"curves": encoded[unit][1]} if unit in encoded else {}))
     return trained
 

@@ -54,25 +54,22 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
         raise InputError(f"{taken.pop()!r} cannot be the name of a simulated omics.")
     wanted = {*study["omics"].values(), "clinical.tsv", "markers.tsv", "pathways.gmt", "study.yaml"}
     note = b"# A cohort from `omistrata simulate`.\n"
-    if wanted & set(files.names(out)) and not (files.read_if_there(f"{out}/study.yaml") or b"").startswith(
-        note
-    ):
+    if wanted & set(files.names(out)) and not (files.read_if_there(f"{out}/study.yaml") or b"").startswith(note):
         raise InputError(f"{out} holds files that a simulation would replace. Choose another folder.")
-    files.write(
-        f"{out}/study.yaml", note + yaml.safe_dump(study, sort_keys=False, default_flow_style=None).encode()
-    )
+    files.write(f"{out}/study.yaml", note + yaml.safe_dump(study, sort_keys=False, default_flow_style=None).encode())
     planted, markers = _plant(patients, seed), []
     for at, (name, width) in enumerate(omics.items()):
         random = np.random.default_rng(derive(seed, name))
-        roles, count = np.full(width, -1), max(min(FEWEST_MARKERS, -(-width // 5)), round(MARKER_SHARE * width))
+        roles, count = (
+            np.full(width, -1),
+            max(min(FEWEST_MARKERS, -(-width // 5)), round(MARKER_SHARE * width)),
+        )
         roles[random.choice(width, count, replace=False)] = np.arange(count) % len(ROLES)
         prefix = "cg" if "meth" in name.lower() else f"{name.upper()}_"
         features = pl.Series("feature", [f"{prefix}{number:06d}" for number in range(1, width + 1)])
         measured = np.flatnonzero(random.random(patients) >= LACKING * (at > 0))
         files.write_stream(f"{out}/{name}.tsv", _matrix(name, features, roles, planted, measured, seed))
-        markers.append(
-            pl.DataFrame({"omics": name, "feature": features, "role": np.array([*ROLES, ""])[roles]})
-        )
+        markers.append(pl.DataFrame({"omics": name, "feature": features, "role": np.array([*ROLES, ""])[roles]}))
     table = pl.concat(markers)
     files.write(f"{out}/clinical.tsv", planted.clinical.write_csv(separator="\t").encode())
     files.write(f"{out}/markers.tsv", table.filter(pl.col("role") != "").write_csv(separator="\t").encode())
@@ -93,14 +90,10 @@ def study_of(omics: Mapping[str, int]) -> dict[str, Any]:
 
 def _plant(count: int, seed: int) -> Planted:
     random = np.random.default_rng(derive(seed, "patients"))
-    subtype = random.permutation(
-        np.searchsorted(np.cumsum(list(SUBTYPES.values())), (np.arange(count) + 0.5) / count)
-    )
+    subtype = random.permutation(np.searchsorted(np.cumsum(list(SUBTYPES.values())), (np.arange(count) + 0.5) / count))
     member = np.eye(len(SUBTYPES))[subtype].T
     others = random.standard_normal((1 + NUISANCE, count))
-    programmes = np.vstack(
-        [member + FUZZINESS * random.standard_normal(member.shape), others[:1] / 2, others[1:]]
-    )
+    programmes = np.vstack([member + FUZZINESS * random.standard_normal(member.shape), others[:1] / 2, others[1:]])
     age = random.normal(60, 11, count).round()
     death = random.exponential(2500 * np.exp(-(0.9 * others[0] + 0.03 * (age - 60) + 0.5 * (subtype == 3))))
     seen = random.uniform(200, 4000, count)
@@ -129,17 +122,14 @@ def _matrix(
         loadings = np.zeros((len(own), len(programmes)), np.float32)
         loadings[:, len(ROLES) :] = random.normal(0, 0.2, (len(own), NUISANCE))
         marked = np.flatnonzero(own >= 0)
-        loadings[marked, own[marked]] = random.uniform(1, 2.2, len(marked)) * random.choice(
-            [-1, 1], len(marked)
-        )
+        loadings[marked, own[marked]] = random.uniform(1, 2.2, len(marked)) * random.choice([-1, 1], len(marked))
         signal = loadings @ programmes + random.standard_normal((len(own), len(measured)), np.float32)
         level = random.standard_normal((len(own), 1), np.float32)
         if "meth" in name.lower():
             values = 1 / (1 + np.exp(-1.2 * level - 0.6 * signal))
         elif "mut" in name.lower():
             values = (
-                np.where(loadings[:, : len(ROLES)].sum(axis=1, keepdims=True) < 0, -signal, signal)
-                > 1.8 + 0.2 * level
+                np.where(loadings[:, : len(ROLES)].sum(axis=1, keepdims=True) < 0, -signal, signal) > 1.8 + 0.2 * level
             ).astype(np.int8)
         else:
             values = 8 + 1.5 * level + signal
@@ -162,8 +152,7 @@ def _pathways(table: pl.DataFrame, seed: int) -> bytes:
         ]
 
     sets = {
-        f"{role} programme": some(table.filter(pl.col("role") == role), 100) + some(table, 10, role)
-        for role in ROLES
+        f"{role} programme": some(table.filter(pl.col("role") == role), 100) + some(table, 10, role) for role in ROLES
     }
     sets |= {f"random set {number}": some(table, 40, number) for number in range(1, 101)}
     return "".join(

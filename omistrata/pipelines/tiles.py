@@ -46,9 +46,7 @@ class Tiles(Question):
 
     def load(self, tile: int) -> np.ndarray:
         parts = (files.read(f"{self.folder}/{tile}-{band}") for band in range(len(self.edges) - 1))
-        return np.hstack(
-            [np.frombuffer(part, np.float32).reshape(len(self.patients[tile]), -1) for part in parts]
-        )
+        return np.hstack([np.frombuffer(part, np.float32).reshape(len(self.patients[tile]), -1) for part in parts])
 
     def training(self, epoch: int, size: int) -> Iterable[list[np.ndarray]]:
         """Replicas take equal shares of each batch."""
@@ -68,11 +66,7 @@ def tiled(wanted: list[tuple[Fold, Plan]], runner: Runner) -> Iterator[dict[tupl
         if not wanted:
             yield {}
             return
-        home = (
-            files.parent(runner.cache.folder)
-            if runner.cache
-            else stack.enter_context(tempfile.TemporaryDirectory())
-        )
+        home = files.parent(runner.cache.folder) if runner.cache else stack.enter_context(tempfile.TemporaryDirectory())
         stack.callback(files.remove, folder := f"{home}/scratch/{uuid.uuid4().hex[:8]}")
         asks = {}
         for fold, plan in wanted:

@@ -71,9 +71,7 @@ def _collect(trained: dict[Unit, Trained], findings: Findings, runner: Runner, e
             "fold": str(unit.fold.split.fold),
         }
         for name, rows in one.tables.items():
-            findings.tables.setdefault(unit.entry, {}).setdefault(name, []).extend(
-                where | row for row in rows
-            )
+            findings.tables.setdefault(unit.entry, {}).setdefault(name, []).extend(where | row for row in rows)
     if explained:
         explain(trained, findings.tallies, runner)
     if final := {unit: one for unit, one in trained.items() if unit.fold.split.final}:

@@ -28,9 +28,7 @@ def find_groups(cohort: Cohort, column: str | None) -> np.ndarray:
     values = categories(cohort.clinical, column)
     named, size = values != "", 2 * len(patients)
     links = patients[named], np.unique(values, return_inverse=True)[1][named] + len(patients)
-    return connected_components(coo_array((np.ones(named.sum()), links), (size, size)), directed=False)[1][
-        patients
-    ]
+    return connected_components(coo_array((np.ones(named.sum()), links), (size, size)), directed=False)[1][patients]
 
 
 def make_splits(
@@ -44,18 +42,13 @@ def make_splits(
         names = _fold_names(cohort, column, values, groups)
         if validation.split_column or {name.lower() for name in names} <= TRAIN | TEST:
             if (
-                sorted(name.lower() in TEST for name in names if name.lower() in TRAIN | TEST)
-                != [False, True]
+                sorted(name.lower() in TEST for name in names if name.lower() in TRAIN | TEST) != [False, True]
                 or len(names) > 2
             ):
-                raise InputError(
-                    f"The column {column!r} must hold 'train' and 'test'; it holds {examples(names)}."
-                )
+                raise InputError(f"The column {column!r} must hold 'train' and 'test'; it holds {examples(names)}.")
             return [split(1, 1, np.isin(np.strings.lower(values), list(TEST)))]
         if not 2 <= len(names) <= MOST_SITES:
-            raise InputError(
-                f"The column {column!r} has {len(names):,} values; folds need from 2 to {MOST_SITES}."
-            )
+            raise InputError(f"The column {column!r} has {len(names):,} values; folds need from 2 to {MOST_SITES}.")
         numbered = all(name.isdecimal() and str(int(name)) == name for name in names)
         return [
             split(int(name) if numbered else name, 1, values == name)
@@ -69,13 +62,8 @@ def make_splits(
         raise InputError(
             f"There are {distinct} patients or groups, too few for {count} folds. Lower `validation.folds`."
         )
-    repeats = {
-        repeat: deal(strata, groups, count, derive(seed, repeat))
-        for repeat in range(1, validation.repeats + 1)
-    }
-    return [
-        split(fold + 1, repeat, folds == fold) for repeat, folds in repeats.items() for fold in range(count)
-    ]
+    repeats = {repeat: deal(strata, groups, count, derive(seed, repeat)) for repeat in range(1, validation.repeats + 1)}
+    return [split(fold + 1, repeat, folds == fold) for repeat, folds in repeats.items() for fold in range(count)]
 
 
 def _fold_names(cohort: Cohort, column: str, values: np.ndarray, groups: np.ndarray) -> list[str]:
@@ -107,9 +95,7 @@ def check_learnable(name: str, labels: Labels, splits: list[Split], groups: np.n
             raise InputError(
                 f"Task {name!r} needs two classes, and has {examples(np.array(outcome.names)[outcome.counts > 0]) or 'none'}."
             )
-        if small := [
-            f"{label!r} ({count})" for label, count in zip(outcome.names, outcome.counts) if count < least
-        ]:
+        if small := [f"{label!r} ({count})" for label, count in zip(outcome.names, outcome.counts) if count < least]:
             raise InputError(
                 f"Task {name!r}: each class needs {least} patients, one for each fold, and these have fewer: {', '.join(small[:8])}. "
                 "Merge them, list the classes to keep under `classes`, or use fewer folds."
@@ -125,12 +111,8 @@ def check_learnable(name: str, labels: Labels, splits: list[Split], groups: np.n
                 f"groups. Training needs {FEWEST_PATIENTS} patients and 2 groups."
             )
         if isinstance(part, Survival) and part.event.sum() < 2:
-            raise InputError(
-                f"Task {name!r} has {int(part.event.sum())} events{where}, and training needs 2."
-            )
+            raise InputError(f"Task {name!r} has {int(part.event.sum())} events{where}, and training needs 2.")
         if (isinstance(part, Classes) and np.ptp(part.labels) == 0) or (
             isinstance(part, Numbers) and np.ptp(part.values) == 0
         ):
-            raise InputError(
-                f"Task {name!r}: all patients{where} have the same outcome, so there is nothing to learn."
-            )
+            raise InputError(f"Task {name!r}: all patients{where} have the same outcome, so there is nothing to learn.")

@@ -70,9 +70,7 @@ def with_legend(labels: Sequence[object], x: str, y: str) -> Axes:
 
 
 def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
-    names = [
-        short(label).replace("_", "\u200b_", str(label).startswith("_")) for label in labels[:LEGEND_ROWS]
-    ]
+    names = [short(label).replace("_", "\u200b_", str(label).startswith("_")) for label in labels[:LEGEND_ROWS]]
     axes.legend(handles[:LEGEND_ROWS], names, loc="upper left", bbox_to_anchor=(1, 1.02), labelspacing=0.35)
 
 

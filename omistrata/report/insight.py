@@ -34,9 +34,7 @@ def patient_map(table: pl.DataFrame, by: str) -> Axes:
 
 def ranks(search: pl.DataFrame) -> Axes:
     """Core consistency at each CP rank in the final fit, at the penalty with the least inner loss."""
-    table = (
-        search.filter(part="factors").sort("rank", "loss").unique("rank", keep="first", maintain_order=True)
-    )
+    table = search.filter(part="factors").sort("rank", "loss").unique("rank", keep="first", maintain_order=True)
     axes, shown = (
         canvas.with_legend([], "CP rank", "CORCONDIA (%)"),
         table["corcondia"].cast(float).fill_nan(None).clip(0, 100),
@@ -84,9 +82,7 @@ def biomarkers(table: pl.DataFrame) -> Axes:
 
 
 def enrichment(table: pl.DataFrame) -> Axes:
-    labels = [
-        f"{row['description'] or row['gene_set']} ({row['omics']})" for row in table.iter_rows(named=True)
-    ]
+    labels = [f"{row['description'] or row['gene_set']} ({row['omics']})" for row in table.iter_rows(named=True)]
     axes = _bars(labels, -np.log10(table["fdr"].to_numpy() + 1e-300), "−log₁₀ FDR")
     axes.axvline(-np.log10(0.05), color=GREY, linewidth=0.8, linestyle=":")
     return axes

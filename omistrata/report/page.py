@@ -63,9 +63,7 @@ def draw(saved: Saved) -> dict[str, bytes]:
                 "figures": figures(f"{name}/", _compared(task)),
                 "details": methods,
             }
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("omistrata.report", "."), autoescape=True, trim_blocks=True
-    )
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("omistrata.report", "."), autoescape=True, trim_blocks=True)
     pages.filters |= {
         "score": wording.score,
         "score_name": wording.score_name,
@@ -83,9 +81,7 @@ def draw(saved: Saved) -> dict[str, bytes]:
 
 
 def _listed(saved: Saved, task: str, label: str) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        name: saved.of(task, name, label).head(TOP) for name in ("biomarkers", "enrichment")
-    }
+    found: dict[str, Any] = {name: saved.of(task, name, label).head(TOP) for name in ("biomarkers", "enrichment")}
     return found | {"cox": saved.of(task, "cox", label)}
 
 
@@ -159,18 +155,14 @@ def _insight(saved: Saved, name: str, label: str, listed: dict[str, Any]) -> Dra
     from omistrata.report import insight
 
     if (places := saved.of(name, "embeddings", label)).height:
-        by = {"survival": "risk_group", "clustering": "cluster"}.get(
-            saved.metrics["tasks"][name]["type"], "truth"
-        )
+        by = {"survival": "risk_group", "clustering": "cluster"}.get(saved.metrics["tasks"][name]["type"], "truth")
         source = (
             saved.of(name, "predictions", label).filter(repeat=1)
             if by == "risk_group"
             else saved.tables[name]["outcomes"]
         )
         places = (
-            places
-            if by == "cluster"
-            else places.join(source.select("sample", by), "sample", maintain_order="left")
+            places if by == "cluster" else places.join(source.select("sample", by), "sample", maintain_order="left")
         )
         colours = {"risk_group": "held-out risk group", "cluster": "cluster", "truth": "true outcome"}[by]
         yield "tsne", f"t-SNE of the final model's latents, by {colours}.", insight.patient_map(places, by)

@@ -49,17 +49,13 @@ def roc(table: pl.DataFrame, per_class: dict[str, Any]) -> Axes:
     from sklearn.metrics import roc_curve
 
     names = [
-        name
-        for name, one in per_class.items()
-        if one["auc"]["value"] is not None and f"p_{name}" in table.columns
+        name for name, one in per_class.items() if one["auc"]["value"] is not None and f"p_{name}" in table.columns
     ]
     names = names[1:] if len(per_class) == 2 else names
     labels = [f"{per_class[name]['auc']['value']:.2f}  {name}" for name in names]
     axes = canvas.with_legend(labels, "false positive rate", "true positive rate")
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    curves = [
-        roc_curve((table["truth"] == name).to_numpy(), table[f"p_{name}"].to_numpy())[:2] for name in names
-    ]
+    curves = [roc_curve((table["truth"] == name).to_numpy(), table[f"p_{name}"].to_numpy())[:2] for name in names]
     canvas.legend(axes, [axes.plot(*curve, **canvas.line(at))[0] for at, curve in enumerate(curves)], labels)
     return axes
 

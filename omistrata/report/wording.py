@@ -29,9 +29,7 @@ def score_name(key: str) -> str:
 def score(interval: Interval | None, signed: bool = False) -> str:
     if not interval or interval["value"] is None:
         return "–"
-    value, low, high = (
-        format(interval[end] or 0, "+.3f" if signed else ".3f") for end in ("value", "low", "high")
-    )
+    value, low, high = (format(interval[end] or 0, "+.3f" if signed else ".3f") for end in ("value", "low", "high"))
     return value if interval["low"] is None else f"{value} ({low} to {high})"
 
 
@@ -72,9 +70,7 @@ def summary(task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
     if verdict(added[primary]) > 0:
         sentences.append(f"The omics add {score(added[primary], True)} over {without}.")
     elif "log_loss" in added and verdict(added["log_loss"]) < 0:
-        sentences.append(
-            f"The omics give better probabilities than {without}, but not clearly more right calls."
-        )
+        sentences.append(f"The omics give better probabilities than {without}, but not clearly more right calls.")
     else:
         sentences.append(
             f"The omics add nothing that can be told from chance over {without}: the difference is {score(added[primary], True)}."

@@ -45,18 +45,14 @@ def read_gene_map(uri: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for feature, cell in [*([] if named else [table.header[:2]]), *zip(features, genes)]:
         symbols = [gene.strip() for gene in re.split(r"[;,]|///", cell)]
-        found.setdefault(unversioned(feature), []).extend(
-            gene for gene in symbols if gene.casefold() not in MISSING
-        )
+        found.setdefault(unversioned(feature), []).extend(gene for gene in symbols if gene.casefold() not in MISSING)
     return found
 
 
 def read_gene_sets(uri: str) -> list[tuple[str, str, list[str]]]:
     """The name, description and upper-case genes of each line of a GMT file."""
     source = TextLines(uri)
-    rows = [
-        line.split("\t") for line in source.decode(b"".join(source.chunks())).splitlines() if line.strip()
-    ]
+    rows = [line.split("\t") for line in source.decode(b"".join(source.chunks())).splitlines() if line.strip()]
     if not (sets := [(row[0], row[1], " ".join(row[2:]).upper().split()) for row in rows if len(row) > 2]):
         raise InputError(
             f"{uri} is not a GMT file: each line needs a name, a description and genes, separated by tabs."

@@ -13,9 +13,7 @@ FORMAT_VERSION = 1
 HEADER = "model.json"
 
 
-def bundle_files(
-    about: dict[str, Any], assays: dict[str, Assay], models: dict[str, Model]
-) -> dict[str, bytes]:
+def bundle_files(about: dict[str, Any], assays: dict[str, Assay], models: dict[str, Model]) -> dict[str, bytes]:
     """The header comes last, and holds the checksum of every other file."""
     header: dict[str, Any] = {
         "format": "omistrata-model",
@@ -56,9 +54,7 @@ class Bundle:
 
     def model(self, method: str) -> Model:
         if method not in self.header["models"]:
-            raise InputError(
-                f"{self.folder} has no method {method!r}. {suggest(method, self.header['methods'])}"
-            )
+            raise InputError(f"{self.folder} has no method {method!r}. {suggest(method, self.header['methods'])}")
         return self._part("models", method, Model)
 
     def _part(self, kind: str, name: str, expected: type) -> Any:
@@ -66,9 +62,7 @@ class Bundle:
         uri = f"{self.folder}/{entry['file'].rsplit('/', 1)[-1]}"
         data = files.read_if_there(uri) or b""
         try:
-            if files.digest(data) == entry["checksum"] and isinstance(
-                part := records.from_bytes(data), expected
-            ):
+            if files.digest(data) == entry["checksum"] and isinstance(part := records.from_bytes(data), expected):
                 return part
         except ValueError:
             pass

@@ -15,9 +15,7 @@ NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "torch")
 def code_version() -> str:
     """Changes with this package's source, and with the libraries that results depend on."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return files.digest(
-        b"".join(sources) + repr([metadata.version(name) for name in NUMERICAL_LIBRARIES]).encode()
-    )
+    return files.digest(b"".join(sources) + repr([metadata.version(name) for name in NUMERICAL_LIBRARIES]).encode())
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,7 @@ def decimal_mark(cells: Iterable[str], separator: str, place: str) -> str:
 def numbers(cells: pl.Series, decimal: str) -> tuple[pl.Series, int | None]:
     """Trimmed cells as float64, null where missing, and the position of the first that is no number."""
     thousands = "." if decimal == "," else ","
-    grouped = cells.str.contains(
-        rf"^[-+−]?[1-9]\d{{0,2}}([{thousands}'’ \xa0\u202f]\d{{3}})+(\{decimal}\d*)?$"
-    )
+    grouped = cells.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}([{thousands}'’ \xa0\u202f]\d{{3}})+(\{decimal}\d*)?$")
     text = cells.str.replace_all(rf"[{thousands}'’ \xa0\u202f]", "").zip_with(grouped.fill_null(False), cells)
     text = text.str.replace_many([thousands, decimal, "−"], ["x", ".", "-"])
     values = text.cast(pl.Float64, strict=False).fill_nan(None)

@@ -129,9 +129,7 @@ def _read_one(uri: str, options: TableOptions) -> Clinical:
 
 def _join(left: Clinical, right: Clinical) -> Clinical:
     def keys(table: Clinical, column: str, by_patient: bool) -> list[str | None]:
-        return [
-            value and (ids.patient if by_patient else ids.spelling)(value) for value in table.frame[column]
-        ]
+        return [value and (ids.patient if by_patient else ids.spelling)(value) for value in table.frame[column]]
 
     def matches(ours: str, theirs: str, by_patient: bool) -> list[int | None]:
         listed = keys(right, theirs, by_patient)
@@ -142,9 +140,7 @@ def _join(left: Clinical, right: Clinical) -> Clinical:
     ways = [(a, b, loose) for loose in (False, True) for a in left.id_columns() for b in right.id_columns()]
     rows = max((matches(*way) for way in ways), key=lambda found: len(set(found) - {None}))
     if not set(rows) - {None}:
-        raise InputError(
-            f"{left.place} and {right.place} share no column of ids that each row of the latter has once."
-        )
+        raise InputError(f"{left.place} and {right.place} share no column of ids that each row of the latter has once.")
     frame = left.frame
     for column in right.take(rows).frame:
         if column.name not in frame.columns:
@@ -153,6 +149,4 @@ def _join(left: Clinical, right: Clinical) -> Clinical:
             frame = frame.with_columns(column.alias(f"{column.name} (again)"))
         else:
             frame = frame.with_columns(frame[column.name].fill_null(column))
-    return Clinical(
-        f"{left.place} with {right.place.rsplit('/', 1)[-1]}", frame, left.decimal, left.separator
-    )
+    return Clinical(f"{left.place} with {right.place.rsplit('/', 1)[-1]}", frame, left.decimal, left.separator)

@@ -62,7 +62,5 @@ def read_container(place: str, given: Any) -> Reading:
     if hasattr(given, "obs_names"):
         return read_array(place, given.X, list(given.obs_names), list(given.var_names))
     if not hasattr(given, "index") or not hasattr(given, "columns"):
-        raise InputError(
-            f"{place} must be a path, a pandas data frame or an AnnData, and is a {type(given).__name__}."
-        )
+        raise InputError(f"{place} must be a path, a pandas data frame or an AnnData, and is a {type(given).__name__}.")
     return read_array(place, given.to_numpy(na_value=np.nan), list(given.index), list(given.columns))

@@ -195,7 +195,6 @@ def read_versioned(uri: str, kind: str, newest: int) -> dict[str, Any]:
         raise InputError(f"{uri} is corrupt, or is not an omistrata {kind} file.")
     if version > newest:
         raise InputError(
-            f"{uri} has {kind} format version {version}, and this omistrata reads up to {newest}. "
-            "Upgrade omistrata."
+            f"{uri} has {kind} format version {version}, and this omistrata reads up to {newest}. Upgrade omistrata."
         )
     return header

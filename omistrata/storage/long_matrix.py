@@ -70,9 +70,7 @@ def long_columns(table: Table, options: MatrixOptions) -> tuple[int, int, int] |
 
 
 def read_long(table: Table, sample: int, feature: int, value: int) -> Reading:
-    distinct = [
-        [column.unique(maintain_order=True) for column in text] for text, _ in table.read([sample, feature])
-    ]
+    distinct = [[column.unique(maintain_order=True) for column in text] for text, _ in table.read([sample, feature])]
     samples, features = (pl.concat(parts).unique(maintain_order=True) for parts in zip(*distinct))
     values = _grid(table.uri, len(features), len(samples), np.nan)
     for (sample_ids, feature_ids), numbers in table.read([sample, feature], [value]):

@@ -37,18 +37,14 @@ class ParquetTable(Table):
             with self._messages():
                 frame = self._scan.select(names).slice(start, step).collect()
                 columns = [frame[name].cast(pl.String) for name in names[: len(text)]]
-            values = (
-                self._numbers(frame[names[len(text) :]], start) if numbers else np.empty((frame.height, 0))
-            )
+            values = self._numbers(frame[names[len(text) :]], start) if numbers else np.empty((frame.height, 0))
             yield [column.fill_null("").str.strip_chars() for column in columns], values
 
     def transposed(self, ids: int, numbers: Sequence[int]) -> tuple[list[str], Iterator[np.ndarray]]:
         def blocks() -> Iterator[np.ndarray]:
             for start in range(0, len(numbers), step := max(1, BATCH_VALUES // self._height)):
                 with self._messages():
-                    frame = self._scan.select(
-                        [self.header[at] for at in numbers[start : start + step]]
-                    ).collect()
+                    frame = self._scan.select([self.header[at] for at in numbers[start : start + step]]).collect()
                 yield self._numbers(frame, 0).T
 
         return self.text([ids])[0].to_list(), blocks()

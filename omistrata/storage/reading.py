@@ -69,9 +69,7 @@ class Reading:
 
     def matrix(self) -> Matrix:
         features, values = zip(*self.chunks())
-        return Matrix(
-            self.samples, pl.concat(features).to_list(), np.concatenate(values), self.sparse, self.notes
-        )
+        return Matrix(self.samples, pl.concat(features).to_list(), np.concatenate(values), self.sparse, self.notes)
 
     def _without_twins(self, features: pl.Series, values: np.ndarray) -> np.ndarray:
         if len(self._kept) == len(self.columns):

@@ -29,9 +29,7 @@ def read_manifest(folder: str) -> dict[str, Any]:
 def read_output(folder: str, manifest: dict[str, Any], name: str) -> bytes:
     data = files.read_if_there(f"{folder}/{name}")
     if data is None or manifest["outputs"][name] not in (None, files.digest(data)):
-        raise InputError(
-            f"{folder}/{name} is corrupt, missing or changed. Run the study again to restore it."
-        )
+        raise InputError(f"{folder}/{name} is corrupt, missing or changed. Run the study again to restore it.")
     return data
 
 
@@ -46,16 +44,10 @@ class RunFolder:
     def inspect(self) -> bool:
         """Refuse a folder that holds something else. True if it holds this very run, finished and whole."""
         present = [
-            name
-            for name in files.names(self.uri)
-            if name not in WORKING and not name.startswith((".", MANIFEST + "."))
+            name for name in files.names(self.uri) if name not in WORKING and not name.startswith((".", MANIFEST + "."))
         ]
-        if (
-            MANIFEST not in present or files.read(f"{self.uri}/{MANIFEST}") == b""
-        ):  # empty: cut off at its start
-            if clashes := [
-                name for name in present if name in ("tasks", "figures", "metrics.json", "report.html")
-            ]:
+        if MANIFEST not in present or files.read(f"{self.uri}/{MANIFEST}") == b"":  # empty: cut off at its start
+            if clashes := [name for name in present if name in ("tasks", "figures", "metrics.json", "report.html")]:
                 raise InputError(
                     f"{self.uri} holds {examples(clashes)}, which no run of omistrata wrote. Choose another folder."
                 )
@@ -87,14 +79,8 @@ class RunFolder:
 
     def publish(self, manifest: dict[str, Any], outputs: dict[str, bytes]) -> None:
         """Only files that an earlier manifest lists are ever removed."""
-        listed = {
-            name: None if name.startswith(DRAWN) else files.digest(data) for name, data in outputs.items()
-        }
-        stale = {
-            name: None
-            for name in read_manifest(self.uri)["outputs"]
-            if name not in outputs and _is_output(name)
-        }
+        listed = {name: None if name.startswith(DRAWN) else files.digest(data) for name, data in outputs.items()}
+        stale = {name: None for name in read_manifest(self.uri)["outputs"] if name not in outputs and _is_output(name)}
         self._write(MANIFEST, self._manifest(manifest, False, stale | listed))
         for name, data in outputs.items():
             self._write(name, data)
@@ -104,9 +90,7 @@ class RunFolder:
 
     def _write(self, name: str, data: bytes) -> None:
         if files.read_if_there(f"{self.uri}/{CLAIM}") != self.token:
-            raise InputError(
-                f"Another run has taken over {self.uri}, so this one stops. Give each run its own folder."
-            )
+            raise InputError(f"Another run has taken over {self.uri}, so this one stops. Give each run its own folder.")
         files.write(f"{self.uri}/{name}", data)
 
     def _manifest(self, manifest: dict[str, Any], finished: bool, outputs: dict[str, Any]) -> bytes:

@@ -82,9 +82,7 @@ def write_shards(folder: str, reading: Reading) -> Shards:
     """Stream a file's chunks, of any size, into shards of one size."""
     samples, notes, rows = reading.samples, reading.notes, block_rows(len(reading.samples))
     parts = enumerate(_resized(reading.chunks(), rows))
-    sizes, checksums, empty = zip(
-        *in_order(lambda part: _write_part(_part(folder, part[0]), *part[1]), parts, 2)
-    )
+    sizes, checksums, empty = zip(*in_order(lambda part: _write_part(_part(folder, part[0]), *part[1]), parts, 2))
     header = {
         "format": "omistrata-shards",
         "format_version": FORMAT_VERSION,
@@ -111,9 +109,7 @@ def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[int, str,
         for tile, start in enumerate(range(0, values.shape[1], TILE_SAMPLES))
     }
     buffer = io.BytesIO()
-    pl.DataFrame({"feature": ids, **tiles}).write_parquet(
-        buffer, compression="uncompressed", statistics=False
-    )
+    pl.DataFrame({"feature": ids, **tiles}).write_parquet(buffer, compression="uncompressed", statistics=False)
     files.write(uri, buffer.getbuffer())
     return len(ids), files.digest(buffer.getbuffer()), empty_columns(values)
 

@@ -41,9 +41,7 @@ class TextLines:
     def _rest_of_line(self, stream: IO[bytes]) -> bytes:
         line = stream.readline(MAX_LINE_BYTES)
         if len(line) == MAX_LINE_BYTES:
-            raise InputError(
-                f"{self.uri}: a line is over {MAX_LINE_BYTES >> 20} MiB, the limit. Is it a table?"
-            )
+            raise InputError(f"{self.uri}: a line is over {MAX_LINE_BYTES >> 20} MiB, the limit. Is it a table?")
         return line
 
     @contextmanager
@@ -59,9 +57,7 @@ class TextLines:
             with fs.open(path, "rb", compression="infer") as raw:
                 stream = raw
                 if encoding != "utf-8":
-                    stream = io.BufferedReader(
-                        pa.transcoding_input_stream(pa.PythonFile(raw), encoding, "utf-8")
-                    )
+                    stream = io.BufferedReader(pa.transcoding_input_stream(pa.PythonFile(raw), encoding, "utf-8"))
                 if b"\r" in start and b"\n" not in start:  # as Excel for Mac ends its lines
                     stream = io.BytesIO(stream.read().replace(b"\r", b"\n"))
                 yield stream

@@ -151,9 +151,7 @@ class TextTable(Table):
         values = values.cast(pl.Float32)
         if (bad := next(iter(values.is_infinite().arg_true()), None) if bad is None else bad) is not None:
             row_at, column = divmod(bad, len(numbers))
-            raise cells.not_a_number(
-                f"{place(lines[row_at])}, column {self.header[numbers[column]]!r}", flat[bad]
-            )
+            raise cells.not_a_number(f"{place(lines[row_at])}, column {self.header[numbers[column]]!r}", flat[bad])
         columns = [pl.Series([row[at] for row in rows], dtype=pl.String) for at in text]
         return columns, values.to_numpy().reshape(len(rows), len(numbers))
 
@@ -207,9 +205,7 @@ def _header_at(lines: list[str], rows: list[list[str]], width: int) -> int | Non
         return 2
     if GEO_BEGIN in lines:
         return lines.index(GEO_BEGIN) + 1
-    filled = max(
-        sum(map(bool, row[1:])) for line, row in zip(lines, rows) if _is_content(line) or row is rows[0]
-    )
+    filled = max(sum(map(bool, row[1:])) for line, row in zip(lines, rows) if _is_content(line) or row is rows[0])
 
     def is_full(row: list[str]) -> bool:
         named = sum(map(bool, row[1:] if len(row) >= width or width == 2 else row))

@@ -60,18 +60,14 @@ def wide_layout(table: Table, options: MatrixOptions, hints: Hints) -> WideLayou
     first, rest = used[0], used[1:]
     if not rest:
         raise InputError(f"{table.uri} has no columns of numbers.")
-    patients_in = options.patients_in or _orientation(
-        header[first], [header[at] for at in rest], table, first, hints
-    )
+    patients_in = options.patients_in or _orientation(header[first], [header[at] for at in rest], table, first, hints)
     known = set(map(ids.patient, hints.samples)) if patients_in == "columns" else set()
 
     def is_annotation(at: int) -> bool:
         if patients_in == "rows":
             return plain(header[at]) in map(plain, SAMPLE_COLUMNS)
         named = plain(header[at]) in ANNOTATIONS
-        return ids.patient(header[at]) not in known and (
-            named or (all_text(at) and not ids.barcode(header[at]))
-        )
+        return ids.patient(header[at]) not in known and (named or (all_text(at) and not ids.barcode(header[at])))
 
     annotations = [at for at in {*rest[:40], *rest[-40:]} if is_annotation(at)]
     numbers = [at for at in rest if at not in annotations]

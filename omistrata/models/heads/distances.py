@@ -62,18 +62,14 @@ def fit_svm(sample: Sample, settings: dict[str, Any]) -> Head:
     kernel = np.exp(-gamma * _squared_distances(points, points))
     weights, offset = np.zeros((len(points), classes.outputs)), -np.ones(classes.outputs)
     for label in np.flatnonzero((classes.counts > 0) & (classes.counts < len(points))):
-        machine = SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(
-            kernel, classes.labels == label
-        )
+        machine = SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(kernel, classes.labels == label)
         weights[machine.support_, label], offset[label] = machine.dual_coef_[0], machine.intercept_[0]
     used = weights.any(axis=1)
     return SupportVectors(axes, points[used], weights[used], offset, gamma)
 
 
 def _anchors(sample: Sample) -> tuple[Sample, np.ndarray, np.ndarray]:
-    sample = sample.take(
-        np.sort(np.random.default_rng(sample.seed).permutation(len(sample.x))[:MOST_PATIENTS])
-    )
+    sample = sample.take(np.sort(np.random.default_rng(sample.seed).permutation(len(sample.x))[:MOST_PATIENTS]))
     axes = principal_axes(sample.filled - sample.filled.mean(axis=0), AXES)
     return sample, axes, sample.filled @ axes
 

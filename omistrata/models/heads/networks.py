@@ -29,9 +29,7 @@ def fit_network(sample: Sample, settings: dict[str, Any], **pace: Any) -> Head:
 
     settings = settings | {"inputs": sample.x.shape[1], "outputs": sample.outcome.outputs}
     module = build("classifier", settings, sample.seed)
-    examples = InMemory(
-        [sample.filled.astype(np.float32), sample.classes.labels.astype(np.int64)], sample.seed
-    )
+    examples = InMemory([sample.filled.astype(np.float32), sample.classes.labels.astype(np.int64)], sample.seed)
     train(module, examples, replace(Schedule(40, batch=64, progress=0.01), **pace), sample.seed, CPU)
     return NetworkHead(Network.of("classifier", settings, module), sample.outcome.prior())
 
@@ -58,9 +56,7 @@ class Stack(Head):
     prior: np.ndarray
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return self.meta.scores(
-            meta_features([member.scores(x) for member in self.members.values()], self.prior)
-        )
+        return self.meta.scores(meta_features([member.scores(x) for member in self.members.values()], self.prior))
 
 
 def meta_features(scores: list[np.ndarray], prior: np.ndarray) -> np.ndarray:

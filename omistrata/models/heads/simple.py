@@ -32,10 +32,7 @@ class NaiveBayes(Head):
     variances: np.ndarray
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        terms = [
-            (x - mean) ** 2 / variance + np.log(variance)
-            for mean, variance in zip(self.means, self.variances)
-        ]
+        terms = [(x - mean) ** 2 / variance + np.log(variance) for mean, variance in zip(self.means, self.variances)]
         logits = -np.nansum(terms, axis=2).T / 2
         return logits - logits.mean(axis=1, keepdims=True)
 
@@ -43,7 +40,5 @@ class NaiveBayes(Head):
 def fit_naive_bayes(sample: Sample, settings: dict[str, Any]) -> Head:
     x, classes = sample.filled, sample.classes
     parts = [x[classes.labels == label] if count else x for label, count in enumerate(classes.counts)]
-    variances = (
-        np.array([part.var(axis=0) for part in parts]) + settings["smoothing"] * x.var(axis=0).mean() + 1e-9
-    )
+    variances = np.array([part.var(axis=0) for part in parts]) + settings["smoothing"] * x.var(axis=0).mean() + 1e-9
     return NaiveBayes(np.array([part.mean(axis=0) for part in parts]), variances)

@@ -102,13 +102,9 @@ class Forest(Head):
 def fit_forest(sample: Sample, settings: dict[str, Any]) -> Head:
     from sklearn.ensemble import RandomForestClassifier
 
-    forest = RandomForestClassifier(
-        settings["trees"], min_samples_leaf=settings["leaf"], random_state=sample.seed
-    )
+    forest = RandomForestClassifier(settings["trees"], min_samples_leaf=settings["leaf"], random_state=sample.seed)
     trees = (
-        forest.set_params(max_samples=min(len(sample.x), 2000))
-        .fit(sample.filled, sample.classes.labels)
-        .estimators_
+        forest.set_params(max_samples=min(len(sample.x), 2000)).fit(sample.filled, sample.classes.labels).estimators_
     )
     return Forest.of(trees, [tree.tree_.value[:, 0] / len(trees) for tree in trees], sample)
 

@@ -11,9 +11,7 @@ class ChannelGate(nn.Module):
         super().__init__()
         hidden = max(1, channels // RATIO)
         # A single ReLU unit is dead from the start half the time.
-        self.shared = nn.Sequential(
-            nn.Linear(channels, hidden), nn.LeakyReLU(0.1), nn.Linear(hidden, channels)
-        )
+        self.shared = nn.Sequential(nn.Linear(channels, hidden), nn.LeakyReLU(0.1), nn.Linear(hidden, channels))
 
     def forward(self, code: Tensor) -> Tensor:
         pooled = self.shared(torch.stack([code.mean(dim=2), code.amax(dim=2)])).sum(dim=0)

@@ -9,7 +9,7 @@ from omistrata.models.neural.layers import Noise, Sample, hidden_layers
 CHANNELS = 4
 CONVOLUTIONS = {128: [(4, 4)], 512: [(16, 2), (4, 4)]}  # by first width: filters and pooling; 16 × 4 is left
 KL_WEIGHT = 0.1
-NOISE = 0.0
+NOISE = 0.6  # on the input of a convolutional network, which otherwise learns its few patients by heart
 
 
 class Autoencoder(nn.Module):
@@ -21,7 +21,7 @@ class Autoencoder(nn.Module):
         super().__init__()
         self.first = nn.Linear(inputs, widths[0]) if inputs else None
         self.bias = None if inputs else nn.Parameter(torch.zeros(widths[0]))
-        self.noise = Noise(NOISE)
+        self.noise = Noise(NOISE * (kind == "cae"))
         self.sample = Sample() if kind == "vae" else None
         if kind == "cae":
             down, up, last = _convolutions(widths[0])
@@ -32,6 +32,24 @@ class Autoencoder(nn.Module):
         self.up = nn.Sequential(*up) if outputs else None
         self.last = nn.Linear(last, outputs) if outputs else None
 
+    @torch.no_grad()
+    def start_from(self, axes: Tensor) -> None:
+        """Make a stacked network the projection onto these orthonormal axes (inputs × axes).
+
+        A pair of ReLU units carries each axis, as x = relu(x) − relu(−x). The other units keep their
+        random inputs, and are heard once training gives them outputs.
+        """
+        down, up = ([layer for layer in part if isinstance(layer, nn.Linear)] for part in (self.down, self.up or ()))
+        count = min(axes.shape[1], up[0].in_features, *(layer.in_features // 2 for layer in down))
+        same, axes = torch.eye(count), axes[:, :count]
+        split = torch.cat([same, -same])
+        within = [split @ split.T] * (len(down) - 1)
+        starts = [split @ axes.T, *within, split.T, split, *within, axes @ split.T]
+        for layer, start in zip([self.first, *down, *up, self.last], starts, strict=True):
+            assert layer is not None
+            layer.weight[: len(start)], layer.bias[: len(start)] = 0, 0
+            layer.weight[: len(start), : start.shape[1]] = start
+
     def encode(self, x: Tensor) -> Tensor:
         return self._encode(x)[0]
 
@@ -41,9 +59,7 @@ class Autoencoder(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         code, divergence = self._encode(x)
-        return (
-            nn.functional.mse_loss(self.decode(code), x) + KL_WEIGHT * self.training * divergence / x.shape[1]
-        )
+        return nn.functional.mse_loss(self.decode(code), x) + KL_WEIGHT * self.training * divergence / x.shape[1]
 
     def _encode(self, x: Tensor) -> tuple[Tensor, Tensor | float]:
         code = self.down(x + self.bias if self.first is None else self.first(self.noise(x)))
@@ -83,9 +99,9 @@ class JointAttention(nn.Module):
 
     def attend(self, codes: Tensor, present: Tensor) -> Tensor:
         """Codes are patients × omics × code. Those of absent omics take no part."""
-        return self.attention(
-            (codes * present[:, :, None]).unflatten(2, (CHANNELS, -1)).flatten(1, 2)
-        ).reshape(codes.shape)
+        return self.attention((codes * present[:, :, None]).unflatten(2, (CHANNELS, -1)).flatten(1, 2)).reshape(
+            codes.shape
+        )
 
     def forward(self, codes: Tensor, present: Tensor, *targets: Tensor) -> Tensor:
         attended = self.attend(codes, present)

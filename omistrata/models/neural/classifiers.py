@@ -10,9 +10,7 @@ KERNEL, STRIDE, POOLING = 8, 4, 2
 class Classifier(nn.Module):
     """Dense layers, after one 1-D convolution if there are `filters`."""
 
-    def __init__(
-        self, inputs: int, outputs: int, widths: list[int], dropout: float, filters: int = 0
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: list[int], dropout: float, filters: int = 0) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         if filters:
@@ -27,9 +25,7 @@ class Classifier(nn.Module):
                 Dropout(dropout),
             ]
             inputs = filters * positions
-        self.layers = nn.Sequential(
-            *layers, nn.Linear(inputs, widths[0]), *hidden_layers([*widths, outputs], dropout)
-        )
+        self.layers = nn.Sequential(*layers, nn.Linear(inputs, widths[0]), *hidden_layers([*widths, outputs], dropout))
 
     def encode(self, x: Tensor) -> Tensor:
         return self.layers(x)

@@ -18,11 +18,7 @@ class Dropout(Random):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return x
-        return (
-            x
-            * (torch.rand(x.shape, generator=self.generator, device=x.device) >= self.rate)
-            / (1 - self.rate)
-        )
+        return x * (torch.rand(x.shape, generator=self.generator, device=x.device) >= self.rate) / (1 - self.rate)
 
 
 class Noise(Random):

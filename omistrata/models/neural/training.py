@@ -52,9 +52,7 @@ class InMemory:
 
     def training(self, epoch: int, size: int) -> Iterable[Batch]:
         order = np.random.default_rng([self._seed, epoch]).permutation(self._rows)
-        return (
-            [array[rows] for array in self._arrays] for rows in np.array_split(order, -(-len(order) // size))
-        )
+        return ([array[rows] for array in self._arrays] for rows in np.array_split(order, -(-len(order) // size)))
 
     def validation(self) -> Iterable[Batch]:
         return [[array[self._held] for array in self._arrays]]
@@ -68,6 +66,7 @@ class Schedule:
     decay: float = 0.0
     patience: int = 5  # epochs without a fall of `progress` in the validation loss
     progress: float = 2e-3
+    least: int = 0  # epochs, for a network that may be slow to start
 
 
 def train(
@@ -107,7 +106,7 @@ def train(
             for name, value in module.state_dict().items():
                 best[name].copy_(value)
         mark, waited = (held, 0) if held < mark - schedule.progress else (mark, waited + 1)
-        if waited >= schedule.patience:
+        if waited >= schedule.patience and epoch >= schedule.least:
             break
     optimiser.zero_grad()
     module.load_state_dict(best)

@@ -1,0 +1,75 @@
+"""Change some held-out patients: their fold's fitted state, and its other patients' outputs, must not move."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from omistrata.actors.local import LocalEngine
+from omistrata.models.matrix import Matrix
+from omistrata.models.records import digest
+from omistrata.pipelines import views
+from omistrata.pipelines.design import resolve
+from omistrata.pipelines.held_out import predict_held_out
+from omistrata.pipelines.ingest import open_inputs
+from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.training import fit_rounds
+from omistrata.study import Study
+from omistrata.threads import one_core_each
+
+
+def fold_one(study, tamper):
+    study = Study.read(study | {"validation": {"fold_column": "fold"}})
+    clinical, sources = open_inputs(study)
+    omics = {name: source.file.read().matrix() for name, source in sources.items()}
+    frame, random = clinical.frame, np.random.default_rng(0)
+    changed = frame.filter(fold="1")["sample"][:8].to_list()
+    if tamper:
+        rows = frame["sample"].is_in(changed).arg_true()
+        for column, value in {
+            "subtype": "D",
+            "os_days": "3",
+            "os_event": "1",
+            "age": "5",
+            "sex": "other",
+            "purity": "9",
+        }.items():
+            frame = frame.with_columns(frame[column].scatter(rows, value))
+        clinical.frame = frame
+        for name, one in omics.items():
+            values, columns = one.values.copy(), np.isin(one.samples, changed)
+            values[:, columns] = random.normal(500, 900, values[:, columns].shape)
+            values[::7, columns] = np.nan
+            omics[name] = Matrix(one.samples, one.features, values)
+    design, runner = resolve(study, omics, clinical), Runner(LocalEngine())
+    with one_core_each():
+        trained = next(fit_rounds(design, design.entries, design.splits[:1], runner))
+        held_out = predict_held_out(trained, runner)
+    found = {}
+    for unit, one in trained.items():
+        kept = np.flatnonzero(~np.isin(np.array(design.cohort.samples)[held_out[unit].rows], changed))
+        outputs = {name: [column[at] for at in kept] for name, column in held_out[unit].columns.items()}
+        found[unit.entry.task, unit.entry.label] = digest(one.model), outputs
+    return found
+
+
+@pytest.mark.parametrize("basis", [{}, {"exact_up_to": 10, "rank": 24}], ids=["exact", "bounded"])
+def test_nothing_fitted_sees_held_out_patients(full_study, base_study, basis):
+    study = copy.deepcopy(base_study if basis else full_study) | {"basis": basis}
+    study["omics"]["methylation"]["scaling"] = "sample" if basis else "feature"
+    clean, tampered = fold_one(study, False), fold_one(study, True)
+    assert len(clean) >= 8
+    for key, found in clean.items():
+        assert found == tampered[key], key
+
+
+def test_a_leaky_pipeline_fails_the_same_test(study, monkeypatch):
+    honest = views.Viewer.view
+
+    def leaky(viewer, split):
+        view = honest(viewer, split)
+        view.preparation = views.Preparation.choose(viewer.ranges, view.omics.width, "auto", "feature")
+        return view
+
+    monkeypatch.setattr(views.Viewer, "view", leaky)
+    assert fold_one(study, False)["subtype", "auto"] != fold_one(study, True)["subtype", "auto"]

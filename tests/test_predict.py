@@ -1,0 +1,134 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+
+import omistrata
+from omistrata import InputError
+from omistrata.storage import records
+from tests.conftest import OMICS, cli, omics_of, table
+
+METHODS = ["auto", "caem-gbdt", "stacking", "ae-tensor"]
+
+
+@pytest.fixture(scope="module")
+def frames(cohort):
+    return {name: table(cohort / f"{name}.tsv").T for name in OMICS}
+
+
+def chances(found):
+    return found.set_index("sample").filter(regex="^p_")
+
+
+def test_a_saved_model_is_the_one_that_was_trained(full_run, full_study):
+    found = full_run.predict("clusters", omics_of(full_study), method="ae-tensor")
+    trained = full_run.embeddings("clusters").query("method == 'ae-tensor'")
+    assert found["cluster"].tolist() == trained["cluster"].tolist()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_order_company_and_extra_features_change_nothing(full_run, full_study, frames, method):
+    whole = chances(full_run.predict("subtype", omics_of(full_study), method=method))
+    mixed = {name: frame.iloc[::-1, ::-1].assign(unknown=1.0) for name, frame in frames.items()}
+    assert np.allclose(chances(full_run.predict("subtype", mixed, method=method)), whole, atol=1e-6)
+    patient = frames["mutation"].index.intersection(frames["methylation"].index)[0]
+    alone = full_run.predict("subtype", {name: frame.loc[[patient]] for name, frame in frames.items()}, method=method)
+    assert np.allclose(chances(alone), whole.loc[[patient]], atol=1e-5)
+
+
+def test_a_patient_is_predicted_from_the_omics_they_have(full_run, frames, cohort):
+    found = full_run.predict("subtype", {"methylation": frames["methylation"]}).set_index("sample")
+    assert (found["predicted"] == table(cohort / "clinical.tsv")["subtype"][found.index]).mean() > 0.8
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_attributions_add_up_to_the_output(full_run, frames, method, monkeypatch):
+    from omistrata.pipelines import predict
+
+    seen = {}
+    monkeypatch.setattr(predict, "_reasons", lambda *parts: seen.update(parts=parts) or [[]] * parts[1].size)
+    patients = frames["mutation"].index.intersection(frames["methylation"].index)[:6]
+    full_run.predict("subtype", {name: frame.loc[patients] for name, frame in frames.items()}, method=method, reasons=1)
+    monkeypatch.undo()
+    model, inputs, newcomers, _ = seen["parts"]
+    sums = np.array(
+        [
+            sum(float(text.split("(")[1][:-1]) for text in own)
+            for own in predict._reasons(model, inputs, newcomers, 1000)
+        ]
+    )
+    scores = model.predictor.scores(inputs)
+    called = scores.argmax(axis=1)
+    credits = model.predictor.explain(inputs)
+    total = sum(
+        (one.values if one.direct else one.values * inputs.values[one.lens][:, :, None]).sum(axis=1) for one in credits
+    )
+    assert np.ptp(scores - total, axis=0).max() < 1e-3  # what is left is one baseline for everyone
+    assert np.allclose(sums, total[np.arange(6), called], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("rna", lambda x: 2**x, "another scale"),
+        ("rna", lambda x: (x - x.mean()) / x.std(), "another scale"),
+        ("methylation", lambda x: np.log2(x / (1 - x)), "between 0 and 1"),
+        ("rna", lambda x: x.iloc[:, :200], "200 of the 600 features"),
+    ],
+)
+def test_another_scale_or_too_few_features_is_refused(full_run, frames, name, change, message):
+    with pytest.raises(InputError, match=message):
+        full_run.predict("subtype", {name: change(frames[name])})
+
+
+def test_partial_coverage_and_one_odd_sample_are_reported(full_run, frames):
+    rna = frames["rna"].iloc[:, :480].copy()
+    rna.iloc[0] = 2 ** rna.iloc[0]
+    with pytest.warns(UserWarning) as caught:
+        found = full_run.predict("subtype", {"rna": rna, "methylation": frames["methylation"]})
+    assert "80.0%" in str(caught[0].message) and "P00001" in str(caught[1].message)
+    assert "rna" not in found["omics"][0] and "rna" in found["omics"][1]
+
+
+def test_covariates_are_needed_and_used(full_run, frames, cohort):
+    with pytest.raises(InputError, match="covariates 'age'"):
+        full_run.predict("risk", frames)
+    clinical = table(cohort / "clinical.tsv")
+    young, old = (full_run.predict("risk", frames, clinical=clinical.assign(age=age)) for age in (40, 80))
+    assert (old["risk"] > young["risk"]).all() and (old["survival_1000"] < young["survival_1000"]).all()
+
+
+def test_a_model_works_alone_and_spreadsheets_get_text(full_run, frames, tmp_path):
+    model = shutil.copytree(f"{full_run.folder}/tasks/subtype/model", tmp_path / "model")
+    frames["rna"].rename({"P00001": "=1+1"}).head(3).to_csv(tmp_path / "rna.csv")
+    done = cli("predict", model, "--omics", f"rna={tmp_path}/rna.csv", "--out", tmp_path / "new.csv", "--reasons", 2)
+    found = pd.read_csv(tmp_path / "new.csv")
+    assert "100.0%" in done.stderr and found["sample"][0] == "'=1+1" and found["reasons"][0].count("|") == 1
+    assert {path.suffix for path in model.iterdir()} == {".json", ".safetensors"}
+    (model / "model-0.safetensors").write_bytes(b"cut short")
+    with pytest.raises(InputError, match="corrupt"):
+        omistrata.predict(model, None, frames)
+
+
+@pytest.mark.parametrize("name", ["os.system", "matrix.Matrix", "records.Kind", "..storage.shards.Shards", "lens.np"])
+def test_loading_builds_nothing_but_records(name):
+    structure = json.dumps({"record": name, "fields": {}}).encode()
+    with pytest.raises(ValueError, match="record"):
+        records.from_bytes(safetensors.numpy.save({"structure": np.frombuffer(structure, np.uint8)}))
+
+
+@pytest.mark.parametrize("task", ["subtype", "risk"])
+def test_evaluate_scores_an_external_cohort(full_run, full_study, cohort, tmp_path, task):
+    clinical = table(cohort / "clinical.tsv").head(70)
+    clinical.loc[clinical.index[:5], "subtype"] = "E"
+    results = omistrata.evaluate(full_run.folder, task, omics_of(full_study), clinical, tmp_path, warn=lambda _: None)
+    scores, found = results.metrics["tasks"][task]["methods"]["auto"], results.predictions(task).head(70)
+    assert scores.keys() == full_run.metrics["tasks"][task]["methods"]["auto"].keys()
+    if task == "subtype":
+        assert scores["accuracy"]["value"] == pytest.approx(
+            (found["predicted"] == clinical["subtype"].to_numpy()).mean()
+        )
+    assert "nothing was refitted" in (tmp_path / "report.html").read_text()
