@@ -26,7 +26,7 @@ from omistrata.pipelines.training import fit_rounds
 from omistrata.pipelines.validation import check_learnable
 from omistrata.pipelines.views import Viewer
 from omistrata.storage.clinical import frame_as_clinical
-from omistrata.storage.containers import read_array
+from omistrata.storage.containers import read_container
 from omistrata.study import Task, validated
 from omistrata.threads import one_core_each
 
@@ -39,7 +39,7 @@ def as_frame(omics: Any) -> pd.DataFrame:
     scikit-learn's splitters can index that by row. Patients come in order of first appearance, and are
     all NaN for an omics that they lack. Covariates are under "clinical", which a MuData's `obs` fills.
     """
-    if hasattr(omics, "mod"):
+    if hasattr(omics, "obsmap"):
         omics = {CLINICAL: omics.obs} | {name: one.to_df() for name, one in omics.mod.items()}
     for name, frame in omics.items():
         if frame.index.has_duplicates:
@@ -50,7 +50,7 @@ def as_frame(omics: Any) -> pd.DataFrame:
 
 def _parts(X: Any) -> tuple[pd.Index, dict[str, pd.DataFrame], pd.DataFrame]:
     """The patients, each omics, and the clinical columns. A plain array or frame is one omics."""
-    if isinstance(X, Mapping) or hasattr(X, "mod"):
+    if isinstance(X, Mapping) or hasattr(X, "obsmap"):
         X = as_frame(X)
     frame = X.to_df() if hasattr(X, "to_df") else pd.DataFrame(X)
     parts = (
@@ -68,7 +68,7 @@ def _cohort(patients: pd.Index, matrices: Mapping[str, Any], clinical: pd.DataFr
 
 
 def _reading(name: str, frame: pd.DataFrame) -> Any:
-    return read_array(name, frame.to_numpy(na_value=np.nan), range(len(frame)), list(frame.columns))
+    return read_container(name, frame.reset_index(drop=True))
 
 
 class _OmicsEstimator(BaseEstimator):
@@ -98,7 +98,7 @@ class _OmicsEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """`groups` keeps the samples of one patient together in the inner folds."""
         patients, frames, clinical = _parts(X)
-        if isinstance(y, pd.Series | pd.DataFrame) and (isinstance(X, Mapping) or hasattr(X, "mod")):
+        if isinstance(y, pd.Series | pd.DataFrame) and (isinstance(X, Mapping) or hasattr(X, "obsmap")):
             if len(lacking := patients.difference(y.index)):
                 raise InputError(f"y has no value for the patients {examples(lacking)}.")
             y = y.loc[patients]

@@ -23,7 +23,7 @@ def data(cohort):
     ("estimator", "columns", "least"),
     [
         (OmicsClassifier(), "subtype", 0.8),
-        (OmicsClassifier(quick("ae-tensor", encoder="pca")), "subtype", 0.6),
+        (OmicsClassifier(quick("caem-gbdt", encoder="pca")), "subtype", 0.6),
         (OmicsRegressor(), "purity", 0.3),
         (OmicsSurvival(covariates=["age"]), ["os_days", "os_event"], 0.6),
     ],

@@ -124,7 +124,7 @@ def test_a_request_that_can_never_be_met_fails_at_once(case, tmp_path):
 
 def test_two_replicas_train_one_dense_network_from_ray_data(base_study, tmp_path):
     subtype = base_study["tasks"]["subtype"] | {
-        "methods": [quick("ae-tensor", solver="dense", head="linear", omics=["rna"], epochs=4)]
+        "methods": [quick("ae-tensor", solver="dense", head="linear", omics=["rna"], epochs=12)]
     }
     study = base_study | {
         "tasks": {"subtype": subtype},

@@ -69,7 +69,13 @@ def test_shuffled_labels_give_chance(study, cohort, tmp_path):
         {"encoder": "nmf", "head": "adaboost"},
         {"encoder": "mofa", "head": "svm", "epochs": 20},
         {"method": "stacking", "members": ["knn", "linear"], "balance": "smote"},
-        {"method": "ae-tensor", "encoder": "pca", "head": "gbdt", "rank_by": "corcondia"},
+        {
+            "method": "ae-tensor",
+            "encoder": "pca",
+            "head": "gbdt",
+            "rank_by": "corcondia",
+            "search": {"factors": {"rank": [8, 12]}},
+        },
     ],
     ids=lambda options: "-".join(map(str, list(options.values())[:2])),
 )
@@ -112,12 +118,12 @@ def test_sites_are_left_out_and_telling_gaps_are_warned_of(study, cohort, tmp_pa
 def test_the_permutation_test_finds_signal(base_study, tmp_path):
     task = base_study["tasks"]["risk"] | {
         "covariates": [],
-        "methods": [quick("ae-tensor", encoder="pca")],
+        "methods": ["auto"],
         "follow_up": 3000,
     }
     study = base_study | {"tasks": {"risk": task}, "validation": {"folds": 2, "permutations": 9}, "explain": False}
     results = omistrata.run(study, tmp_path)
-    found = results.metrics["tasks"]["risk"]["methods"]["ae-tensor"]["permutation"]
+    found = results.metrics["tasks"]["risk"]["methods"]["auto"]["permutation"]
     assert found["p"] == 0.1 and 0.1 <= found["log_rank_p"] <= 1
     assert results.table("risk", "outcomes")["time"].max() == 3000
 
@@ -198,7 +204,10 @@ def test_shards_are_reused_and_can_stand_for_their_file(study, tmp_path):
 
 def test_a_bounded_rank_and_a_streamed_dense_solver_work(study, tmp_path, monkeypatch):
     monkeypatch.setattr("omistrata.pipelines.folds.DENSE_IN_MEMORY", 10_000)
-    study["tasks"]["subtype"]["methods"] = ["auto", quick("ae-tensor", solver="dense", head="linear", epochs=30)]
+    study["tasks"]["subtype"]["methods"] = [
+        "auto",
+        quick("ae-tensor", solver="dense", head="linear", epochs=30, search={"factors": {"rank": 12}}),
+    ]
     results = omistrata.run(study | {"basis": {"exact_up_to": 10, "rank": 32}, "explain": True}, tmp_path)
     assert "tile" in results.manifest["stage_seconds"] and "sketch" in results.manifest["stage_seconds"]
     assert all(one["accuracy"]["value"] > 0.6 for one in results.metrics["tasks"]["subtype"]["methods"].values())

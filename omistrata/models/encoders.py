@@ -86,7 +86,9 @@ def train_autoencoder(
     share = size / gain**2 / total
     schedule = Schedule(plan.epochs, progress=5e-3 * inside * gain**2 / size)
     if plan.kind == "cae":
-        schedule = replace(schedule, rate=3e-3, decay=1e-4, patience=10, least=40)
+        schedule = replace(schedule, rate=3e-3, decay=1e-4, patience=10)
+    if plan.kind == "cae" or streamed is not None:
+        schedule = replace(schedule, least=80)
     if not plan.stop_early:
         schedule = replace(schedule, patience=plan.epochs)
     best, curves = (np.inf, None, {}), []

@@ -56,8 +56,10 @@ def fit_grouping(x: np.ndarray, how: Clustering, survival: Survival | None = Non
     members = x[np.ix_(rows, columns)]
     distances = _distances(members, members, how.distance)
     condensed = squareform(distances, checks=False)
-    tree = linkage(np.sqrt(condensed) if how.linkage == "ward" else condensed, how.linkage)
-    labels = fcluster(tree, how.groups, "maxclust") - 1
+    labels = np.zeros(len(rows), int)
+    if len(rows) > 1:
+        tree = linkage(np.sqrt(condensed) if how.linkage == "ward" else condensed, how.linkage)
+        labels = fcluster(tree, how.groups, "maxclust") - 1
     if survival is not None and excess is not None:
         events = np.bincount(labels, survival.event[rows])
         order = (events + 0.5) / (events - np.bincount(labels, excess[rows]) + 0.5)

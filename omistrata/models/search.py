@@ -85,8 +85,10 @@ def try_groups(coded: Coded, how: Clustering) -> Trial:
             grouping = fit_grouping(x[rows], how, outcome.take(rows))
             levels[unseen, 0] = grouping.assign(x[unseen]) / max(len(grouping.names) - 1, 1) - 0.5
         return Trial("groups", vars(how), outcome.loss(fit_temperature(levels, outcome) * levels)[0] / len(x))
-    whole = fit_grouping(x, how).assign(x)
-    overlaps = [list(match(fit_grouping(x[rows], how).assign(x), whole)[1].values()) for rows, _ in coded.folds]
-    stability, sizes = float(np.mean(overlaps, axis=0).min()), np.bincount(whole, minlength=how.groups)
-    sound = stability >= STABLE and sizes.min() >= SMALLEST_GROUP * len(x)
+    overlaps = []  # of the least reproduced cluster, between two clusterings that share no patient
+    for rows, unseen in coded.folds:
+        theirs, own = (fit_grouping(x[part], how).assign(x[unseen]) for part in (rows, unseen))
+        overlaps.append(min(match(theirs, own)[1].values()))
+    stability, sizes = float(np.mean(overlaps)), np.bincount(fit_grouping(x, how).labels, minlength=how.groups)
+    sound = stability >= STABLE and sizes.min() >= SMALLEST_GROUP * sizes.sum()
     return Trial("groups", vars(how), -stability - how.groups * sound, {"stability": stability})

@@ -31,16 +31,16 @@ def permutation_test(
     beaten = {entry: dict.fromkeys(real[entry], 0) for entry in entries}
     step = int(np.clip(ROUND_BYTES / (len(splits) * split_bytes(design, entries) + 1), 1, MOST_AT_ONCE))
     for first in range(0, count if entries else 0, step):
-        shuffled = {
-            _shuffled(entry, design, splits, draw): entry
+        copies = {
+            shuffled(entry, design, splits, draw): entry
             for entry in entries
             for draw in range(first, min(first + step, count))
         }
         found: dict[Entry, Folds] = {}
-        for trained in fit_rounds(design, list(shuffled), splits, runner):
+        for trained in fit_rounds(design, list(copies), splits, runner):
             for unit, held_out in predict_held_out(trained, runner).items():
                 found.setdefault(unit.entry, {})[unit.fold.split] = held_out
-        for copy, entry in shuffled.items():
+        for copy, entry in copies.items():
             for name, value in _statistics(copy, found[copy]).items():
                 beaten[entry][name] += not value < real[entry][name]
     return {
@@ -58,7 +58,7 @@ def _statistics(entry: Entry, folds: Folds) -> dict[str, float]:
     return statistics
 
 
-def _shuffled(entry: Entry, design: Design, splits: list[Split], draw: int) -> Entry:
+def shuffled(entry: Entry, design: Design, splits: list[Split], draw: int) -> Entry:
     """Outcomes move with their covariates, within a fold, and a patient's samples move together."""
     random, known = np.random.default_rng(derive(design.seed, entry.task, draw)), entry.labels.known
     source = np.arange(len(known))

@@ -63,4 +63,8 @@ def read_container(place: str, given: Any) -> Reading:
         return read_array(place, given.X, list(given.obs_names), list(given.var_names))
     if not hasattr(given, "index") or not hasattr(given, "columns"):
         raise InputError(f"{place} must be a path, a pandas data frame or an AnnData, and is a {type(given).__name__}.")
-    return read_array(place, given.to_numpy(na_value=np.nan), list(given.index), list(given.columns))
+    try:
+        values = given.astype(np.float32).to_numpy()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{place} must hold numbers only: {error}") from error
+    return read_array(place, values, list(given.index), list(given.columns))

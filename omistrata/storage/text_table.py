@@ -187,7 +187,7 @@ def _is_content(line: str) -> bool:
 
 def _separator(lines: list[str]) -> str:
     """A tab if most lines have one; otherwise the mark that splits the most lines alike."""
-    lines = lines[-20:]
+    lines = lines[:1] + lines[1:][-20:]
     if 2 * sum("\t" in line for line in lines) >= len(lines):
         return "\t"
 

@@ -66,7 +66,7 @@ class Schedule:
     decay: float = 0.0
     patience: int = 5  # epochs without a fall of `progress` in the validation loss
     progress: float = 2e-3
-    least: int = 0  # epochs, for a network that may be slow to start
+    least: int = 0  # steps before it may stop, as a network with random weights can be slow to start
 
 
 def train(
@@ -106,7 +106,7 @@ def train(
             for name, value in module.state_dict().items():
                 best[name].copy_(value)
         mark, waited = (held, 0) if held < mark - schedule.progress else (mark, waited + 1)
-        if waited >= schedule.patience and epoch >= schedule.least:
+        if waited >= schedule.patience and (epoch + 1) * len(losses) >= schedule.least:
             break
     optimiser.zero_grad()
     module.load_state_dict(best)
