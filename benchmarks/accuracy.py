@@ -107,7 +107,8 @@ def compare(options, name, task, repeats, plain):
         results = omistrata.run(study | {"validation": scheme}, fresh(options, "run"), engine="local")
         found = results.metrics["tasks"]["task"]
         scores.append(found["methods"]["auto"] | {"patients": found["patients"]})
-        folds = results.predictions("task").pivot(index="sample", columns="repeat", values="fold")
+        rows_of = results.predictions("task")
+        folds = rows_of.assign(repeat=rows_of.get("repeat", 1)).pivot(index="sample", columns="repeat", values="fold")
         at = table.index.get_indexer(folds.index)
         truth = pd.factorize(table[task["target"]].iloc[at])[0] if "target" in task else table.iloc[at]
         held = [(folds[repeat] == fold).to_numpy() for repeat in folds for fold in range(1, 6)]
@@ -133,7 +134,8 @@ def classes(options):
     for (name, *_), (_, scores) in zip(CLASSES, found):
         least = min((one["coverage"]["value"], label) for label, one in scores["per_class"].items())
         print(
-            f"{name}: sets cover {scores['coverage']['value']:.3f}, size {scores['set_size']['value']:.2f}; least covered {least[1]} {least[0]:.2f}"
+            f"{name}: sets cover {scores['coverage']['value']:.3f}, size {scores['set_size']['value']:.2f}; "
+            f"least covered {least[1]} {least[0]:.2f}"
         )
     sizes = [scores["patients"] for _, scores in found]
     print(

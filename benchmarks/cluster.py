@@ -47,7 +47,8 @@ class Store:
             json.dumps({"identities": [{"name": "a", "credentials": [keys], "actions": ["Admin"]}]})
         )
         self.server = self._start(
-            "server -dir=. -master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=256 -volume.max=100 -filer -ip=127.0.0.1",
+            "server -dir=. -master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=256 "
+            "-volume.max=100 -filer -ip=127.0.0.1",
             8888,
         )
         self.open()
@@ -206,7 +207,9 @@ def end_to_end(options):
             results = omistrata.load(out)
             found = results.predict("subtype", {"mirna": study["omics"]["mirna"]})
             print(
-                f"{name}: {measured.seconds:.0f} s, accuracy {results.metrics['tasks']['subtype']['methods']['caem-gbdt']['accuracy']['value']:.3f}, {len(found)} patients predicted\n  {stages(results)}",
+                f"{name}: {measured.seconds:.0f} s, accuracy "
+                f"{results.metrics['tasks']['subtype']['methods']['caem-gbdt']['accuracy']['value']:.3f}, "
+                f"{len(found)} patients predicted\n  {stages(results)}",
                 flush=True,
             )
 

@@ -27,7 +27,8 @@ def bounded(options):
     for label, basis in (("exact", {}), ("rank 512", {"exact_up_to": 1})):
         measured, results = run(options, study | {"basis": basis}, "--engine", "local")
         print(
-            f"{label}: accuracy {results.metrics['tasks']['type']['methods']['auto']['accuracy']['value']:.4f}, {measured}",
+            f"{label}: accuracy "
+            f"{results.metrics['tasks']['type']['methods']['auto']['accuracy']['value']:.4f}, {measured}",
             flush=True,
         )
 

@@ -75,7 +75,8 @@ def paper_size(options):
             for method, top in results.biomarkers(task).groupby("method", sort=False):
                 score = found["methods"][method][found["primary"]]["value"]
                 print(
-                    f"  {task}, {method}: {score:.3f}; {top['feature'][:50].isin(planted).mean():.0%} of the top 50 are planted"
+                    f"  {task}, {method}: {score:.3f}; {top['feature'][:50].isin(planted).mean():.0%} of the "
+                    "top 50 are planted"
                 )
 
 
@@ -108,14 +109,18 @@ def predict(options):
         options.work / "new.csv",
     )
     imports = measure(sys.executable, "-c", "import omistrata.cli, omistrata.pipelines.predict, lightgbm")
-    timed = "import sys, time; from omistrata import read_omics; t = time.time(); [*map(read_omics, sys.argv[1:])]; print(time.time() - t)"
+    timed = (
+        "import sys, time; from omistrata import read_omics; t = time.time(); [*map(read_omics, sys.argv[1:])]; "
+        "print(time.time() - t)"
+    )
     print(f"predict: {ours}, of which imports {imports.seconds:.1f} s")
     for reader, seconds in (
         ("pandas", peer("read_csv", *paths.values())),
         ("read_omics", measure(sys.executable, "-c", timed, *paths.values())),
     ):
         print(
-            f"reading with {reader}: {float(seconds.output):.2f} s; predict takes {(ours.seconds - imports.seconds) / float(seconds.output):.2f}x"
+            f"reading with {reader}: {float(seconds.output):.2f} s; predict takes "
+            f"{(ours.seconds - imports.seconds) / float(seconds.output):.2f}x"
         )
 
 
@@ -131,7 +136,8 @@ def survival(options):
         done = [float(line) for line in theirs.output.split()]
         seconds = theirs.seconds - 5 if theirs.stopped else done[-1]  # less its reading
         print(
-            f"{name}: omistrata {ours}; mofapy2 {seconds:.0f} s for {len(done)} finished fits of 5; {'over ' * theirs.stopped}{seconds / ours.seconds:.1f}x\n  {stages(results)}"
+            f"{name}: omistrata {ours}; mofapy2 {seconds:.0f} s for {len(done)} finished fits of 5; "
+            f"{'over ' * theirs.stopped}{seconds / ours.seconds:.1f}x\n  {stages(results)}"
         )
 
 
@@ -147,7 +153,8 @@ def ray(options):
     )
     print(f"local {local.seconds:.1f} s, Ray {on_ray[0].seconds:.1f} s, an empty Ray job {empty.seconds:.1f} s")
     print(
-        f"Ray's fixed cost is {(on_ray[0].seconds - local.seconds) / empty.seconds:.2f}x the empty job\n  {stages(on_ray[1])}"
+        f"Ray's fixed cost is {(on_ray[0].seconds - local.seconds) / empty.seconds:.2f}x the empty job\n  "
+        f"{stages(on_ray[1])}"
     )
     print(f"--help: {measure(*OMISTRATA, '--help').seconds:.2f} s")
 

@@ -83,12 +83,7 @@ class _OmicsEstimator(BaseEstimator):
     def __init__(
         self, method: Any = "auto", *, covariates: Any = (), coverage: float = 0.9, random_state: int = 0
     ) -> None:
-        self.method, self.covariates, self.coverage, self.random_state = (
-            method,
-            covariates,
-            coverage,
-            random_state,
-        )
+        self.method, self.covariates, self.coverage, self.random_state = (method, covariates, coverage, random_state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -109,10 +104,7 @@ class _OmicsEstimator(BaseEstimator):
         ).methods[0]
         names = list(getattr(self, "covariates", ()))
         cohort = _cohort(
-            patients,
-            {name: _reading(name, frame).matrix() for name, frame in frames.items()},
-            clinical,
-            names,
+            patients, {name: _reading(name, frame).matrix() for name, frame in frames.items()}, clinical, names
         )
         labels, covariates = (
             Labels(self._outcome(y, len(patients)), np.ones(len(patients), bool)),
@@ -122,10 +114,7 @@ class _OmicsEstimator(BaseEstimator):
         entry = Entry("fit", method.for_task(self._type), self._aims(), labels, covariates, self.omics_, True)
         viewers = {name: Viewer(name, cohort.layers[name]) for name in self.omics_}
         together = np.unique(cohort.samples if groups is None else groups, return_inverse=True)[1]
-        design, runner = (
-            Design(cohort, viewers, [entry], together, seed=self.random_state),
-            Runner(LocalEngine()),
-        )
+        design, runner = (Design(cohort, viewers, [entry], together, seed=self.random_state), Runner(LocalEngine()))
         check_learnable("fit", labels, [design.final], together, 1)
         check_omics(design)
         with one_core_each():

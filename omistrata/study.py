@@ -43,9 +43,7 @@ def _folder_name(name: str) -> str:
 
 
 Path = Annotated[
-    str,
-    BeforeValidator(lambda path: str(path) if hasattr(path, "__fspath__") else path),
-    AfterValidator(_absolute),
+    str, BeforeValidator(lambda path: str(path) if hasattr(path, "__fspath__") else path), AfterValidator(_absolute)
 ]
 Name = Annotated[str, AfterValidator(_folder_name)]
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
@@ -231,8 +229,7 @@ def _sentence(fault: Any) -> str:
     if fault["type"] == "extra_forbidden":
         schemas = [*Section.__subclasses__(), *METHODS.values()]
         hint = suggest(
-            str(fault["loc"][-1]),
-            {key for schema in schemas for key in schema.model_fields} - {fault["loc"][-1]},
+            str(fault["loc"][-1]), {key for schema in schemas for key in schema.model_fields} - {fault["loc"][-1]}
         )
         return f"unknown key {where!r}. {hint if hint.startswith('Did') else 'The keys are in docs/study-file.md.'}"
     if fault["type"] == "missing":

@@ -28,11 +28,7 @@ def show_scores(results: Results) -> None:
             gain = scores.get("versus", {}).get("baseline", {}).get(primary)
             if label != "missing omics":
                 table.add_row(
-                    name,
-                    label,
-                    score_name(primary),
-                    score(scores[primary]),
-                    score(gain, signed=True) if gain else "",
+                    name, label, score_name(primary), score(scores[primary]), score(gain, signed=True) if gain else ""
                 )
     console.print(table)
     for name, task in results.metrics["tasks"].items():
@@ -45,8 +41,8 @@ def show_check(found: dict[str, Any]) -> None:
     console = _console()
     table = _table("omics", "features", "samples", "used", "missing", "constant features", "values", "transform")
     for name, one in found["omics"].items():
-        counts = (f"{one[key]:,}" for key in ("features", "samples", "patients"))
-        table.add_row(name, *counts, f"{one['missing']:.1%}", f"{one['constant']:,}", one["kind"], one["transform"])
+        sizes = (f"{one[key]:,}" for key in ("features", "samples", "patients"))
+        table.add_row(name, *sizes, f"{one['missing']:.1%}", f"{one['constant']:,}", one["kind"], one["transform"])
     overlap = _table("patients", "have")
     for row in found["overlap"][:12]:
         overlap.add_row(f"{row['patients']:,}", ", ".join(row["omics"]))
@@ -59,13 +55,11 @@ def show_check(found: dict[str, Any]) -> None:
     for name, task in found["tasks"].items():
         counts = ", ".join(f"{label} {count:,}" for label, count in task.get("classes", {}).items())
         counts += f"{task['events']:,} events" if "events" in task else ""
-        lines += [
-            "",
-            f"{name} ({task['type']}): {task['patients']:,} patients" + f"; {counts}" * bool(counts),
-        ]
+        lines += ["", f"{name} ({task['type']}): {task['patients']:,} patients" + f"; {counts}" * bool(counts)]
         lines += [f"  {note}" for note in task["notes"]]
     lines += ["", f"{found['patients']:,} patients, {found['splits']} held-out splits and a final fit."]
     lines.append(
-        f"A run needs about {found['memory_bytes'] / 1e9:.1f} GB of memory, and {found['shard_bytes'] / 1e9:.2f} GB for shards."
+        f"A run needs about {found['memory_bytes'] / 1e9:.1f} GB of memory, and "
+        f"{found['shard_bytes'] / 1e9:.2f} GB for shards."
     )
     console.print("\n".join(lines), soft_wrap=True)

@@ -15,14 +15,14 @@ from hypothesis import strategies as st
 
 import omistrata
 from omistrata import InputError, read_omics
-from omistrata.storage.clinical import read_clinical
-from omistrata.storage.options import TableOptions
+from omistrata.actors.local import LocalEngine
 from omistrata.models.splits import Split
 from omistrata.pipelines.cohort import Layer
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.views import Viewer, complete
 from omistrata.storage.annotations import read_lengths
-from omistrata.actors.local import LocalEngine
+from omistrata.storage.clinical import read_clinical
+from omistrata.storage.options import TableOptions
 from tests.conftest import SHARED, cli, needs_shared
 
 FORMATS = SHARED / "formats"

@@ -132,7 +132,10 @@ def test_two_replicas_train_one_dense_network_from_ray_data(base_study, tmp_path
         "validation": {"test_fraction": 0.3},
         "resources": {"replicas": 2},
     }
-    code = f"import omistrata, omistrata.pipelines.folds as f; f.DENSE_IN_MEMORY = 1000; omistrata.run({study!r}, {str(tmp_path)!r})"
+    code = (
+        f"import omistrata, omistrata.pipelines.folds as f; f.DENSE_IN_MEMORY = 1000; omistrata.run({study!r}, "
+        f"{str(tmp_path)!r})"
+    )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     results = omistrata.load(tmp_path)

@@ -116,11 +116,7 @@ def test_sites_are_left_out_and_telling_gaps_are_warned_of(study, cohort, tmp_pa
 
 
 def test_the_permutation_test_finds_signal(base_study, tmp_path):
-    task = base_study["tasks"]["risk"] | {
-        "covariates": [],
-        "methods": ["auto"],
-        "follow_up": 3000,
-    }
+    task = base_study["tasks"]["risk"] | {"covariates": [], "methods": ["auto"], "follow_up": 3000}
     study = base_study | {"tasks": {"risk": task}, "validation": {"folds": 2, "permutations": 9}, "explain": False}
     results = omistrata.run(study, tmp_path)
     found = results.metrics["tasks"]["risk"]["methods"]["auto"]["permutation"]

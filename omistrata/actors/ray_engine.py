@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ray
@@ -42,8 +43,7 @@ class RayEngine(Engine):
         stored = [ray.put(scan) for scan in scans]
         on_gpu = any(getattr(question, "device", "cpu") != "cpu" for scan in scans for _, question in scan.questions)
         answers = data.from_items([{"band": at} for at in range(len(bands))], override_num_blocks=len(bands)).map(
-            _answer,
-            fn_args=(stored, bands),
+            partial(_answer, scans=stored, bands=bands),
             compute=data.TaskPoolStrategy(size=self.allotment.workers(on_gpu)),
             **self.allotment.options(on_gpu),
         )
@@ -75,7 +75,13 @@ class RayEngine(Engine):
         """One fit for all jobs, as starting one takes seconds. Its name is new, so it resumes nothing."""
         from ray import train
         from ray.train.backend import BackendConfig
+        from ray.train.v2.api.config import FailureConfig
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+        class Trainer(DataParallelTrainer):
+            def _create_default_callbacks(self) -> list[Any]:
+                """Without a dashboard, one of them holds up every fit for ten seconds; a job's end does its work."""
+                return [one for one in super()._create_default_callbacks() if "Cleaner" not in type(one).__name__]
 
         backend = BackendConfig()  # encoders that train side by side need no process group, and no port
         if shared:
@@ -83,11 +89,8 @@ class RayEngine(Engine):
 
             backend = TorchConfig(backend="gloo" if self.allotment.gpus < 1 else "nccl")
         hush()
-        with (
-            warnings.catch_warnings(action="ignore"),
-            suppress(train.TrainingFailedError, ray.exceptions.RayError),
-        ):
-            DataParallelTrainer(
+        with warnings.catch_warnings(action="ignore"), suppress(train.TrainingFailedError, ray.exceptions.RayError):
+            Trainer(
                 _train_loop,
                 train_loop_config={"jobs": _stored(jobs), "shared": shared},
                 backend_config=backend,
@@ -97,7 +100,7 @@ class RayEngine(Engine):
                     resources_per_worker=self.allotment.bundle(True),
                 ),
                 run_config=train.RunConfig(
-                    failure_config=train.FailureConfig(max_failures=2 * shared, controller_failure_limit=1),
+                    failure_config=FailureConfig(max_failures=2 * shared, controller_failure_limit=1),
                     **self._storage(),
                 ),
             ).fit()
@@ -118,10 +121,7 @@ class RayEngine(Engine):
 
         hush()
         count, trainable = Count(), tune.with_parameters(_trial, jobs=_stored(jobs))
-        with (
-            warnings.catch_warnings(action="ignore"),
-            suppress(tune.TuneError, ray.exceptions.RayError, OSError),
-        ):
+        with warnings.catch_warnings(action="ignore"), suppress(tune.TuneError, ray.exceptions.RayError, OSError):
             tune.Tuner(
                 tune.with_resources(trainable, self.allotment.bundle(False)),
                 param_space={"job": tune.grid_search(list(range(len(jobs))))},

@@ -1,6 +1,7 @@
 """What each worker takes from a cluster. Ray would wait for ever on a request it cannot meet."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
@@ -42,7 +43,7 @@ class Allotment:
     def bundle(self, gpu: bool) -> dict[str, float]:
         return {"CPU": self.asked.cpus} | ({"GPU": self.gpus} if gpu and self.gpus else {})
 
-    def options(self, gpu: bool) -> dict[str, float]:
+    def options(self, gpu: bool) -> dict[str, Any]:
         return {f"num_{kind.lower()}s": amount for kind, amount in self.bundle(gpu).items()}
 
     def workers(self, gpu: bool) -> int:

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from unittest.mock import patch
 
 from omistrata.errors import InputError
@@ -52,11 +53,12 @@ def _start(address: str | None, cpus: int | None) -> None:
     import ray
     from ray._private import node, ray_constants
 
-    quiet = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+    quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
     if address:
         if address.startswith(("ray://", "http")):
             raise InputError(
-                f"{address}: give the head's host:port or `auto`, on a node of the cluster; from outside, use `ray job submit`."
+                f"{address}: give the head's host:port or `auto`, on a node of the cluster; from outside, use "
+                "`ray job submit`."
             )
         try:
             ray.init(address, **quiet)
@@ -64,8 +66,5 @@ def _start(address: str | None, cpus: int | None) -> None:
             raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
         return
     # The API server asks cloud metadata addresses at every start, and no setting turns that off.
-    with (
-        patch.object(node.Node, "start_api_server"),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-    ):
+    with patch.object(node.Node, "start_api_server"), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
         ray.init("local", num_cpus=cpus, include_dashboard=False, _node_ip_address="127.0.0.1", **quiet)

@@ -6,9 +6,4 @@ from omistrata.methods.caem_gbdt import CaemGbdt
 from omistrata.methods.method import Method
 from omistrata.methods.stacking import Stacking
 
-METHODS: dict[str, type[Method]] = {
-    "auto": Auto,
-    "caem-gbdt": CaemGbdt,
-    "ae-tensor": AeTensor,
-    "stacking": Stacking,
-}
+METHODS: dict[str, type[Method]] = {"auto": Auto, "caem-gbdt": CaemGbdt, "ae-tensor": AeTensor, "stacking": Stacking}

@@ -27,7 +27,8 @@ class Auto(Method):
         return PrincipalClusters(**self.model_dump()) if type == "clustering" else self
 
     def recipes(self, type: str, omics: list[str]) -> list[Recipe]:
-        each, together = [(name,) for name in omics], tuple(omics)
+        each: list[tuple[str, ...]] = [(name,) for name in omics]
+        together = tuple(omics)
         joined, trees = [together] if len(omics) > 1 else [], Recipe("trees", together, 500)
         if type == "classification":
             wide = [(some, None) for some in each + joined]

@@ -63,7 +63,7 @@ def fit_boosted(examples: Examples, settings: dict[str, Any], seed: int, watched
     return Boosted(booster.model_to_string(), booster.best_iteration or rounds)
 
 
-def _columns(examples: Examples, training: Examples) -> dict[str, np.ndarray]:
+def _columns(examples: Examples, training: Examples) -> dict[str, Any]:
     """Survival is Poisson regression on the events, with the cumulative hazard as the exposure."""
     x, outcome, start = examples
     if isinstance(outcome, Survival) and isinstance(training[1], Survival):

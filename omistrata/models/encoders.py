@@ -60,9 +60,7 @@ def fit_encoder(
         return Encoding(Codebook([_nmf(name, held, variable[name], size, seed)]))
     if plan.kind == "pca":
         lens = Lens(
-            name,
-            weights=np.eye(held.stable_rank, min(size, held.stable_rank), dtype=np.float32),
-            in_frame=True,
+            name, weights=np.eye(held.stable_rank, min(size, held.stable_rank), dtype=np.float32), in_frame=True
         )
         return Encoding(Codebook([Encoder(lens)]))
     return Encoding(Codebook([Encoder(Lens(name, variable[name]), latent=False)]))
@@ -91,14 +89,10 @@ def train_autoencoder(
         schedule = replace(schedule, least=80)
     if not plan.stop_early:
         schedule = replace(schedule, patience=plan.epochs)
-    best, curves = (np.inf, None, {}), []
+    best: tuple[float, Any, dict[str, Any]] = np.inf, None, {}
+    curves = []
     for widths in [widths for widths in plan.widths if widths[-1] < size] or plan.widths[:1]:
-        settings: dict[str, Any] = {
-            "kind": plan.kind,
-            "inputs": size,
-            "outputs": size,
-            "widths": list(widths),
-        }
+        settings: dict[str, Any] = {"kind": plan.kind, "inputs": size, "outputs": size, "widths": list(widths)}
         settings |= {"dropout": plan.dropout, "attention": plan.attention}
         module = build("autoencoder", settings, seed)
         if plan.kind != "cae" and streamed is None:
@@ -106,13 +100,7 @@ def train_autoencoder(
         losses = train(module, streamed or InMemory([x * np.float32(gain)], seed), schedule, seed, hardware)
         curve = np.array(losses) * share + (1 - inside / total)
         curves += [
-            {
-                "omics": plan.omics[0],
-                "latent": widths[-1],
-                "epoch": epoch,
-                "training": seen,
-                "validation": unseen,
-            }
+            {"omics": plan.omics[0], "latent": widths[-1], "epoch": epoch, "training": seen, "validation": unseen}
             for epoch, (seen, unseen) in enumerate(curve.tolist(), 1)
         ]
         if not curve[:, 1].min() < best[0] - WORTH_A_WIDER_CODE and best[1] is not None:
@@ -195,11 +183,7 @@ def _mofa(plan: Plan, training: Patients, variable: dict[str, np.ndarray], seed:
 
 
 def join(
-    encodings: list[Encoding],
-    training: Patients,
-    variable: dict[str, np.ndarray],
-    attention: str | None,
-    seed: int,
+    encodings: list[Encoding], training: Patients, variable: dict[str, np.ndarray], attention: str | None, seed: int
 ) -> Codebook:
     """One codebook from each omics' own. With `attention`, train CBAM on the joined codes."""
     encoders = [encoder for encoding in encodings for encoder in encoding.codebook.encoders]

@@ -45,8 +45,7 @@ def kernel_shap(head: Head, x: np.ndarray, axes: np.ndarray) -> np.ndarray:
         payoffs = head.scores(coalitions @ own)
         with seeded_and_silent(0):
             game = shap.KernelExplainer(
-                lambda on, payoffs=payoffs: payoffs[on.astype(int) @ 2 ** np.arange(count)],
-                np.zeros((1, count)),
+                lambda on, payoffs=payoffs: payoffs[on.astype(int) @ 2 ** np.arange(count)], np.zeros((1, count))
             )
             shares = game.shap_values(np.ones(count), nsamples=2**count, l1_reg=False, silent=True)
         values.append(

@@ -60,15 +60,15 @@ def cox(
     from lifelines import CoxPHFitter
     from lifelines.statistics import proportional_hazard_test
 
-    columns = [(name, level, x) for name, parts in terms.items() for level, x in parts.items()]
+    listed = [(name, level, x) for name, parts in terms.items() for level, x in parts.items()]
     table = pd.DataFrame(
-        {f"x{at}": x for at, (_, _, x) in enumerate(columns)} | {"time": truth.time, "event": truth.event}
+        {f"x{at}": x for at, (_, _, x) in enumerate(listed)} | {"time": truth.time, "event": truth.event}
     )
     table["fold"] = np.unique(folds, return_inverse=True)[1]
     crossed = table["fold"].max() > 0
     table = table.dropna()
     table = table[table.groupby("fold")["event"].transform("sum") > 0]
-    columns = {f"x{at}": column for at, column in enumerate(columns) if table[f"x{at}"].nunique() > 1}
+    columns = {f"x{at}": column for at, column in enumerate(listed) if table[f"x{at}"].nunique() > 1}
     if not columns:
         return []
     table = table[[*columns, "time", "event", "fold"]]
@@ -80,10 +80,7 @@ def cox(
         return []
     rows = []
     for key, (name, level, _) in columns.items():
-        slope, error = (
-            fit.params_[key],
-            fit.standard_errors_[key] * (2**0.5 if crossed and name in derived else 1),
-        )
+        slope, error = (fit.params_[key], fit.standard_errors_[key] * (2**0.5 if crossed and name in derived else 1))
         ends = np.exp(np.clip([slope, slope - Z * error, slope + Z * error], -30, 30)).tolist()
         rows.append(
             {"variable": name, "level": level}

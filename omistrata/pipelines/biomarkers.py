@@ -25,10 +25,7 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
     collections = {uri.rsplit("/", 1)[-1]: read_gene_sets(uri) for uri in study.gene_sets}
     found = GeneSets({}, {})
     for name, entry in study.omics.items() if collections else ():
-        features, mapping = (
-            cohort.layers[name].omics.features,
-            read_gene_map(entry.genes) if entry.genes else {},
-        )
+        features, mapping = (cohort.layers[name].omics.features, read_gene_map(entry.genes) if entry.genes else {})
         symbols = [[gene.upper() for gene in mapping.get(unversioned(one)) or one.split("|")] for one in features]
         links = {(name, file): Links.of(symbols, sets) for file, sets in collections.items()}
         found.matched[name] = len(np.unique(np.concatenate([one.features for one in links.values()]))) / len(features)
@@ -36,7 +33,8 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
     if collections and not any(found.matched.values()):
         ours = "\n".join(f"  {name} has {examples(layer.omics.features)}" for name, layer in cohort.layers.items())
         raise InputError(
-            f"No feature is a gene of the gene sets.\n{ours}\n  the sets have {examples(next(iter(collections.values()))[0][2])}\n"
+            f"No feature is a gene of the gene sets.\n{ours}\n  the sets have "
+            f"{examples(next(iter(collections.values()))[0][2])}\n"
             "For probes or Ensembl ids, set `genes` for that omics to a table of feature and gene symbol."
         )
     return found
@@ -54,25 +52,12 @@ def biomarker_tables(label: str, tally: Tally, cohort: Cohort, gene_sets: GeneSe
         )
         main = np.ones(len(size), int) if len(outputs) == 2 else size.argmax(axis=1)
         stability = tally.in_top[name] / tally.folds if tally.folds > 1 else np.full(len(size), np.nan)
-        columns = {
-            "omics": name,
-            "feature": features,
-            "importance": size.mean(axis=1),
-            "output": outputs[main],
-        }
-        columns |= {
-            "direction": np.sign(trend[np.arange(len(size)), main]).astype(np.int8),
-            "stability": stability,
-        }
+        columns = {"omics": name, "feature": features, "importance": size.mean(axis=1), "output": outputs[main]}
+        columns |= {"direction": np.sign(trend[np.arange(len(size)), main]).astype(np.int8), "stability": stability}
         overall.append(pl.DataFrame(columns, nan_to_null=True))
         for at, output in enumerate(tally.outputs if len(outputs) > 1 else ()):
             best = np.argpartition(-size[:, at], min(LISTED_BY_CLASS, len(size)) - 1)[:LISTED_BY_CLASS]
-            columns = {
-                "output": output,
-                "omics": name,
-                "feature": features[best],
-                "importance": size[best, at],
-            }
+            columns = {"output": output, "omics": name, "feature": features[best], "importance": size[best, at]}
             by_class.append(pl.DataFrame(columns | {"direction": np.sign(trend[best, at]).astype(np.int8)}))
         for (omics, file), links in gene_sets.links.items():
             if omics == name and (rows := links.test(links.best_genes(size.mean(axis=1)))):

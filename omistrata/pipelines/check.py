@@ -28,7 +28,9 @@ def check(study: files.Location | Mapping[str, Any] | Study, *, quiet: bool = Tr
     check_clinical(study, clinical)
     with tempfile.TemporaryDirectory(prefix="omistrata-") as folder:
         design = resolve(study, write_all(sources, folder, Progress(quiet=quiet)), clinical)
-        found = describe_cohort(design.cohort, {}) | {"genes_matched": link_gene_sets(study, design.cohort).matched}
+        found: dict[str, Any] = describe_cohort(design.cohort, {}) | {
+            "genes_matched": link_gene_sets(study, design.cohort).matched
+        }
         for name, viewer in design.viewers.items():
             omics, view = viewer.layer.omics, viewer.view(design.final)
             found["omics"][name] |= (
@@ -53,10 +55,7 @@ def check(study: files.Location | Mapping[str, Any] | Study, *, quiet: bool = Tr
 def _gaps(omics: Omics, columns: np.ndarray) -> dict[str, Any]:
     def count(index: int) -> list[int]:
         block = omics.block(index).take(columns, axis=1)
-        return [
-            int(np.isnan(block).sum()),
-            int((~(np.fmax.reduce(block, 1) > np.fmin.reduce(block, 1))).sum()),
-        ]
+        return [int(np.isnan(block).sum()), int((~(np.fmax.reduce(block, 1) > np.fmin.reduce(block, 1))).sum())]
 
     missing, constant = np.sum(list(in_order(count, omics.blocks, cores())), axis=0).tolist()
     return {"missing": missing / omics.width / len(columns), "constant": constant}

@@ -59,10 +59,7 @@ def join(
     Without a table, every sample of the omics. Rows of one id must agree in `used_columns`.
     """
     if clinical is None:
-        clinical, id_column = (
-            Clinical("the omics", pl.DataFrame({"sample": _everyone(omics, tissue)})),
-            "sample",
-        )
+        clinical, id_column = (Clinical("the omics", pl.DataFrame({"sample": _everyone(omics, tissue)})), "sample")
     column = id_column or _id_column(clinical, omics)
     names, notes = clinical.text(column).fill_null("").to_list(), [f"ids are in the column {column!r}"]
     found, left = ids.choose(names, tissue)

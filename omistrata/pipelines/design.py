@@ -62,10 +62,7 @@ class Design:
 def clinical_columns(study: Study) -> list[str]:
     scheme = study.validation
     named = [validation.scheme_column(scheme), scheme.group_column, scheme.batch_column]
-    return [
-        *filter(None, named),
-        *(name for task in study.tasks.values() for name in labels.columns_of(task)),
-    ]
+    return [*filter(None, named), *(name for task in study.tasks.values() for name in labels.columns_of(task))]
 
 
 def check_clinical(study: Study, clinical: Clinical | None) -> None:
@@ -157,11 +154,7 @@ def _entries(name: str, task: Task, found: Labels, cohort: Cohort, study: Study)
     entries += [entry(Baseline(), every), entry(NoOmics(), [])]
     if study.validation.batch_column:
         entries.append(
-            entry(
-                NoOmics(name="batch"),
-                [],
-                batch=labels.categories(cohort.clinical, study.validation.batch_column),
-            )
+            entry(NoOmics(name="batch"), [], batch=labels.categories(cohort.clinical, study.validation.batch_column))
         )
     patterns = np.array([layer.present for layer in cohort.layers.values()]).T
     if not patterns[found.known].all():

@@ -115,7 +115,8 @@ def _tasks(clinical: Clinical | None) -> list[str]:
         )
         clear = words <= EVENT | CENSORED
         lines.append(
-            f"  {'' if clear else '# '}survival: {{type: survival, {options}{'' if clear else ', event_value: FILL_IN'}}}"
+            f"  {'' if clear else '# '}survival: "
+            f"{{type: survival, {options}{'' if clear else ', event_value: FILL_IN'}}}"
         )
     targets = []
     for column in clinical.frame.columns:

@@ -112,12 +112,13 @@ def _outcomes(subjects: Subjects) -> pl.DataFrame:
 
 def _table(subjects: Subjects, label: str, found: list[Predictions]) -> pl.DataFrame:
     samples = pl.Series(subjects.samples)
-    return pl.concat(
+    table = pl.concat(
         pl.DataFrame({"sample": samples[one.rows], "method": label, "fold": one.folds} | one.columns).with_columns(
             repeat=repeat
         )
         for repeat, one in enumerate(found, 1)
     )
+    return table if len(found) > 1 else table.drop("repeat")
 
 
 def _warn_of(
@@ -135,15 +136,17 @@ def _warn_of(
         gain = own["c_index"] - 0.5 if isinstance(outcome, Survival) else own["r2"]
     if (interval(gain)["low"] or 0) > 0:
         score = PRIMARY[outcome.type]
-        text = f"{CONFOUNDERS[label]} ({score} {own[score][0]:.3f}). Part of each score may come from that, and not from biology."
+        text = (
+            f"{CONFOUNDERS[label]} ({score} {own[score][0]:.3f}). Part of each score may come from that, and not "
+            "from biology."
+        )
         evidence.metrics["warnings"] = sorted([*evidence.metrics["warnings"], text])
 
 
 def _survival(evidence: Evidence, subjects: Subjects, truth: Survival, label: str, one: Predictions) -> dict[str, Any]:
     groups, risk = one.columns["risk_group"], one.columns["risk"]
     evidence.add(
-        "kaplan_meier",
-        pl.DataFrame([{"method": label} | row for row in statistics.kaplan_meier(truth, groups)]),
+        "kaplan_meier", pl.DataFrame([{"method": label} | row for row in statistics.kaplan_meier(truth, groups)])
     )
     levels = {f"{name} against low": 1.0 * (groups == name) for name in ("medium", "high")}
     covariates = {name: _columns(values[one.rows]) for name, values in subjects.covariates.items()}
@@ -184,12 +187,11 @@ def _clusters(
     for split, one in folds.items():
         if not split.final:
             names = match(one.columns["cluster"][split.train], final[split.train])[0]
-            clusters = np.array([names.get(name, name) for name in one.columns["cluster"][split.test]])
-            renamed[split] = HeldOut(split.test, {"cluster": clusters})
+            own = np.array([names.get(name, name) for name in one.columns["cluster"][split.test]])
+            renamed[split] = HeldOut(split.test, {"cluster": own})
     found = repeats(renamed)
     agreed = np.mean(
-        [mean(scorer.weights[:, one.rows], one.columns["cluster"] == final[one.rows]) for one in found],
-        axis=0,
+        [mean(scorer.weights[:, one.rows], one.columns["cluster"] == final[one.rows]) for one in found], axis=0
     )
     overlaps = match(found[0].columns["cluster"], final[found[0].rows])[1]
     clusters = {

@@ -113,10 +113,7 @@ def _latent_credits(encoder: Encoder, patients: Patients) -> tuple[np.ndarray, C
 def _asks(unit: Unit, credits: list[Credit], rows: np.ndarray) -> dict[str, Ask]:
     asks: dict[str, Ask] = {}
     for name in dict.fromkeys(credit.lens.omics for credit in credits):
-        columns, own = (
-            unit.fold.columns(name, rows),
-            [credit for credit in credits if credit.lens.omics == name],
-        )
+        columns, own = (unit.fold.columns(name, rows), [credit for credit in credits if credit.lens.omics == name])
         if len(has := np.flatnonzero(columns >= 0)):
             asks[name] = (
                 unit.fold.views[name],
@@ -130,8 +127,5 @@ def _latent_table(unit: Unit, name: str, latents: np.ndarray, summary: Summary, 
     best = np.argpartition(-summary.size.T, count - 1, axis=1)[:, :count]
     at = best.ravel(), np.repeat(np.arange(len(latents)), count)
     columns = {"omics": name, "latent": latents[at[1]] + 1, "feature": [features[row] for row in at[0]]}
-    columns |= {
-        "importance": summary.size[at] / patients,
-        "direction": np.sign(summary.trend[at]).astype(np.int8),
-    }
+    columns |= {"importance": summary.size[at] / patients, "direction": np.sign(summary.trend[at]).astype(np.int8)}
     return pl.DataFrame(columns).sort("latent", "importance", descending=[False, True])

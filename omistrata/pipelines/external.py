@@ -61,13 +61,7 @@ def evaluate(
         methods = {label: judged.pop(label) for label in header["methods"]}
         subjects = Subjects(cohort.samples, found, applied.covariates, find_groups(cohort, None), 0)
         evidence = evaluate_task(subjects, methods, judged)
-    identity = (
-        __version__,
-        header["models"],
-        cohort.samples,
-        found,
-        [one[split].columns for one in methods.values()],
-    )
+    identity = (__version__, header["models"], cohort.samples, found, [one[split].columns for one in methods.values()])
     folder = RunFolder(out, digest(identity), overwrite)
     manifest = outputs.provenance() | {"evaluates": saved.folder, "splits": 1, "stage_seconds": {}}
     manifest["study"] = {"tasks": {header["task"]: settings.model_dump(mode="json", exclude={"methods"})}}

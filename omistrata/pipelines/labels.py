@@ -110,7 +110,8 @@ def _survival(task: Task, cohort: Cohort) -> Labels:
     events = _event_values(task, sorted(set(status.tolist()) - {""}), f"{clinical.place}, column {task.event!r}")
     known, event = ~np.isnan(time) & (status != ""), np.isin(status, events)
     notes = [
-        f"an event is {examples(events) or 'never seen'}; censored is {examples(sorted(set(status[known & ~event]))) or 'never seen'}"
+        f"an event is {examples(events) or 'never seen'}; censored is "
+        f"{examples(sorted(set(status[known & ~event]))) or 'never seen'}"
     ]
     if task.follow_up:
         notes.append(f"censored {int((known & (time > task.follow_up)).sum()):,} patients at {task.follow_up:g}")

@@ -34,17 +34,10 @@ class Aligned(Matrix):
 def align(name: str, reading: Reading, assay: Assay) -> Aligned:
     """Features are matched by name; failing that, without regard to case or an Ensembl version."""
     known, shape = pl.Series(assay.features), (len(assay.features), len(reading.samples))
-    values = (
-        np.empty(shape, np.float32)
-        if shape[0] * shape[1] <= IN_MEMORY
-        else np.memmap(tempfile.TemporaryFile(), np.float32, "w+", shape=shape)
-    )
-    found, exact, read, seen = (
-        np.zeros(len(known), bool),
-        np.zeros(len(known), bool),
-        0,
-        pl.Series(dtype=pl.String),
-    )
+    with tempfile.TemporaryFile() as spill:  # the mapping outlives the handle
+        small = shape[0] * shape[1] <= IN_MEMORY
+        values = np.empty(shape, np.float32) if small else np.memmap(spill, np.float32, "w+", shape=shape)
+    found, exact, read, seen = (np.zeros(len(known), bool), np.zeros(len(known), bool), 0, pl.Series(dtype=pl.String))
     lookups: list[dict[str, int]] = []
     for features, block in reading.chunks():
         seen = seen if len(seen) else features
@@ -62,8 +55,10 @@ def align(name: str, reading: Reading, assay: Assay) -> Aligned:
     values[~found] = 0 if reading.sparse else np.nan
     if found.mean() < LEAST_COVERAGE and not (reading.sparse and found.any()):
         raise InputError(
-            f"{reading.uri} has {found.sum():,} of the {len(found):,} features that the model has for {name}, and needs "
-            f"{LEAST_COVERAGE:.0%}.\n  the file has {examples(seen.head(5))}\n  the model has {examples(known.head(5))}\n"
+            f"{reading.uri} has {found.sum():,} of the {len(found):,} features that the model has for {name}, "
+            "and needs "
+            f"{LEAST_COVERAGE:.0%}.\n  the file has {examples(seen.head(5))}\n  the model has "
+            f"{examples(known.head(5))}\n"
             "Use the same kind of ids, or leave this omics out."
         )
     return Aligned(reading.samples, assay.features, values, reading.sparse, [], found | reading.sparse)
@@ -93,12 +88,7 @@ class Newcomers:
             assay = assays[name]
             assert isinstance(layer.omics, Aligned)
             views[name] = View(
-                layer.omics,
-                layer.columns[layer.present],
-                0,
-                assay.preparation,
-                assay.lengths,
-                scaler=assay.scaler,
+                layer.omics, layer.columns[layer.present], 0, assay.preparation, assay.lengths, scaler=assay.scaler
             )
             if assay.preparation.needs_totals and assay.preparation.scaling != "sample":
                 typical = np.exp2(assay.scaler.steps[0, 0].astype(float)) - 1

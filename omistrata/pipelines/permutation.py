@@ -72,8 +72,5 @@ def shuffled(entry: Entry, design: Design, splits: list[Split], draw: int) -> En
             source[alike] = random.permutation(alike)
     labels = replace(entry.labels, outcome=entry.labels.outcome.take(source))
     return replace(
-        entry,
-        labels=labels,
-        covariates={name: x[source] for name, x in entry.covariates.items()},
-        requested=False,
+        entry, labels=labels, covariates={name: x[source] for name, x in entry.covariates.items()}, requested=False
     )

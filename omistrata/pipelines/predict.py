@@ -148,7 +148,10 @@ class Applied:
             hints = Hints(table.possible_ids() if table else (), assay.features)
             matrices[name] = align(name, read_given(name, omics[name], header["omics"][name], hints), assay)
             share = matrices[name].found.mean()
-            text = f"{name}: {len(matrices[name].samples):,} samples, with {share:.1%} of the model's {len(assay.features):,} features"
+            text = (
+                f"{name}: {len(matrices[name].samples):,} samples, with {share:.1%} of the model's "
+                f"{len(assay.features):,} features"
+            )
             matrices[name].notes = [text]
             (say if share == 1 else warn)(text + ("" if share == 1 else "; the others count as average"))
         listed = (
@@ -195,13 +198,12 @@ def _with_rows(everyone: Cohort, listed: Cohort | None, warn: Say) -> Cohort:
         rows = np.maximum(rows, [row_of.get(column, -1) for column in layer.columns.tolist()])
     if (rows < 0).any():
         warn(
-            f"{examples(np.array(everyone.samples)[rows < 0])}: not in the clinical table, so their covariates count as average"
+            f"{examples(np.array(everyone.samples)[rows < 0])}: not in the clinical table, so their "
+            "covariates count as average"
         )
     samples = [listed.samples[row] if row >= 0 else sample for row, sample in zip(rows, everyone.samples)]
     return replace(
-        everyone,
-        samples=samples,
-        clinical=listed.clinical.take([row if row >= 0 else None for row in rows.tolist()]),
+        everyone, samples=samples, clinical=listed.clinical.take([row if row >= 0 else None for row in rows.tolist()])
     )
 
 
@@ -216,10 +218,7 @@ def _reasons(model: Model, inputs: Inputs, newcomers: Newcomers, count: int) -> 
             for c in model.predictor.explain(part)
         ]
         for name, view in newcomers.views.items():
-            has, own = (
-                np.flatnonzero(part.present[name]),
-                [credit for credit in credits if credit.lens.omics == name],
-            )
+            has, own = (np.flatnonzero(part.present[name]), [credit for credit in credits if credit.lens.omics == name])
             if len(has) and own:
                 columns = np.cumsum(inputs.present[name])[rows[has]] - 1
                 asks[name], patients[name] = (

@@ -43,22 +43,14 @@ def run(
             else f"{engine!r} is not an engine. {suggest(engine, ENGINES)}"
         )
     study, out, progress = Study.read(study), files.absolute(out), Progress(quiet=quiet)
-    manifest = outputs.provenance() | {
-        "study": study.model_dump(mode="json"),
-        "stage_seconds": progress.seconds,
-    }
+    manifest = outputs.provenance() | {"study": study.model_dump(mode="json"), "stage_seconds": progress.seconds}
     with progress.stage("read"):
         files.check_reachable(out)
         clinical, sources = open_inputs(study)
         check_clinical(study, clinical)
         hashes = {uri: files.fingerprint(uri) for uri in _small_inputs(study)}
         manifest["inputs"] = {source.uri: source.fingerprint for source in sources.values()} | hashes
-        identity = (
-            __version__,
-            _settings(study),
-            [source.key for source in sources.values()],
-            list(hashes.values()),
-        )
+        identity = (__version__, _settings(study), [source.key for source in sources.values()], list(hashes.values()))
         folder = RunFolder(out, files.digest(repr(identity).encode()), overwrite)
         if folder.inspect():
             progress.say(f"{out} already holds this run.")
@@ -71,11 +63,7 @@ def run(
             len(design.splits) + 1
         )
         with open_engine(engine, ray_address, study.resources, out, networks, progress.say) as chosen:
-            manifest |= {
-                "engine": chosen.name,
-                "hardware": vars(chosen.hardware),
-                "splits": len(design.splits),
-            }
+            manifest |= {"engine": chosen.name, "hardware": vars(chosen.hardware), "splits": len(design.splits)}
             folder.claim(manifest)
             runner = Runner(chosen, cache := Cache(f"{out}/cache/results"), progress)
             findings = train(design, runner, study.explain)

@@ -1,6 +1,6 @@
 """Hands work to an engine. Identical work is done once, and finished work is taken from the cache."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -25,10 +25,7 @@ class Runner:
     computed: int = 0
 
     def jobs(
-        self,
-        stage: str,
-        jobs: dict[Key, Job],
-        operation: Callable[[list[Job], Advance], list[bytes]] | None = None,
+        self, stage: str, jobs: dict[Key, Job], operation: Callable[[list[Job], Advance], list[bytes]] | None = None
     ) -> dict[Key, Any]:
         keys = _digests({key: (job.function, *job.arguments) for key, job in jobs.items()})
         done, entries = self._recall(list(keys.values()))
@@ -37,14 +34,11 @@ class Runner:
             job.entry = entries.get(key)
         if todo:
             with self.progress.stage(stage, len(todo)) as advance:
-                done |= zip(
-                    todo,
-                    map(records.from_bytes, (operation or self.engine.map)(list(todo.values()), advance)),
-                )
+                done |= zip(todo, map(records.from_bytes, (operation or self.engine.map)(list(todo.values()), advance)))
         return {key: done[keys[key]] for key in jobs}
 
     def scan(
-        self, stage: str, asks: dict[Key, Ask], keep: Callable[[Question], bool] = lambda _: True
+        self, stage: str, asks: Mapping[Key, Ask], keep: Callable[[Question], bool] = lambda _: True
     ) -> dict[Key, Any]:
         """One pass over each omics that is asked about. `keep` says which answers are worth storing."""
         keys = _digests(asks)
@@ -82,7 +76,7 @@ class Runner:
         return done, entries
 
 
-def _digests(calls: dict[Key, Any]) -> dict[Key, str]:
+def _digests(calls: Mapping[Key, Any]) -> dict[Key, str]:
     """An argument that many calls share is hashed once."""
     parts = {id(part): part for call in calls.values() for part in call}
     known = {key: digest(part) for key, part in parts.items()}

@@ -29,8 +29,9 @@ def select(units: list[Unit], encoded: dict[Unit, tuple[Codebook, Curves]], runn
     for unit, search in searches.items():
         method, aims = _anonymous(unit), unit.entry.aims
         for at, candidate in enumerate(method.candidates(aims)):
-            arguments = method, search.coded, candidate, aims
-            trials[unit, at] = Job(f"the candidate {candidate} for {unit}", _try, arguments)
+            trials[unit, at] = Job(
+                f"the candidate {candidate} for {unit}", _try, (method, search.coded, candidate, aims)
+            )
     for (unit, _), found in runner.jobs("search", trials, runner.engine.tune).items():
         searches[unit].trials += found
     fits = {}

@@ -48,7 +48,7 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
         raise InputError(
             f"Simulate from {5 * FEWEST_PATIENTS} to {MAX_SAMPLES:,} patients, and from 1 to {MAX_FEATURES:,} features."
         )
-    study = study_of(omics) | {"seed": seed}
+    study: dict[str, Any] = study_of(omics) | {"seed": seed}
     Study.read(study)
     if taken := {"clinical", "markers"} & set(omics):
         raise InputError(f"{taken.pop()!r} cannot be the name of a simulated omics.")
@@ -60,10 +60,7 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
     planted, markers = _plant(patients, seed), []
     for at, (name, width) in enumerate(omics.items()):
         random = np.random.default_rng(derive(seed, name))
-        roles, count = (
-            np.full(width, -1),
-            max(min(FEWEST_MARKERS, -(-width // 5)), round(MARKER_SHARE * width)),
-        )
+        roles, count = (np.full(width, -1), max(min(FEWEST_MARKERS, -(-width // 5)), round(MARKER_SHARE * width)))
         roles[random.choice(width, count, replace=False)] = np.arange(count) % len(ROLES)
         prefix = "cg" if "meth" in name.lower() else f"{name.upper()}_"
         features = pl.Series("feature", [f"{prefix}{number:06d}" for number in range(1, width + 1)])

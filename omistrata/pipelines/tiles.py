@@ -74,9 +74,6 @@ def tiled(wanted: list[tuple[Fold, Plan]], runner: Runner) -> Iterator[dict[tupl
             rows, held = hold_back(view.training, fold.seed)
             tiles = np.array_split(rows, -(-len(rows) // max(128, TILE_VALUES // view.omics.width)))
             edges = [0, *(view.omics.span(band[-1]).stop for band in view.omics.bands)]
-            asks[fold, plan] = (
-                view,
-                Tiles(key := digest(view), [*tiles, held], edges, fold.seed, f"{folder}/{key}"),
-            )
+            asks[fold, plan] = (view, Tiles(key := digest(view), [*tiles, held], edges, fold.seed, f"{folder}/{key}"))
         runner.scan("tile", asks, keep=lambda _: False)
         yield {pair: tiles for pair, (_, tiles) in asks.items()}

@@ -65,11 +65,7 @@ def _collect(trained: dict[Unit, Trained], findings: Findings, runner: Runner, e
     for unit, held_out in predict_held_out(trained, runner).items():
         findings.held_out.setdefault(unit.entry, {})[unit.fold.split] = held_out
     for unit, one in trained.items():
-        where = {
-            "method": unit.entry.label,
-            "repeat": unit.fold.split.repeat,
-            "fold": str(unit.fold.split.fold),
-        }
+        where = {"method": unit.entry.label, "repeat": unit.fold.split.repeat, "fold": str(unit.fold.split.fold)}
         for name, rows in one.tables.items():
             findings.tables.setdefault(unit.entry, {}).setdefault(name, []).extend(where | row for row in rows)
     if explained:

@@ -93,11 +93,13 @@ def check_learnable(name: str, labels: Labels, splits: list[Split], groups: np.n
     if isinstance(outcome, Classes):
         if (outcome.counts > 0).sum() < 2:
             raise InputError(
-                f"Task {name!r} needs two classes, and has {examples(np.array(outcome.names)[outcome.counts > 0]) or 'none'}."
+                f"Task {name!r} needs two classes, and has "
+                f"{examples(np.array(outcome.names)[outcome.counts > 0]) or 'none'}."
             )
         if small := [f"{label!r} ({count})" for label, count in zip(outcome.names, outcome.counts) if count < least]:
             raise InputError(
-                f"Task {name!r}: each class needs {least} patients, one for each fold, and these have fewer: {', '.join(small[:8])}. "
+                f"Task {name!r}: each class needs {least} patients, one for each fold, and these have fewer: "
+                f"{', '.join(small[:8])}. "
                 "Merge them, list the classes to keep under `classes`, or use fewer folds."
             )
     if len(splits) == 1 and splits[0].test.size and not labels.known[splits[0].test].any():

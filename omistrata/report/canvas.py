@@ -37,13 +37,7 @@ def room(labels: Sequence[object]) -> float:
 
 
 def panel(
-    width: float,
-    height: float,
-    x: str,
-    y: str = "",
-    left: float = 0.7,
-    bottom: float = 0.5,
-    right: float = 0.15,
+    width: float, height: float, x: str, y: str = "", left: float = 0.7, bottom: float = 0.5, right: float = 0.15
 ) -> Axes:
     """Axes of this size in inches, with these margins."""
     whole = left + width + right, bottom + height + 0.15
@@ -75,10 +69,7 @@ def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None
 
 
 def line(number: int) -> dict[str, Any]:
-    return {
-        "color": COLOURS[number % len(COLOURS)],
-        "linestyle": ["-", "--", ":", "-."][number // len(COLOURS) % 4],
-    }
+    return {"color": COLOURS[number % len(COLOURS)], "linestyle": ["-", "--", ":", "-."][number // len(COLOURS) % 4]}
 
 
 def dots(number: int) -> dict[str, Any]:

@@ -23,10 +23,8 @@ def patient_map(table: pl.DataFrame, by: str) -> Axes:
     axes.set(xticks=[], yticks=[])
     handles = []
     for at, name in enumerate(names):
-        part, look = (
-            table.filter(pl.col(by) == name),
-            canvas.dots(at) | ({"color": RISK[name]} if risks else {}),
-        )
+        part, look = table.filter(pl.col(by) == name), canvas.dots(at)
+        look["color"] = RISK[name] if risks else look["color"]
         handles += axes.plot(part["tsne_1"], part["tsne_2"], markersize=4.5, alpha=0.8, **look)
     canvas.legend(axes, handles, names)
     return axes

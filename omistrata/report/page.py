@@ -40,10 +40,7 @@ def draw(saved: Saved) -> dict[str, bytes]:
         for name, caption, axes in drawn:
             outputs[f"figures/{prefix}{name}.svg"] = picture = canvas.svg(axes)
             shown.append(
-                {
-                    "caption": caption,
-                    "source": "data:image/svg+xml;base64," + base64.b64encode(picture).decode(),
-                }
+                {"caption": caption, "source": "data:image/svg+xml;base64," + base64.b64encode(picture).decode()}
             )
         return shown
 
@@ -115,7 +112,7 @@ def _performance(saved: Saved, name: str, label: str) -> Drawn:
     scores, table = (
         task["methods"][label],
         saved.of(name, "predictions", label)
-        .filter(repeat=1)
+        .unique("sample", keep="first", maintain_order=True)
         .join(saved.tables[name]["outcomes"], "sample", maintain_order="left"),
     )
     if task["type"] == "classification":
@@ -157,7 +154,7 @@ def _insight(saved: Saved, name: str, label: str, listed: dict[str, Any]) -> Dra
     if (places := saved.of(name, "embeddings", label)).height:
         by = {"survival": "risk_group", "clustering": "cluster"}.get(saved.metrics["tasks"][name]["type"], "truth")
         source = (
-            saved.of(name, "predictions", label).filter(repeat=1)
+            saved.of(name, "predictions", label).unique("sample", keep="first", maintain_order=True)
             if by == "risk_group"
             else saved.tables[name]["outcomes"]
         )
@@ -167,11 +164,7 @@ def _insight(saved: Saved, name: str, label: str, listed: dict[str, Any]) -> Dra
         colours = {"risk_group": "held-out risk group", "cluster": "cluster", "truth": "true outcome"}[by]
         yield "tsne", f"t-SNE of the final model's latents, by {colours}.", insight.patient_map(places, by)
     if listed["biomarkers"].height:
-        yield (
-            "biomarkers",
-            "The features that moved predictions most.",
-            insight.biomarkers(listed["biomarkers"]),
-        )
+        yield ("biomarkers", "The features that moved predictions most.", insight.biomarkers(listed["biomarkers"]))
     if listed["enrichment"].height:
         yield (
             "enrichment",
@@ -188,7 +181,7 @@ def _insight(saved: Saved, name: str, label: str, listed: dict[str, Any]) -> Dra
             )
         yield (
             "search",
-            "The search of the final fit. Orange triangles were chosen.",
+            "The search of the final fit. Orange triangles were chosen; search.parquet names the settings.",
             insight.candidates(search),
         )
     if (curves := saved.of(name, "curves", label)).height:

@@ -66,12 +66,7 @@ def calibration(table: pl.DataFrame, names: list[str]) -> Axes:
     bins = np.array_split(np.argsort(sure, kind="stable"), int(np.clip(len(sure) // 30, 1, 10)))
     axes = canvas.with_legend([], "probability given to the call", "share of calls that were right")
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    axes.plot(
-        [sure[rows].mean() for rows in bins],
-        [right[rows].mean() for rows in bins],
-        color=COLOURS[0],
-        marker="o",
-    )
+    axes.plot([sure[rows].mean() for rows in bins], [right[rows].mean() for rows in bins], color=COLOURS[0], marker="o")
     return axes
 
 
@@ -106,25 +101,17 @@ def kaplan_meier(table: pl.DataFrame, unit: str) -> Axes:
         height, counts = -0.265 - 0.064 * at, [*part["at_risk"], 0]
         axes.text(-0.07, height, name, transform=axes.transAxes, ha="right", color=RISK[name])
         for tick in ticks:
-            axes.text(
-                tick,
-                height,
-                f"{counts[np.searchsorted(part['time'], tick)]:.0f}",
-                transform=under,
-                ha="center",
-            )
+            axes.text(tick, height, f"{counts[np.searchsorted(part['time'], tick)]:.0f}", transform=under, ha="center")
     axes.legend(loc="lower left")
     return axes
 
 
 def forest(table: pl.DataFrame) -> Axes:
-    rows = {
-        f"{'adjusted: ' * (row['model'] == 'multivariate')}{row['variable'] + ' ' if row['variable'] != 'risk group' else ''}{row['level']}": {
-            end: np.log2(np.clip(row[key], 1 / 128, 128))
-            for end, key in (("value", "hazard_ratio"), ("low", "low"), ("high", "high"))
-        }
-        for row in table.iter_rows(named=True)
-    }
+    rows = {}
+    for row in table.iter_rows(named=True):
+        label = row["level"] if row["variable"] == "risk group" else f"{row['variable']} {row['level']}"
+        ends = np.log2(np.clip([row["hazard_ratio"], row["low"], row["high"]], 1 / 128, 128))
+        rows["adjusted: " * (row["model"] == "multivariate") + label] = dict(zip(("value", "low", "high"), ends))
     axes = intervals(rows, "hazard ratio", set(), zero=0)
     axes.locator_params(axis="x", integer=True)
     axes.xaxis.set_major_formatter(lambda power, _: f"{2**power:.3g}")

@@ -45,11 +45,14 @@ def verdict(gain: Interval) -> int:
 def summary(task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
     """The first method is the one that was named beforehand, so the sentences are about it and not the best."""
     (label, scores), primary = next(iter(task["methods"].items())), task["primary"]
-    patients, result = f"{task['patients']:,} patients", f"{score_name(primary)} {score(scores[primary])}"
+    patients, result = (
+        f"{task['patients']:,} patients",
+        f"{score_name(primary)} {score(scores[primary])}".replace("(", "(95% interval "),
+    )
     if task["type"] == "clustering":
         return [
             f"{label} put {patients} into {len(scores['clusters'])} clusters.",
-            f"Models that never saw a patient put them in that same cluster with {result}, with its 95% interval.",
+            f"Models that never saw a patient put them in that same cluster with {result}.",
         ]
     what = (
         f"survival ({', '.join(settings['time'])}; {task['events']:,} events)"
@@ -57,9 +60,7 @@ def summary(task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
         else settings["target"]
     )
     what += f" ({len(task['classes'])} classes)" if "classes" in task else ""
-    sentences = [
-        f"{label} predicted {what} for {patients}. On held-out patients it reached {result}, with its 95% interval."
-    ]
+    sentences = [f"{label} predicted {what} for {patients}. On held-out patients it reached {result}."]
     gain, baseline = scores["versus"]["baseline"][primary], task["references"]["baseline"][primary]
     compared = {1: "beats", 0: "is not clearly different from", -1: "is worse than"}[verdict(gain)]
     sentences.append(
@@ -73,13 +74,15 @@ def summary(task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
         sentences.append(f"The omics give better probabilities than {without}, but not clearly more right calls.")
     else:
         sentences.append(
-            f"The omics add nothing that can be told from chance over {without}: the difference is {score(added[primary], True)}."
+            f"The omics add nothing that can be told from chance over {without}: the difference is "
+            f"{score(added[primary], True)}."
         )
     if "log_rank" in scores:
         p = scores.get("permutation", {}).get("log_rank_p", scores["log_rank"]["p"])
         test = "permutation test" if "permutation" in scores else scores["log_rank"]["test"]
         sentences.append(
-            f"Its risk groups {'differ' if p < 0.05 else 'do not clearly differ'} in survival (p {'= ' * (p >= 1e-15)}{p_value(p)}, {test})."
+            f"Its risk groups {'differ' if p < 0.05 else 'do not clearly differ'} in survival (p "
+            f"{'= ' * (p >= 1e-15)}{p_value(p)}, {test})."
         )
     return sentences
 
@@ -88,7 +91,10 @@ def methods_paragraph(manifest: dict[str, Any], cohort: dict[str, Any]) -> str:
     study, version = manifest["study"], manifest["versions"]["omistrata"]
     intervals = "Intervals are 95% bootstrap intervals over patients, given the fitted models."
     if "evaluates" in manifest:
-        return f"The frozen models in {manifest['evaluates']} were applied with omistrata {version}; nothing was refitted. {intervals}"
+        return (
+            f"The frozen models in {manifest['evaluates']} were applied with omistrata {version}; nothing was "
+            f"refitted. {intervals}"
+        )
     scheme = study["validation"]
     column = scheme["fold_column"] or scheme["site_column"]
     design = f"{scheme['folds']}-fold cross-validation" + f", repeated {scheme['repeats']} times" * (
@@ -101,23 +107,14 @@ def methods_paragraph(manifest: dict[str, Any], cohort: dict[str, Any]) -> str:
             else f"holding out each of the {manifest['splits']} values of {column} in turn"
         )
     omics = "; ".join(
-        f"{name}, {one['features']:,} features, {one['kind']} values, transform {one['transform']}, scaling by {one['scaling']}"
+        f"{name}, {one['features']:,} features, {one['kind']} values, transform {one['transform']}, scaling "
+        f"by {one['scaling']}"
         for name, one in cohort["omics"].items()
     )
     used = []
     for name, task in study["tasks"].items():
         for method in task["methods"]:
-            keys = (
-                "encoder",
-                "attention",
-                "head",
-                "latent",
-                "solver",
-                "epochs",
-                "balance",
-                "inner_folds",
-                "omics",
-            )
+            keys = ("encoder", "attention", "head", "latent", "solver", "epochs", "balance", "inner_folds", "omics")
             options = ", ".join(f"{score_name(key)} {method[key]}" for key in keys if method.get(key))
             about = (
                 CLUSTERS
@@ -127,7 +124,8 @@ def methods_paragraph(manifest: dict[str, Any], cohort: dict[str, Any]) -> str:
             used.append(f"For {name}, {method['name'] or method['method']} is {about} ({options}).")
     return (
         f"{cohort['patients']:,} patients were analysed with omistrata {version} and seed {study['seed']} ({omics}). "
-        f"Performance was estimated by {design}. Transforms, scaling, feature selection, encoders and settings were fitted on "
+        f"Performance was estimated by {design}. Transforms, scaling, feature selection, encoders and "
+        "settings were fitted on "
         f"training patients only. {' '.join(used)} The baseline is penalised logistic, Cox or linear regression on all "
         f"features, added to any covariates. {intervals}"
     )

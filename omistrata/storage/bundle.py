@@ -36,16 +36,7 @@ class Bundle:
     @classmethod
     def open(cls, folder: str) -> "Bundle":
         header = files.read_versioned(f"{folder}/{HEADER}", "model", FORMAT_VERSION)
-        if not header.keys() >= {
-            "task",
-            "settings",
-            "methods",
-            "omics",
-            "covariates",
-            "samples",
-            "assays",
-            "models",
-        }:
+        if not header.keys() >= {"task", "settings", "methods", "omics", "covariates", "samples", "assays", "models"}:
             raise InputError(f"{folder}/{HEADER} is corrupt. Copy the model again.")
         return cls(folder, header)
 

@@ -13,14 +13,7 @@ from omistrata.storage.open_table import open_table
 from omistrata.storage.options import TableOptions
 from omistrata.storage.wide_matrix import SAMPLE_COLUMNS
 
-PATIENT_COLUMNS = (
-    "patient_id",
-    "_PATIENT",
-    "bcr_patient_barcode",
-    "case_submitter_id",
-    "case_id",
-    "subject_id",
-)
+PATIENT_COLUMNS = ("patient_id", "_PATIENT", "bcr_patient_barcode", "case_submitter_id", "case_id", "subject_id")
 MAX_CELLS = 50_000_000
 
 
@@ -93,10 +86,7 @@ def as_clinical(place: str, columns: dict[str, pl.Series]) -> Clinical:
 
 def frame_as_clinical(frame: Any) -> Clinical:
     """A pandas data frame, with ids in its index or in a column."""
-    columns = {
-        str(frame.index.name or "index"): frame.index.to_series(),
-        **{str(name): frame[name] for name in frame},
-    }
+    columns = {str(frame.index.name or "index"): frame.index.to_series(), **{str(name): frame[name] for name in frame}}
     text = {
         name: pl.Series(column.astype("string").fillna("").str.strip().tolist(), dtype=pl.String)
         for name, column in columns.items()

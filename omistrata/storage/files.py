@@ -7,7 +7,7 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeGuard
 
 import fsspec
 import xxhash
@@ -20,7 +20,7 @@ PATIENT_ATTEMPTS = 9  # with backoff, these outlast a store that is down for hal
 Location = str | os.PathLike[str]
 
 
-def is_location(value: object) -> bool:
+def is_location(value: object) -> TypeGuard[Location]:
     return isinstance(value, str | os.PathLike)
 
 

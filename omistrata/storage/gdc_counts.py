@@ -14,8 +14,7 @@ from omistrata.storage.reading import Chunk, Reading
 from omistrata.threads import in_order
 
 _ENDING = re.compile(
-    r"(\.rna_seq)?[._]((augmented_)?star_gene_counts\.tsv|(htseq[._])?counts(\.t(xt|sv))?)(\.gz)?$",
-    re.IGNORECASE,
+    r"(\.rna_seq)?[._]((augmented_)?star_gene_counts\.tsv|(htseq[._])?counts(\.t(xt|sv))?)(\.gz)?$", re.IGNORECASE
 )
 _SUMMARY_ROWS = r"^(__|N_(unmapped|multimapping|noFeature|ambiguous)$)"
 

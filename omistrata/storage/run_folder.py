@@ -94,12 +94,7 @@ class RunFolder:
         files.write(f"{self.uri}/{name}", data)
 
     def _manifest(self, manifest: dict[str, Any], finished: bool, outputs: dict[str, Any]) -> bytes:
-        header = {
-            "format": "omistrata-run",
-            "format_version": FORMAT_VERSION,
-            "finished": finished,
-            "key": self.key,
-        }
+        header = {"format": "omistrata-run", "format_version": FORMAT_VERSION, "finished": finished, "key": self.key}
         return files.json_bytes(header | manifest | {"outputs": outputs})
 
 

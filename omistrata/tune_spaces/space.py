@@ -23,7 +23,4 @@ class Space(BaseModel):
         grid = [dict(zip(settings, values)) for values in product(*settings.values())]
         if count is None or count >= len(grid):
             return grid
-        return [
-            grid[0],
-            *(grid[at + 1] for at in np.random.default_rng(0).permutation(len(grid) - 1)[: count - 1]),
-        ]
+        return [grid[0], *(grid[at + 1] for at in np.random.default_rng(0).permutation(len(grid) - 1)[: count - 1])]

@@ -23,14 +23,9 @@ class Gbdt(Head):
 def fit_gbdt(sample: Sample, settings: dict[str, Any]) -> Head:
     """Each split chooses among √columns, drawn from a share that each tree draws first."""
     share = min(1.0, sample.x.shape[1] ** -0.5 * settings["breadth"])
-    fixed = {
-        "num_leaves": 2 ** settings["max_depth"],
-        "bagging_fraction": 0.8,
-        "bagging_freq": 1,
-        "max_bin": 31,
-    }
+    fixed = {"num_leaves": 2 ** settings["max_depth"], "bagging_fraction": 0.8, "bagging_freq": 1, "max_bin": 31}
     fixed |= {"feature_fraction": min(1.0, 2 * share), "feature_fraction_bynode": max(0.5, share)}
-    watched = sample.watched and (sample.watched.x, sample.watched.outcome, sample.watched.offset)
+    watched = (other.x, other.outcome, other.offset) if (other := sample.watched) else None
     settings = fixed | {name: value for name, value in settings.items() if name != "breadth"}
     return Gbdt(fit_boosted((sample.x, sample.outcome, sample.offset), settings, sample.seed, watched))
 

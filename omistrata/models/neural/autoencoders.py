@@ -20,7 +20,7 @@ class Autoencoder(nn.Module):
     ) -> None:
         super().__init__()
         self.first = nn.Linear(inputs, widths[0]) if inputs else None
-        self.bias = None if inputs else nn.Parameter(torch.zeros(widths[0]))
+        self.bias = 0.0 if inputs else nn.Parameter(torch.zeros(widths[0]))
         self.noise = Noise(NOISE * (kind == "cae"))
         self.sample = Sample() if kind == "vae" else None
         if kind == "cae":
@@ -80,11 +80,7 @@ def _convolutions(width: int) -> tuple[list[nn.Module], list[nn.Module], int]:
     channels = 1
     for filters, pooling in CONVOLUTIONS[width]:
         down += [nn.Conv1d(channels, filters, 3, 2, 1), nn.GELU(), nn.MaxPool1d(pooling)]
-        up[:0] = [
-            nn.Upsample(scale_factor=pooling),
-            nn.ConvTranspose1d(filters, channels, 3, 2, 1, 1),
-            nn.GELU(),
-        ]
+        up[:0] = [nn.Upsample(scale_factor=pooling), nn.ConvTranspose1d(filters, channels, 3, 2, 1, 1), nn.GELU()]
         channels = filters
     return [*down, nn.Flatten()], [nn.Unflatten(1, (CHANNELS, -1)), *up], width
 
