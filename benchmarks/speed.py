@@ -96,7 +96,7 @@ def ingest(options):
 def predict(options):
     if not (options.work / "default study" / "metrics.json").exists():
         run(options, simulated(options, 616, PAPER), out="default study")
-    paths = {name: entry["path"] for name, entry in simulated(options, 100, PAPER)["omics"].items()}
+    paths = {name: entry["path"] for name, entry in simulated(options, 100, PAPER, seed=1)["omics"].items()}
     given = [part for name, path in paths.items() for part in ("--omics", f"{name}={path}")]
     ours = measure(
         *OMISTRATA,

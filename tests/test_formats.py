@@ -83,7 +83,7 @@ def write(path, content):
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("form", FORMS)
-@given(seed=st.integers(0, 10**6), features=st.integers(4, 70), samples=st.integers(4, 12))
+@given(seed=st.integers(0, 10**6), features=st.integers(4, 70), samples=st.sampled_from([4, 9, 80]))
 def test_a_matrix_reads_back_from_any_form(form, seed, features, samples):
     random = np.random.default_rng(seed)
     values = random.normal(0, 10, (features, samples)).round(4)
@@ -207,3 +207,12 @@ def test_counts_with_lengths_become_tpm():
     np.testing.assert_allclose(
         view.preparation.apply(counts.values, lengths, view.totals), np.log2(1 + 1e6 * rates / rates.sum()), atol=1e-4
     )
+
+
+def test_two_ragged_rows_cannot_cancel_out(tmp_path):
+    rows = [
+        ["gene", *(f"s{n}" for n in range(80))],
+        *([f"G{n}", *"1" * width] for n, width in enumerate([80, 79, 81, 80, 80])),
+    ]
+    with pytest.raises(InputError, match="line 3 has 80 cells"):
+        read_omics(write(tmp_path / "x.tsv", "\n".join(map("\t".join, rows))))

@@ -42,7 +42,8 @@ class Auto(Method):
                 trees,
             ]
         if type == "survival":
-            return [*(Recipe("ridge", some, None, 0.5) for some in each + joined), trees]
+            ridges = [Recipe("ridge", some, None, 0.5) for some in each + joined]
+            return [*ridges, Recipe("ridge", together, 200, 1.5), trees]
         sizes = {None: 0.1, 200: 0.3, 30: 0.1}
         return [*(Recipe("ridge", some, *size) for some in each + joined for size in sizes.items()), trees]
 

@@ -39,7 +39,8 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
     """Write one TSV for each omics, clinical.tsv, markers.tsv, pathways.gmt and study.yaml. Gives the study's path.
 
     `omics` maps names to numbers of features. A name with "meth" gets beta values, one with "mut" gets
-    0 and 1, and any other log expression.
+    0 and 1, and any other log expression. The seed draws the patients; the features and their effects
+    depend only on an omics' name and width, so another seed gives an external cohort.
     """
     out = files.absolute(out)
     if not 5 * FEWEST_PATIENTS <= patients <= MAX_SAMPLES or not all(
@@ -61,7 +62,7 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
     for at, (name, width) in enumerate(omics.items()):
         random = np.random.default_rng(derive(seed, name))
         roles, count = (np.full(width, -1), max(min(FEWEST_MARKERS, -(-width // 5)), round(MARKER_SHARE * width)))
-        roles[random.choice(width, count, replace=False)] = np.arange(count) % len(ROLES)
+        roles[np.random.default_rng(derive(name)).choice(width, count, replace=False)] = np.arange(count) % len(ROLES)
         prefix = "cg" if "meth" in name.lower() else f"{name.upper()}_"
         features = pl.Series("feature", [f"{prefix}{number:06d}" for number in range(1, width + 1)])
         measured = np.flatnonzero(random.random(patients) >= LACKING * (at > 0))
@@ -70,7 +71,7 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
     table = pl.concat(markers)
     files.write(f"{out}/clinical.tsv", planted.clinical.write_csv(separator="\t").encode())
     files.write(f"{out}/markers.tsv", table.filter(pl.col("role") != "").write_csv(separator="\t").encode())
-    files.write(f"{out}/pathways.gmt", _pathways(table, seed))
+    files.write(f"{out}/pathways.gmt", _pathways(table))
     return f"{out}/study.yaml"
 
 
@@ -114,14 +115,15 @@ def _matrix(
     programmes, step = planted.programmes[:, measured], block_rows(len(measured))
     yield "\t".join(["feature", *(planted.samples[at] for at in measured)]).encode() + b"\n"
 
+    biology, marked = np.random.default_rng(derive(name, "effects")), np.flatnonzero(roles >= 0)
+    every_loading = np.pad(biology.normal(0, 0.2, (len(roles), NUISANCE)), [(0, 0), (len(ROLES), 0)]).astype(np.float32)
+    every_loading[marked, roles[marked]] = biology.uniform(1, 2.2, len(marked)) * biology.choice([-1, 1], len(marked))
+    levels = biology.standard_normal((len(roles), 1), np.float32)
+
     def lines(start: int) -> bytes:
-        random, own = np.random.default_rng(derive(seed, name, start)), roles[start : start + step]
-        loadings = np.zeros((len(own), len(programmes)), np.float32)
-        loadings[:, len(ROLES) :] = random.normal(0, 0.2, (len(own), NUISANCE))
-        marked = np.flatnonzero(own >= 0)
-        loadings[marked, own[marked]] = random.uniform(1, 2.2, len(marked)) * random.choice([-1, 1], len(marked))
-        signal = loadings @ programmes + random.standard_normal((len(own), len(measured)), np.float32)
-        level = random.standard_normal((len(own), 1), np.float32)
+        random = np.random.default_rng(derive(seed, name, start))
+        loadings, level = every_loading[start : start + step], levels[start : start + step]
+        signal = loadings @ programmes + random.standard_normal((len(level), len(measured)), np.float32)
         if "meth" in name.lower():
             values = 1 / (1 + np.exp(-1.2 * level - 0.6 * signal))
         elif "mut" in name.lower():
@@ -138,14 +140,14 @@ def _matrix(
     yield from in_order(lines, range(0, len(features), step), cores())
 
 
-def _pathways(table: pl.DataFrame, seed: int) -> bytes:
+def _pathways(table: pl.DataFrame) -> bytes:
     """A set for each role, with some of its markers; and random sets, which should show nothing."""
 
     def some(rows: pl.DataFrame, count: int, *draw: object) -> list[str]:
         return [
             one
             for part in rows.partition_by("omics")
-            for one in part["feature"].sample(min(count, part.height), seed=derive(seed, *draw))
+            for one in part["feature"].sample(min(count, part.height), seed=derive(*draw))
         ]
 
     sets = {

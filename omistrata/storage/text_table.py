@@ -5,7 +5,6 @@ import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -16,11 +15,11 @@ from omistrata.storage import cells
 from omistrata.storage.options import TableOptions
 from omistrata.storage.table import Rows, Table
 from omistrata.storage.text_lines import TextLines
-from omistrata.threads import in_order
+from omistrata.threads import cores, in_order
 
 HEAD_ROWS = 50
 HEAD_BYTES = 2**22
-ROW_AT_A_TIME_COLUMNS = 10_000  # from here on, a column each costs Polars more than the numbers do
+MANY_NUMBERS = 64  # in a row; from here on, they are quicker to parse as one long column
 GEO_BEGIN, GEO_END = "!series_matrix_table_begin", b"!series_matrix_table_end"
 
 
@@ -52,17 +51,19 @@ class TextTable(Table):
         seen = [row[column] for row in self.head[skip:] for column in numbers[:2000]]
         decimal = self._decimal or cells.decimal_mark(seen, self.separator, self.uri)
         blanks = sorted({"NA"} | {cell for cell in seen if cell and cell.casefold() in cells.MISSING_NUMBER})
-        start, wide = self._start + skip, len(self.header) > ROW_AT_A_TIME_COLUMNS
-        quick = partial(self._by_row if wide else self._by_column, text, numbers, decimal, blanks)
+        start, width = self._start + skip, len(self.header)
+        trailing = len(numbers) >= MANY_NUMBERS and max(text) < numbers[0] == width - len(numbers)
+        quick = [self._as_one_column] * trailing + [self._by_column]
 
         def parse(part: tuple[int, bytes]) -> Rows:
-            with suppress(pl.exceptions.PolarsError, ValueError):
-                columns, values = quick(part[1])
-                if not np.isinf(values).any():
-                    return columns, values
+            for attempt in quick:
+                with suppress(pl.exceptions.PolarsError, ValueError, csv.Error):
+                    columns, values = attempt(text, numbers, decimal, blanks, part[1])
+                    if not np.isinf(values).any():
+                        return columns, values
             return self._carefully(text, numbers, decimal, start, *part)
 
-        for columns, values in in_order(parse, enumerate(self._whole_chunks(start)), 2):
+        for columns, values in in_order(parse, enumerate(self._whole_chunks(start)), min(cores(), 8)):
             columns = [column.fill_null("").str.strip_chars() for column in columns]
             used = np.logical_or.reduce([(column != "").to_numpy() for column in columns])
             if not used.all():
@@ -99,29 +100,39 @@ class TextTable(Table):
         values = frame[:, list(numbers)].to_numpy(order="c") if numbers else np.empty((frame.height, 0))
         return columns, values
 
-    def _by_row(
+    def _as_one_column(
         self, text: Sequence[int], numbers: Sequence[int], decimal: str, blanks: list[str], chunk: bytes
     ) -> Rows:
-        first, separator = numbers[0] if numbers else 0, self.separator.encode()
-        if not numbers or max(text) >= first or len(numbers) != len(self.header) - first:
-            raise ValueError("the numbers are not the end of the row")
-        leads, rows = [], []
-        for line in chunk.splitlines():
-            *lead, rest = line.split(separator, first)
-            leads.append(self._split(separator.join(lead).decode()))
-            row = pl.read_csv(
-                rest + separator,
-                has_header=False,
-                separator="\n",
-                eol_char=self.separator,
-                schema={"value": pl.Float32},
-                null_values=blanks,
-                decimal_comma=decimal == ",",
-            )
-            if row.height != len(numbers) or len(leads[-1]) != first:
-                raise ValueError("a row is ragged")
-            rows.append(row.to_series().to_numpy())
-        return [pl.Series([lead[at] for lead in leads]) for at in text], np.stack(rows)
+        """Where numbers end each row, parse them all as one column, which comes out in row order.
+
+        An infinity stands in for each row's leading cells, so a ragged row puts one out of place.
+        """
+        first, separator, whole = numbers[0], self.separator.encode(), memoryview(chunk)
+        parts: list[bytes | memoryview] = []
+        leads, start = [], 0
+        while start < len(chunk):
+            end = chunk.find(b"\n", start) % (len(chunk) + 1)
+            lead = start - 1
+            for _ in range(first):
+                lead = chunk.index(separator, lead + 1, end)
+            leads.append(chunk[start:lead])
+            parts += b"inf", whole[lead : end - (chunk[end - 1] == ord("\r"))], separator
+            start = end + 1
+        column = pl.read_csv(
+            b"".join(parts),
+            has_header=False,
+            separator="\n",
+            eol_char=self.separator,
+            quote_char=None,
+            schema={"value": pl.Float32},
+            null_values=blanks,
+            decimal_comma=decimal == ",",
+        )
+        values = column.to_series().to_numpy().reshape(len(leads), len(numbers) + 1)
+        rows = list(self._reader(iter(b"\n".join(leads).decode().split("\n"))))
+        if not np.isinf(values[:, 0]).all() or len(rows) != len(leads) or set(map(len, rows)) != {first}:
+            raise ValueError("a row is ragged")
+        return [pl.Series([row[at] for row in rows]) for at in text], values[:, 1:]
 
     def _carefully(
         self, text: Sequence[int], numbers: Sequence[int], decimal: str, start: int, index: int, chunk: bytes
