@@ -9,7 +9,10 @@ import os
 import random
 import socket
 import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 from unittest.mock import patch
 
 from omistrata.actors.ray_start import LOOPBACK
@@ -25,6 +28,7 @@ os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
 }
 os.environ |= {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0"}
+os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": os.urandom(16).hex()}
 
 import numpy as np
 import psutil
@@ -77,9 +81,14 @@ class Store:
 
 
 @contextlib.contextmanager
-def cluster_of(nodes):
-    with patch("ray._private.node.Node.start_api_server"):  # it would ask cloud metadata addresses
-        cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})
+def cluster_of(nodes, dashboard=False):
+    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, HOME=home):
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # without it, Ray asks cloud metadata addresses
+        yield from _cluster(nodes, dashboard)
+
+
+def _cluster(nodes, dashboard):
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": dashboard})
     try:
         for _ in range(nodes):
             cluster.add_node(num_cpus=1)
@@ -158,6 +167,26 @@ def failures(options):
         verdict("the-driver-killed-20-times", start("the-driver-killed-20-times"))
 
 
+def job(options):
+    """`ray job submit`, with the study, its files and its output all on S3. Needs ray[default]."""
+    with contextlib.closing(Store(options)), cluster_of(options.workers, dashboard=True) as cluster:
+        study = on_s3(150, {"rna": 600}, ["auto"])
+        submit = [
+            Path(sys.executable).with_name("ray"),
+            "job",
+            "submit",
+            "--address",
+            f"http://{cluster.head_node.webui_url}",
+        ]
+        measure(*submit, "--", *OMISTRATA, "run", study, "--out", "s3://bucket/job")
+        omistrata.run(study, "s3://bucket/calm", engine="local")
+        same = np.array_equal(chances("s3://bucket/job"), chances("s3://bucket/calm"))
+        print(
+            f"engine {omistrata.load('s3://bucket/job').manifest['engine']}:",
+            "identical predictions" if same else "FAILED",
+        )
+
+
 def full_disk(options):
     study, disk = saved(options, simulated(options, 150, {"rna": 3000})), fresh(options, "disk")
     disk.mkdir()
@@ -215,4 +244,4 @@ def end_to_end(options):
 
 
 if __name__ == "__main__":
-    main(__doc__, failures, full_disk, workers, end_to_end)
+    main(__doc__, failures, job, full_disk, workers, end_to_end)

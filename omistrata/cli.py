@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
+import os
 import signal
 import sys
 from enum import StrEnum
@@ -10,6 +11,8 @@ from typer import Argument, Option
 
 from omistrata import __version__
 from omistrata.errors import InputError
+
+INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -201,3 +204,8 @@ def main() -> None:
     except InputError as error:
         _note(f"Error: {error}")
         sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:  # every write is atomic, so running jobs need not be waited for
+            _note("Stopped. The same command resumes a run.")
+            os._exit(INTERRUPTED)
+        raise

@@ -207,4 +207,4 @@ def test_a_bounded_rank_and_a_streamed_dense_solver_work(study, tmp_path, monkey
     results = omistrata.run(study | {"basis": {"exact_up_to": 10, "rank": 32}, "explain": True}, tmp_path)
     assert "tile" in results.manifest["stage_seconds"] and "sketch" in results.manifest["stage_seconds"]
     assert all(one["accuracy"]["value"] > 0.6 for one in results.metrics["tasks"]["subtype"]["methods"].values())
-    assert not list((tmp_path / "scratch").rglob("*-*"))
+    assert not list((tmp_path / "cache/scratch").iterdir())

@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -13,6 +12,7 @@ from omistrata.actors.ray_start import connected
 from omistrata.errors import InputError
 from omistrata.models.hardware import Hardware
 from omistrata.storage import files
+from omistrata.storage.cache import Cache
 from omistrata.study import Resources
 from omistrata.threads import cores
 
@@ -30,7 +30,7 @@ def has_gpu() -> bool:
 
 @contextmanager
 def open_engine(
-    name: str, address: str | None, resources: Resources, out: str, networks: int, say: Callable[[str], None]
+    name: str, address: str | None, resources: Resources, cache: Cache, networks: int, say: Callable[[str], None]
 ) -> Iterator[Engine]:
     """`networks` is about how many the run will train."""
     address = address or (os.environ.get("RAY_ADDRESS") if name != "local" else None)
@@ -49,7 +49,7 @@ def open_engine(
 
         allotment = Allotment.check(resources)
         if address:
-            stack.callback(files.remove, scratch := f"{out}/scratch/{uuid.uuid4().hex[:8]}")
+            stack.callback(files.remove, scratch := cache.scratch())
             require_shared(scratch)
         else:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="omistrata-", ignore_cleanup_errors=True))

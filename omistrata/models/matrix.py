@@ -8,12 +8,13 @@ import numpy as np
 import xxhash
 
 BLOCK_VALUES = 2**21
-BAND_BLOCKS, BAND_FEATURES = 8, 2048
+FEWEST_ROWS = 256  # thinner blocks make products wait for memory
+BAND_BLOCKS, MOST_BANDS = 8, 128
 
 
 def block_rows(samples: int) -> int:
     """Features per block. It depends on the shape alone, so sums do not depend on the file's form."""
-    return max(16, BLOCK_VALUES // max(samples, 256))
+    return max(BLOCK_VALUES // max(samples, 256), min(FEWEST_ROWS, 16 * BLOCK_VALUES // max(samples, 1)))
 
 
 def empty_columns(block: np.ndarray) -> set[int]:
@@ -61,7 +62,7 @@ class Omics(ABC):
     @property
     def bands(self) -> list[range]:
         """The runs of blocks that one worker reads at a time."""
-        step = max(BAND_BLOCKS, BAND_FEATURES // self.rows_per_block)
+        step = max(BAND_BLOCKS, -(-len(self.blocks) // MOST_BANDS))
         return [self.blocks[start : start + step] for start in self.blocks[::step]]
 
     def span(self, index: int) -> slice:

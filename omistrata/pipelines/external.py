@@ -51,6 +51,9 @@ def evaluate(
         named = [name for name in labels.columns_of(settings) if name not in header["covariates"]]
         applied = Applied.read(saved, list(header["omics"]), omics, clinical, lambda _: None, warn, named)
         cohort, models = applied.cohort, {label: saved.model(label) for label in header["models"]}
+        if settings.classes and settings.target:  # this cohort may lack some of those that the study kept
+            present = set(labels.categories(cohort.clinical, settings.target).tolist())
+            settings = settings.model_copy(update={"classes": [one for one in settings.classes if one in present]})
         found = _in_model_classes(labels.read_labels(settings, cohort), next(iter(models.values())).classes)
         split, judged = Split(1, 1, np.empty(0, int), np.flatnonzero(found.known)), {}
         for label, model in models.items():

@@ -27,7 +27,7 @@ class Source:
 
     @classmethod
     def open(cls, entry: OmicsEntry, hints: Hints) -> "Source":
-        if files.is_folder(entry.path) and files.exists(f"{entry.path}/{shards.HEADER}"):
+        if shards.is_shards(entry.path):
             return cls(entry.path, key := Shards.open(entry.path).key, key, None)
         fingerprint, file = files.fingerprint(entry.path), open_omics(entry.path, entry, hints)
         options = entry.model_dump(include=set(MatrixOptions.model_fields) - {"sequenced"})

@@ -59,13 +59,14 @@ def run(
     with one_core_each():
         design = resolve(study, shards, clinical)
         gene_sets = link_gene_sets(study, design.cohort)
+        cache = Cache(f"{out}/cache")
         networks = sum(len(entry.omics) for entry in design.entries if hasattr(entry.method, "encoder")) * (
             len(design.splits) + 1
         )
-        with open_engine(engine, ray_address, study.resources, out, networks, progress.say) as chosen:
+        with open_engine(engine, ray_address, study.resources, cache, networks, progress.say) as chosen:
             manifest |= {"engine": chosen.name, "hardware": vars(chosen.hardware), "splits": len(design.splits)}
             folder.claim(manifest)
-            runner = Runner(chosen, cache := Cache(f"{out}/cache/results"), progress)
+            runner = Runner(chosen, cache, progress)
             findings = train(design, runner, study.explain)
             tested = (
                 permutation_test(design, findings.held_out, study.validation.permutations, runner)

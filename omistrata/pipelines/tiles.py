@@ -5,7 +5,6 @@ patients, shuffled, as tiles: one file for each tile of patients and band of fea
 """
 
 import tempfile
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -66,8 +65,7 @@ def tiled(wanted: list[tuple[Fold, Plan]], runner: Runner) -> Iterator[dict[tupl
         if not wanted:
             yield {}
             return
-        home = files.parent(runner.cache.folder) if runner.cache else stack.enter_context(tempfile.TemporaryDirectory())
-        stack.callback(files.remove, folder := f"{home}/scratch/{uuid.uuid4().hex[:8]}")
+        stack.callback(files.remove, folder := runner.cache.scratch() if runner.cache else tempfile.mkdtemp())
         asks = {}
         for fold, plan in wanted:
             view = fold.views[plan.omics[0]]

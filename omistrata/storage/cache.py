@@ -1,5 +1,7 @@
 """Finished work, by a hash of all that went into it. A damaged entry counts as work not yet done."""
 
+import re
+import uuid
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -38,9 +40,15 @@ class Cache:
 
     def entry(self, key: str) -> Entry:
         self.used.add(name := files.digest((code_version() + key).encode()))
-        return Entry(f"{self.folder}/{name}")
+        return Entry(f"{self.folder}/results/{name}")
+
+    def scratch(self) -> str:
+        """A new folder for files that last only as long as a stage."""
+        return f"{self.folder}/scratch/{uuid.uuid4().hex}"
 
     def prune(self) -> None:
-        """Remove what the run that just finished did not ask for."""
-        for name in set(files.names(self.folder)) - self.used:
-            files.remove(f"{self.folder}/{name}")
+        """Remove what the run that just finished did not ask for, and what killed runs left behind."""
+        for kind in ("results", "scratch"):
+            for name in set(files.names(f"{self.folder}/{kind}")) - self.used:
+                if re.match("[0-9a-f]{32}", name):
+                    files.remove(f"{self.folder}/{kind}/{name}")

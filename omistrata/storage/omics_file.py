@@ -8,6 +8,7 @@ from omistrata.storage import containers, files, gdc_counts, long_matrix, wide_m
 from omistrata.storage.open_table import open_table
 from omistrata.storage.options import MatrixOptions
 from omistrata.storage.reading import Reading
+from omistrata.storage.shards import Shards, is_shards
 from omistrata.storage.wide_matrix import Hints
 
 
@@ -21,6 +22,8 @@ def open_omics(uri: str, options: MatrixOptions, hints: Hints) -> OmicsFile:
     """Look at the start of a file. The rest is read when `read` is called."""
     if uri.lower().endswith((".h5ad", ".h5mu")):
         return OmicsFile(partial(containers.read_hdf5, uri, options))
+    if is_shards(uri):
+        return OmicsFile(Shards.open(uri).reading)
     if files.is_folder(uri) or gdc_counts.is_count_file(uri):
         return OmicsFile(partial(gdc_counts.read_counts, uri, options), uri.rsplit("/", 1)[1])
     table = open_table(uri, options)

@@ -13,7 +13,7 @@ from omistrata.storage import files
 
 FORMAT_VERSION = 1
 MANIFEST, CLAIM = "manifest.json", "cache/claim"
-WORKING = ("shards", "cache", "scratch")
+WORKING = ("shards", "cache")
 DRAWN = ("report.html", "figures/")  # these can be redrawn, and have no checksum
 
 

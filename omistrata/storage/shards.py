@@ -1,10 +1,12 @@
 """Feature-major Parquet shards.
 
 A row is one feature: `feature`, its id, and `values_0`, `values_1`, ..., each a fixed-size list of
-float32 over one tile of samples. `shards.json` is written last, so a folder without it is unfinished.
+float32 over one tile of samples. `features.json` lists the ids again, so that naming them needs no pass.
+`shards.json` is written last, so a folder without it is unfinished.
 """
 
 import io
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +22,7 @@ from omistrata.threads import in_order
 
 FORMAT_VERSION = 1
 TILE_SAMPLES = 4096
-HEADER = "shards.json"
+HEADER, FEATURES = "shards.json", "features.json"
 
 
 @dataclass(eq=False)
@@ -33,11 +35,21 @@ class Shards(Omics):
     notes: list[str]
     sparse: bool
     empty_samples: list[int]
+    features_checksum: str
 
     @classmethod
     def open(cls, folder: str) -> "Shards":
         header = files.read_versioned(f"{folder}/{HEADER}", "shards", FORMAT_VERSION)
-        fields = ("samples", "features", "features_per_shard", "checksums", "notes", "sparse", "empty")
+        fields = (
+            "samples",
+            "features",
+            "features_per_shard",
+            "checksums",
+            "notes",
+            "sparse",
+            "empty",
+            "features_checksum",
+        )
         if not header.keys() >= set(fields):
             raise InputError(f"{folder}/{HEADER} is corrupt. Delete {folder} and run again.")
         return cls(folder, *(header[field] for field in fields))
@@ -60,33 +72,45 @@ class Shards(Omics):
 
     @cached_property
     def features(self) -> list[str]:
-        ids = [pl.read_parquet(self._bytes(index), columns=["feature"]) for index in self.blocks]
-        return pl.concat(ids).to_series().to_list()
+        return json.loads(_checked(self.folder, FEATURES, self.features_checksum))
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "features"}
 
     def block(self, index: int) -> np.ndarray:
-        tiles = [tile.to_numpy() for tile in pl.read_parquet(self._bytes(index)).drop("feature")]
+        data = _checked(self.folder, _part(index), self.checksums[index])
+        tiles = [tile.to_numpy() for tile in pl.read_parquet(data).drop("feature")]
         return tiles[0] if len(tiles) == 1 else np.hstack(tiles)
 
-    def _bytes(self, index: int) -> bytes:
-        uri = _part(self.folder, index)
-        data = files.read_if_there(uri) or b""
-        if files.digest(data) != self.checksums[index]:
-            raise InputError(f"{uri}: the shard is corrupt or missing. Delete {self.folder} and run again.")
-        return data
+    def reading(self) -> Reading:
+        names = pl.Series(self.features)
+        chunks = ((names[self.span(index)], self.block(index)) for index in self.blocks)
+        return Reading(self.folder, self.samples, chunks, list(self.notes), self.sparse)
+
+
+def is_shards(uri: str) -> bool:
+    return files.is_folder(uri) and files.exists(f"{uri}/{HEADER}")
+
+
+def _checked(folder: str, name: str, checksum: str) -> bytes:
+    data = files.read_if_there(f"{folder}/{name}") or b""
+    if files.digest(data) != checksum:
+        raise InputError(f"{folder}/{name}: the shard is corrupt or missing. Delete {folder} and run again.")
+    return data
 
 
 def write_shards(folder: str, reading: Reading) -> Shards:
     """Stream a file's chunks, of any size, into shards of one size."""
     samples, notes, rows = reading.samples, reading.notes, block_rows(len(reading.samples))
     parts = enumerate(_resized(reading.chunks(), rows))
-    sizes, checksums, empty = zip(*in_order(lambda part: _write_part(_part(folder, part[0]), *part[1]), parts, 2))
+    ids, checksums, empty = zip(*in_order(lambda part: _write_part(f"{folder}/{_part(part[0])}", *part[1]), parts, 2))
+    features = pl.concat(ids).to_list()
+    files.write(f"{folder}/{FEATURES}", listed := json.dumps(features).encode())
     header = {
         "format": "omistrata-shards",
         "format_version": FORMAT_VERSION,
-        "features": sum(sizes),
+        "features": len(features),
+        "features_checksum": files.digest(listed),
         "features_per_shard": rows,
         "samples_per_tile": TILE_SAMPLES,
         "notes": notes,
@@ -99,11 +123,11 @@ def write_shards(folder: str, reading: Reading) -> Shards:
     return Shards.open(folder)
 
 
-def _part(folder: str, index: int) -> str:
-    return f"{folder}/part-{index:05d}.parquet"
+def _part(index: int) -> str:
+    return f"part-{index:05d}.parquet"
 
 
-def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[int, str, set[int]]:
+def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[pl.Series, str, set[int]]:
     tiles = {
         f"values_{tile}": pl.Series(np.ascontiguousarray(values[:, start : start + TILE_SAMPLES]))
         for tile, start in enumerate(range(0, values.shape[1], TILE_SAMPLES))
@@ -111,7 +135,7 @@ def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[int, str,
     buffer = io.BytesIO()
     pl.DataFrame({"feature": ids, **tiles}).write_parquet(buffer, compression="uncompressed", statistics=False)
     files.write(uri, buffer.getbuffer())
-    return len(ids), files.digest(buffer.getbuffer()), empty_columns(values)
+    return ids, files.digest(buffer.getbuffer()), empty_columns(values)
 
 
 def _resized(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
