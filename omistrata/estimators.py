@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin, Regressor
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from omistrata.actors.local import LocalEngine
-from omistrata.errors import InputError, examples
+from omistrata.errors import InputError, examples, suggest
 from omistrata.methods.method import Aims
 from omistrata.models.metrics import concordance
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival, Unlabelled
@@ -42,6 +42,8 @@ def as_frame(omics: Any) -> pd.DataFrame:
     if hasattr(omics, "obsmap"):
         omics = {CLINICAL: omics.obs} | {name: one.to_df() for name, one in omics.mod.items()}
     for name, frame in omics.items():
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"{name} must be a pandas data frame, with the patients' ids as its index.")
         if frame.index.has_duplicates:
             raise InputError(f"{name} has the patients {examples(frame.index[frame.index.duplicated()])} twice.")
     patients = pd.Index(list(dict.fromkeys(patient for frame in omics.values() for patient in frame.index)))
@@ -57,6 +59,16 @@ def _parts(X: Any) -> tuple[pd.Index, dict[str, pd.DataFrame], pd.DataFrame]:
         {str(name): frame[name] for name in frame.columns.unique(0)} if frame.columns.nlevels == 2 else {"omics": frame}
     )
     return frame.index, parts, parts.pop(CLINICAL, frame.iloc[:, :0])
+
+
+def _matched(X: Any, patients: pd.Index, given: Any) -> Any:
+    """A pandas y follows X's ids. Where X has only row numbers, it is taken in order, as in scikit-learn."""
+    if not isinstance(given, pd.Series | pd.DataFrame) or given.index.equals(patients):
+        return given
+    lacking, joined = patients.difference(given.index), isinstance(X, Mapping) or hasattr(X, "obsmap")
+    if joined and len(lacking):
+        raise InputError(f"y or groups has no value for the patients {examples(lacking)}.")
+    return given.loc[patients] if joined or (patients.dtype.kind not in "iu" and not len(lacking)) else given
 
 
 def _cohort(patients: pd.Index, matrices: Mapping[str, Any], clinical: pd.DataFrame, covariates: list[str]) -> Cohort:
@@ -75,7 +87,7 @@ class _OmicsEstimator(BaseEstimator):
     """X is a dict of data frames, a MuData, the result of `as_frame`, or a single matrix.
 
     `method` is a name, or a dict as in a study file. `covariates` names columns of X's "clinical" part.
-    Results come in the order of X's patients. For a dict or a MuData, a pandas y is matched by its index.
+    Results come in the order of X's patients. A pandas y is matched to their ids.
     """
 
     _type: ClassVar[str]
@@ -83,7 +95,7 @@ class _OmicsEstimator(BaseEstimator):
     def __init__(
         self, method: Any = "auto", *, covariates: Any = (), coverage: float = 0.9, random_state: int = 0
     ) -> None:
-        self.method, self.covariates, self.coverage, self.random_state = (method, covariates, coverage, random_state)
+        self.method, self.covariates, self.coverage, self.random_state = method, covariates, coverage, random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -93,16 +105,13 @@ class _OmicsEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """`groups` keeps the samples of one patient together in the inner folds."""
         patients, frames, clinical = _parts(X)
-        if isinstance(y, pd.Series | pd.DataFrame) and (isinstance(X, Mapping) or hasattr(X, "obsmap")):
-            if len(lacking := patients.difference(y.index)):
-                raise InputError(f"y has no value for the patients {examples(lacking)}.")
-            y = y.loc[patients]
+        y, groups = _matched(X, patients, y), _matched(X, patients, groups)
         if y is not None and len(y) != len(patients):
             raise InputError(f"X has {len(patients):,} patients, and y has {len(y):,}.")
         method = validated(
             Task, {"type": "clustering"} | self._columns_needed() | {"methods": [self.method]}, "method"
         ).methods[0]
-        names = list(getattr(self, "covariates", ()))
+        names = [one] if isinstance(one := getattr(self, "covariates", ()), str) else list(one)
         cohort = _cohort(
             patients, {name: _reading(name, frame).matrix() for name, frame in frames.items()}, clinical, names
         )
@@ -114,20 +123,26 @@ class _OmicsEstimator(BaseEstimator):
         entry = Entry("fit", method.for_task(self._type), self._aims(), labels, covariates, self.omics_, True)
         viewers = {name: Viewer(name, cohort.layers[name]) for name in self.omics_}
         together = np.unique(cohort.samples if groups is None else groups, return_inverse=True)[1]
-        design, runner = (Design(cohort, viewers, [entry], together, seed=self.random_state), Runner(LocalEngine()))
+        design, runner = Design(cohort, viewers, [entry], together, seed=self.random_state), Runner(LocalEngine())
         check_learnable("fit", labels, [design.final], together, 1)
         check_omics(design)
         with one_core_each():
             exported = export(next(fit_rounds(design, [entry], [design.final], runner)), runner)
         self.model_, self.assays_ = exported.models[entry], exported.assays
         self.numeric_ = {name: values.dtype.kind == "f" for name, values in covariates.items()}
-        self.n_features_in_ = sum(frame.shape[1] for frame in frames.values())
+        self.widths_ = {name: frame.shape[1] for name, frame in frames.items()}
+        self.n_features_in_ = sum(self.widths_.values())
         return self
 
     def predict_table(self, X: Any) -> pd.DataFrame:
         """The columns that `omistrata predict` writes, indexed by patient."""
         check_is_fitted(self)
         patients, frames, clinical = _parts(X)
+        for name, frame in frames.items():
+            if name not in self.widths_:
+                raise InputError(f"The model has no omics {name!r}. {suggest(name, self.widths_)}")
+            if isinstance(frame.columns, pd.RangeIndex) and frame.shape[1] != self.widths_[name]:
+                raise InputError(f"X has {frame.shape[1]} unnamed features, and the model has {self.widths_[name]}.")
         given = {
             name: align(name, _reading(name, frames[name]), assay)
             for name, assay in self.assays_.items()
@@ -138,11 +153,10 @@ class _OmicsEstimator(BaseEstimator):
         cohort = _cohort(patients, given, clinical, list(self.numeric_))
         cohort = replace(cohort, layers={name: layer for name, layer in cohort.layers.items() if layer.present.any()})
         with one_core_each():
-            newcomers = Newcomers.of(cohort, self.assays_, Runner(LocalEngine()))
+            newcomers = Newcomers.of(cohort, self.assays_, Runner(LocalEngine()), warnings.warn)
             covariates = read_covariates(list(self.numeric_), cohort, self.numeric_)
+            newcomers.check_covariates(self.model_, covariates)
             columns = self.model_.columns(newcomers.inputs(self.model_, self.omics_, covariates))
-        for note in newcomers.notes:
-            warnings.warn(note, stacklevel=2)
         return pl.DataFrame(columns).to_pandas().set_index(patients)
 
     def _columns_needed(self) -> dict[str, str]:
@@ -173,6 +187,9 @@ class OmicsClassifier(ClassifierMixin, _OmicsEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return super().score(X, _matched(X, _parts(X)[0], y), sample_weight)
+
 
 class OmicsRegressor(RegressorMixin, _OmicsEstimator):
     """A number, such as tumour purity."""
@@ -186,6 +203,9 @@ class OmicsRegressor(RegressorMixin, _OmicsEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         return self.predict_table(X)["predicted"].to_numpy()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return super().score(X, _matched(X, _parts(X)[0], y), sample_weight)
 
 
 class OmicsSurvival(_OmicsEstimator):
@@ -235,7 +255,7 @@ class OmicsSurvival(_OmicsEstimator):
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C-index."""
-        risk = self.predict(X)
+        risk, y = self.predict(X), _matched(X, _parts(X)[0], y)
         return float(concordance(np.ones((1, len(risk))), self._outcome(y, len(risk)), risk, np.zeros(len(risk)))[0])
 
 

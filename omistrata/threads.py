@@ -1,12 +1,17 @@
 """Work on threads, with results in a fixed order and a bound on how many are held."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
+
+# Jobs import heavy libraries when they first need them. Without taking turns, one thread can be handed a
+# package that another is still setting up.
+IMPORTING = threading.RLock()
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

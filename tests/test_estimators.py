@@ -44,7 +44,7 @@ def test_dicts_mudata_and_arrays_agree(data):
     labels = clinical["subtype"].map({"A": 10, "B": 2, "C": 3, "D": 4})
     container = mudata.MuData({name: anndata.AnnData(frame) for name, frame in omics.items()})
     fitted = OmicsClassifier().fit(omics, labels[::-1])
-    assert fitted.classes_.tolist() == [2, 3, 4, 10] and fitted.score(omics, labels) > 0.95
+    assert fitted.classes_.tolist() == [2, 3, 4, 10] and fitted.score(omics, labels[::-1]) > 0.95
     assert np.allclose(OmicsClassifier().fit(container, labels).predict_proba(container), fitted.predict_proba(omics))
     assert cross_val_score(OmicsClassifier(), container, labels, cv=2, error_score="raise").mean() > 0.7
     assert cross_val_score(OmicsClassifier(), omics["rna"].to_numpy(), labels, cv=2, error_score="raise").mean() > 0.7

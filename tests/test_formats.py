@@ -54,6 +54,7 @@ FORMS = {
     "plain.csv.gz": lambda x: gzip.compress(text(x, sep=",").encode()),
     "rows.csv": lambda x: x.T.rename_axis("sample").to_csv(),
     "r.txt": lambda x: x.to_csv(sep="\t", index_label=False, quoting=2, na_rep="NA"),
+    "numbered.csv": lambda x: x.rename_axis("gene").reset_index().rename(index=lambda row: 2 * row + 2).to_csv(),
     "semicolons.csv": lambda x: text(x, sep=";", decimal=",", na_rep=""),
     "windows.csv": lambda x: text(x, sep=",", lineterminator="\r\n").encode("utf-8-sig"),
     "excel.txt": lambda x: text(x, lineterminator="\r\n").encode("utf-16"),
@@ -118,9 +119,13 @@ def test_portal_files(file, samples, features, missing, total):
         ("gene\ta\tb\nG1\t1,234\t2,500\n", "decimal"),
         ("gène\ta\tb\nG1\t1\t2\n".encode("cp1252"), "encoding: cp1252"),
         ("", "empty"),
+        ("G1\t0.1234\t0.5678\nG2\t0.4321\t0.8765\n", "needs a header line"),
+        ("gene\ta\tb\tc\nG1\t1\tFiltered\t2\nG2\t1\tFiltered\t2\n", "'Filtered' is text"),
+        ("gene\ta\tb\n" + "".join(f"{chr(34) * (n in (70, 80))}G{n}\t1\t2\n" for n in range(99)), "quote"),
+        ("gene\ta\tb\nG1\t480\t2.495\n", "thousands"),
         ("gene\t" + "\t".join(f"s{n}" for n in range(500_001)) + "\nG1" + "\t1" * 500_001 + "\n", "limit is 500,000"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_faults_are_named(tmp_path, content, message):
     with pytest.raises(InputError, match=message):

@@ -150,3 +150,21 @@ def test_help_imports_nothing_heavy():
     code = "import sys, omistrata.cli; assert not {'numpy', 'torch', 'ray', 'pydantic'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
     assert "predict" in cli("--help").stdout
+
+
+def test_row_numbers_are_never_taken_for_ids(study, cohort, tmp_path):
+    clinical, numbers = table(cohort / "clinical.tsv").reset_index(), lambda name: name.lstrip("P0")
+    clinical[:118][["sample", "age"]].to_csv(tmp_path / "a.csv")
+    clinical[:1:-1][["sample", "subtype"]].reset_index(drop=True).to_csv(tmp_path / "b.csv")
+    results = omistrata.run(study | {"clinical": [tmp_path / "a.csv", tmp_path / "b.csv"]}, tmp_path / "run")
+    assert results.table("subtype", "outcomes")["truth"].tolist() == clinical["subtype"][2:118].tolist()
+    table(cohort / "rna.tsv").rename(columns=numbers).to_csv(tmp_path / "rna.csv")
+    clinical.assign(sample=clinical["sample"].map(numbers)).rename(columns={"sample": "PID"}).to_csv(tmp_path / "c.csv")
+    with pytest.raises(InputError, match="could each hold the ids"):
+        omistrata.check(study | {"omics": {"rna": tmp_path / "rna.csv"}, "clinical": tmp_path / "c.csv"})
+
+
+def test_an_outcome_among_the_features_is_refused(study, cohort, tmp_path):
+    table(cohort / "rna.tsv").T.join(table(cohort / "clinical.tsv")["os_days"]).to_csv(tmp_path / "rna.csv")
+    with pytest.raises(InputError, match="would leak"):
+        omistrata.check(study | {"omics": {"rna": tmp_path / "rna.csv"}, "tasks": {"risk": RISK}})

@@ -49,7 +49,7 @@ def test_attributions_add_up_to_the_output(full_run, frames, method, monkeypatch
     from omistrata.pipelines import predict
 
     seen = {}
-    monkeypatch.setattr(predict, "_reasons", lambda *parts: seen.update(parts=parts) or [[]] * parts[1].size)
+    monkeypatch.setattr(predict, "top_reasons", lambda *parts: seen.update(parts=parts) or [[]] * parts[1].size)
     patients = frames["mutation"].index.intersection(frames["methylation"].index)[:6]
     full_run.predict("subtype", {name: frame.loc[patients] for name, frame in frames.items()}, method=method, reasons=1)
     monkeypatch.undo()
@@ -57,7 +57,7 @@ def test_attributions_add_up_to_the_output(full_run, frames, method, monkeypatch
     sums = np.array(
         [
             sum(float(text.split("(")[1][:-1]) for text in own)
-            for own in predict._reasons(model, inputs, newcomers, 1000)
+            for own in predict.top_reasons(model, inputs, newcomers, 1000)
         ]
     )
     scores = model.predictor.scores(inputs)
@@ -120,15 +120,36 @@ def test_loading_builds_nothing_but_records(name):
         records.from_bytes(safetensors.numpy.save({"structure": np.frombuffer(structure, np.uint8)}))
 
 
+@pytest.fixture(scope="module")
+def external(tmp_path_factory):
+    omistrata.simulate(folder := tmp_path_factory.mktemp("external"), 70, OMICS, seed=1)
+    return {name: table(folder / f"{name}.tsv").T for name in OMICS}, table(folder / "clinical.tsv")
+
+
 @pytest.mark.parametrize("task", ["subtype", "risk"])
-def test_evaluate_scores_an_external_cohort(full_run, full_study, cohort, tmp_path, task):
-    clinical = table(cohort / "clinical.tsv").head(70)
-    clinical.loc[clinical.index[:5], "subtype"] = "E"
-    results = omistrata.evaluate(full_run.folder, task, omics_of(full_study), clinical, tmp_path, warn=lambda _: None)
+def test_evaluate_scores_an_external_cohort(full_run, external, tmp_path, task):
+    clinical = external[1].assign(subtype=["E"] * 5 + list(external[1]["subtype"][5:]))
+    results = omistrata.evaluate(full_run.folder, task, external[0], clinical, tmp_path, warn=lambda _: None)
     scores, found = results.metrics["tasks"][task]["methods"]["auto"], results.predictions(task).head(70)
     assert scores.keys() == full_run.metrics["tasks"][task]["methods"]["auto"].keys()
     if task == "subtype":
-        assert scores["accuracy"]["value"] == pytest.approx(
-            (found["predicted"] == clinical["subtype"].to_numpy()).mean()
-        )
+        right = (found["predicted"] == clinical["subtype"].to_numpy()).mean()
+        assert scores["accuracy"]["value"] == pytest.approx(right) and 0.75 < right < 0.93
     assert "nothing was refitted" in (tmp_path / "report.html").read_text()
+
+
+def test_training_patients_never_pass_for_external_ones(full_run, frames, external, cohort, tmp_path):
+    clinical = table(cohort / "clinical.tsv").add_prefix("old", axis=0)
+    rna = frames["rna"].add_prefix("old", axis=0)
+    omistrata.evaluate(full_run.folder, "subtype", {"rna": rna}, clinical, tmp_path / "own")
+    assert "On its own training patients" in (tmp_path / "own/report.html").read_text()
+    mixed = {"rna": pd.concat([rna, external[0]["rna"]])}, pd.concat([clinical, external[1]])
+    with pytest.warns(UserWarning, match="left out 120 patients"):
+        results = omistrata.evaluate(full_run.folder, "subtype", *mixed, tmp_path / "mixed")
+    assert results.metrics["tasks"]["subtype"]["patients"] == 70
+
+
+@pytest.mark.parametrize("change", [{"age": lambda x: 365 * x["age"]}, {"sex": lambda x: x["sex"].str[0]}])
+def test_covariates_in_other_units_are_refused(full_run, external, change):
+    with pytest.raises(InputError, match="same units or words"):
+        full_run.predict("risk", external[0], clinical=external[1].assign(**change))

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from omistrata.threads import in_order
+from omistrata.threads import IMPORTING, in_order
 
 
 def replica() -> tuple[int, int]:
     """This worker's rank among those that train one network together, and their number."""
-    from torch import distributed
+    with IMPORTING:
+        from torch import distributed
 
     return (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
 
@@ -20,7 +21,8 @@ def prefetched(load: Callable[[int], np.ndarray], tiles: list[int]) -> Iterator[
     ray = sys.modules.get("ray")
     if ray is None or not ray.is_initialized() or ray.get_runtime_context().get_actor_id() is None:
         return in_order(load, tiles, 1)
-    from ray import data
+    with IMPORTING:
+        from ray import data
 
     data.DataContext.get_current().execution_options.preserve_order = True
     # The trainers hold the cluster's CPUs, and reading a tile needs next to none.

@@ -8,6 +8,7 @@ import numpy as np
 
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
 from omistrata.models.records import Record
+from omistrata.threads import IMPORTING
 
 PATIENCE = 20
 _FIXED = {"verbosity": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True}
@@ -25,7 +26,8 @@ class Boosted(Record):
 
     @cached_property
     def _booster(self) -> Any:
-        import lightgbm
+        with IMPORTING:
+            import lightgbm
 
         return lightgbm.Booster(model_str=self.text)
 
@@ -43,7 +45,8 @@ class Boosted(Record):
 
 def fit_boosted(examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None) -> Boosted:
     """With `watched` patients, training stops once their loss no longer falls."""
-    import lightgbm
+    with IMPORTING:
+        import lightgbm
 
     outcome = examples[1]
     objective: dict[str, Any] = {"objective": "poisson" if isinstance(outcome, Survival) else "l2"}

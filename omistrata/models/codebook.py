@@ -9,6 +9,7 @@ import numpy as np
 from omistrata.models.lens import Inputs, Lens
 from omistrata.models.network import Network
 from omistrata.models.records import Record
+from omistrata.threads import IMPORTING
 
 FULL_SHARE_FROM = 1000  # features
 
@@ -78,7 +79,8 @@ class Codebook(Record):
 
     def forward(self, values: list[Any], present: Any) -> list[Any]:
         """Each encoder's columns, as tensors."""
-        import torch
+        with IMPORTING:
+            import torch
 
         codes = [e.network.module.encode(x) if e.network else x for e, x in zip(self.encoders, values)]
         if self.joint:
@@ -92,7 +94,8 @@ class Codebook(Record):
         values = [inputs.values[encoder.lens].astype(np.float32) for encoder in self.encoders]
         if not self.neural:
             return values
-        import torch
+        with IMPORTING:
+            import torch
 
         codes = self.forward([torch.from_numpy(x) for x in values], torch.tensor(self.present(inputs)))
         return [code.numpy() for code in codes]

@@ -11,6 +11,7 @@ from omistrata.models.heads.head import Head
 from omistrata.models.heads.networks import Stack
 from omistrata.models.lens import Credit, Inputs
 from omistrata.models.predictor import Predictor
+from omistrata.threads import IMPORTING
 
 
 @dataclass
@@ -47,7 +48,8 @@ class Composition(Predictor):
         return found if book.projection is None else found | {"factor": book.columns(codes)}
 
     def explain(self, inputs: Inputs) -> list[Credit]:
-        from omistrata.models.shapley import kernel_shap, through_codebook
+        with IMPORTING:
+            from omistrata.models.shapley import kernel_shap, through_codebook
 
         x = self._columns(inputs)
         values = self.head.shap(x)

@@ -35,6 +35,14 @@ class Coding(Record):
         member = column[:, None] == np.array(self.levels, str)
         return (member - self.mean) * member.any(axis=1, keepdims=True)
 
+    def strangers(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values that are there, and those of them that are unlike any in training."""
+        if self.levels is None:
+            known = column[~np.isnan(column)]
+            return known, known[np.abs(known - self.mean) > CLIP * self.spread]
+        known = column[column != ""]
+        return known, known[~np.isin(known, self.levels)]
+
 
 @dataclass
 class Base(Record):

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from omistrata.models.codebook import Projection, principal_axes
+from omistrata.threads import IMPORTING
 
 STEPS, TOLERANCE = 200, 1e-4
 RIDGE = 1e-6
@@ -26,14 +27,16 @@ class CP:
     @property
     def loadings(self) -> np.ndarray:
         """(slabs × width, rank)."""
-        from tensorly.tenalg import khatri_rao
+        with IMPORTING:
+            from tensorly.tenalg import khatri_rao
 
         return khatri_rao([self.slabs, self.positions])
 
 
 def fit_cp(tensor: np.ndarray, rank: int, penalty: float = 0.0, tolerance: float = TOLERANCE) -> CP:
     """An absent slab is NaN. Components come largest first; those the penalty empties are dropped."""
-    from tensorly.tenalg.proximal import soft_thresholding
+    with IMPORTING:
+        from tensorly.tenalg.proximal import soft_thresholding
 
     present, x = ~np.isnan(tensor[:, :, 0]), np.nan_to_num(tensor).astype(float)
     (count, slabs, width), squares = x.shape, float((x * x).sum())
@@ -80,7 +83,8 @@ def corcondia(tensor: np.ndarray, cp: CP) -> float:
     100 where the least-squares Tucker core of the CP factors is the identity. With fewer slabs than
     components it cannot exceed 100 × slabs / rank.
     """
-    from tensorly.tenalg import multi_mode_dot
+    with IMPORTING:
+        from tensorly.tenalg import multi_mode_dot
 
     whole = ~np.isnan(tensor).any(axis=(1, 2))
     if whole.sum() <= (rank := cp.slabs.shape[1]):

@@ -12,6 +12,7 @@ from omistrata.models.lens import Lens
 from omistrata.models.network import Network
 from omistrata.models.patients import Held, Patients
 from omistrata.models.records import Record
+from omistrata.threads import IMPORTING
 
 if TYPE_CHECKING:
     from omistrata.models.neural.training import Examples
@@ -73,9 +74,10 @@ def train_autoencoder(
 
     Losses are shares of the omics' whole variance, so what lies outside the axes counts as unexplained.
     """
-    import torch
+    with IMPORTING:
+        import torch
 
-    from omistrata.models.neural.training import InMemory, Schedule, build, train
+        from omistrata.models.neural.training import InMemory, Schedule, build, train
 
     size, total = held.width if plan.dense else held.stable_rank, max(float(held.squares.mean()), 1e-9)
     x = held.values if plan.dense else held.coordinates[:, :size]
@@ -143,8 +145,9 @@ def _autoencoder(
 
 
 def _nmf(name: str, held: Held, features: np.ndarray, size: int, seed: int) -> Encoder:
-    from sklearn.decomposition import NMF
-    from sklearn.exceptions import ConvergenceWarning
+    with IMPORTING:
+        from sklearn.decomposition import NMF
+        from sklearn.exceptions import ConvergenceWarning
 
     x = held.columns(features)
     low, size = x.min(axis=0), min(size, *x.shape)
@@ -157,9 +160,10 @@ def _nmf(name: str, held: Held, features: np.ndarray, size: int, seed: int) -> E
 
 def _mofa(plan: Plan, training: Patients, variable: dict[str, np.ndarray], seed: int) -> Codebook:
     """New patients get the posterior mean of their factors, given the fitted weights and noise."""
-    from mofapy2.run.entry_point import entry_point
+    with IMPORTING:
+        from mofapy2.run.entry_point import entry_point
 
-    from omistrata.models.global_state import seeded_and_silent
+        from omistrata.models.global_state import seeded_and_silent
 
     views = [
         [np.where(held.present[:, None], held.columns(variable[name]).astype(float), np.nan)]
@@ -191,7 +195,8 @@ def join(
     codebook = Codebook(encoders, projection=encodings[0].codebook.projection)
     inputs = training.inputs(codebook)
     if attention and decoders:
-        from omistrata.models.neural.training import InMemory, Schedule, build, train
+        with IMPORTING:
+            from omistrata.models.neural.training import InMemory, Schedule, build, train
 
         settings = {"omics": len(encoders), "attention": attention}
         module = build("joint attention", settings, seed)

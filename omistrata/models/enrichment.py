@@ -29,7 +29,7 @@ class Links:
             (name, about, [number[gene] for gene in set(genes) if gene in number]) for name, about, genes in sets
         ]
         kept = [one for one in measured if SMALLEST_SET <= len(one[2]) <= LARGEST_SET]
-        starts, columns = (np.cumsum([0, *(len(one[2]) for one in kept)]), [gene for one in kept for gene in one[2]])
+        starts, columns = np.cumsum([0, *(len(one[2]) for one in kept)]), [gene for one in kept for gene in one[2]]
         member = sparse.csr_array(
             (np.ones(len(columns), int), np.array(columns, int), starts), (len(kept), len(number))
         )

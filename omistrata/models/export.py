@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.models.matrix import Omics
 from omistrata.models.preparation import LARGEST_LOG, Preparation, Ranges
-from omistrata.models.records import Record
+from omistrata.models.records import Record, digest
 from omistrata.models.scaling import Scaler
 from omistrata.models.scan import Block, Question, View
 
 FAR = 10.0  # spreads; a value counts as no farther than this from its centre
 TYPICAL_FEATURES = 256  # of each block, for judging a sample's scale
 TELLING_FEATURES = 20
+SIGNED_FEATURES = 32
 
 
 @dataclass
@@ -72,6 +74,12 @@ class Apply(Question):
         return block.z.T.astype(float) @ self.weights[block.features[0] : block.features[-1] + 1]
 
 
+def signatures(omics: Omics, columns: np.ndarray) -> list[str]:
+    """A hash of each sample's first values, by which to know it again; empty if they are too plain for that."""
+    values = np.nan_to_num(omics.block(0)[:SIGNED_FEATURES, columns].T)
+    return [digest(row)[:16] if len(set(row)) >= SIGNED_FEATURES // 4 else "" for row in values]
+
+
 @dataclass
 class Assay(Record):
     """What a saved model knows of one omics."""
@@ -82,13 +90,15 @@ class Assay(Record):
     lengths: np.ndarray | None
     unit_share: float  # of training samples with every value between 0 and 1
     farthest: float  # the greatest mean distance at which a sample is still on the training scale
+    signatures: list[str]  # of the training samples
 
     @classmethod
     def of(cls, view: View, scaler: Scaler, training: Profile) -> "Assay":
         distance = training.mean_distance
         farthest = max(2 * np.quantile(distance, 0.95), 1.25 * distance.max(), 1.5)
         share = float(training.ranges.unit.mean())
-        return cls(view.omics.features, view.preparation, scaler, view.lengths, share, float(farthest))
+        seen = sorted(set(signatures(view.omics, view.columns)) - {""})
+        return cls(view.omics.features, view.preparation, scaler, view.lengths, share, float(farthest), seen)
 
     def off_scale(self, profile: Profile) -> np.ndarray:
         """For each sample, why it cannot be on the training scale; empty if it can."""

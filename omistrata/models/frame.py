@@ -14,6 +14,7 @@ from scipy import linalg
 
 from omistrata.models.records import Record
 from omistrata.models.scan import Block, Question, View
+from omistrata.threads import IMPORTING
 
 EIGENVALUE_FLOOR = 1e-6  # of the largest; float32 products are noise below it
 ENCODER_AXES, FEWEST_AXES = 256, 8
@@ -43,7 +44,8 @@ def _multiply(device: str, *factors: np.ndarray) -> np.ndarray:
     """The product, taken from the right. Half precision would drown the minor axes."""
     if device == "cpu":
         return factors[0] @ (factors[1] if len(factors) == 2 else factors[1] @ factors[2])
-    import torch
+    with IMPORTING:
+        import torch
 
     return torch.linalg.multi_dot([torch.as_tensor(factor, device=device) for factor in factors]).cpu().numpy()
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from omistrata.models.outcomes import Survival
 from omistrata.models.records import Record
+from omistrata.threads import IMPORTING
 
 GROUP_NAMES = {1: ["low"], 2: ["low", "high"], 3: ["low", "medium", "high"]}
 MOST_CLUSTERED = 2000  # patients; the rest of a larger cohort is placed like new patients
@@ -45,8 +46,9 @@ class Grouping(Record):
 
 def fit_grouping(x: np.ndarray, how: Clustering, survival: Survival | None = None) -> Grouping:
     """Groups are named by rising hazard if there is an outcome, and numbered by falling size if not."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import squareform
+    with IMPORTING:
+        from scipy.cluster.hierarchy import fcluster, linkage
+        from scipy.spatial.distance import squareform
 
     x, columns = np.nan_to_num(x), np.arange(x.shape[1])
     excess = None if survival is None else -survival.loss(np.zeros((len(x), 1)))[1][:, 0]
@@ -74,7 +76,8 @@ def fit_grouping(x: np.ndarray, how: Clustering, survival: Survival | None = Non
 
 def _distances(x: np.ndarray, y: np.ndarray, distance: str) -> np.ndarray:
     """Ward's criterion is about squared Euclidean distances; others stand in for those, as in R's ward.D."""
-    from scipy.spatial.distance import cdist
+    with IMPORTING:
+        from scipy.spatial.distance import cdist
 
     return np.nan_to_num(cdist(x, y, {"euclidean": "sqeuclidean", "manhattan": "cityblock"}.get(distance, distance)))
 
@@ -84,7 +87,8 @@ def match(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], di
 
     Gives each group's name in the reference, and each reference group's Jaccard overlap with its pair.
     """
-    from scipy.optimize import linear_sum_assignment
+    with IMPORTING:
+        from scipy.optimize import linear_sum_assignment
 
     (ours, a), (theirs, b) = (np.unique(part, return_inverse=True) for part in (labels, reference))
     both = np.zeros((len(ours), len(theirs)))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from omistrata.models.records import Record
+from omistrata.threads import IMPORTING
 
 
 @dataclass
@@ -21,16 +22,18 @@ class Network(Record):
 
     @property
     def module(self) -> Any:
-        from omistrata.models.neural.training import keep_to_one_core
+        with IMPORTING:
+            from omistrata.models.neural.training import keep_to_one_core
 
         keep_to_one_core()
         return self._module
 
     @cached_property
     def _module(self) -> Any:
-        import torch
+        with IMPORTING:
+            import torch
 
-        from omistrata.models.neural.training import build
+            from omistrata.models.neural.training import build
 
         module = build(self.kind, self.settings, 0)
         module.load_state_dict({name: torch.tensor(value) for name, value in self.state.items()})
@@ -40,6 +43,7 @@ class Network(Record):
         return {name: value for name, value in vars(self).items() if name != "_module"}
 
     def encode(self, x: np.ndarray) -> np.ndarray:
-        import torch
+        with IMPORTING:
+            import torch
 
         return self.module.encode(torch.tensor(x, dtype=torch.float32)).numpy()

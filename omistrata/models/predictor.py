@@ -69,7 +69,7 @@ class Model(Record):
             model.mean, model.spread = location(outcome)
         elif isinstance(outcome, Survival):
             model.cut_points = np.quantile(fit.held_out, np.arange(1, groups) / groups).tolist()
-            model.times, model.hazard = (times, outcome.cumulative_hazard(fit.held_out, np.array(times)).tolist())
+            model.times, model.hazard = times, outcome.cumulative_hazard(fit.held_out, np.array(times)).tolist()
         return model
 
     def columns(self, inputs: Inputs) -> dict[str, Any]:

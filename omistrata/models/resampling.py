@@ -6,6 +6,7 @@ import numpy as np
 
 from omistrata.models.heads.head import Sample
 from omistrata.models.outcomes import Classes
+from omistrata.threads import IMPORTING
 
 FEWEST_KEPT = 100  # one tiny class must not cost the others nearly all their patients
 
@@ -21,7 +22,8 @@ def balance(sample: Sample, how: str) -> Sample:
             np.random.default_rng(sample.seed).permutation(len(sample.x)),
         )
         return sample.take(np.sort(np.concatenate([order[classes.labels[order] == label][:most] for label in counts])))
-    from imblearn.over_sampling import SMOTE
+    with IMPORTING:
+        from imblearn.over_sampling import SMOTE
 
     grown = {label: max(counts.values()) for label, count in counts.items() if count > 1}
     if len(counts) < 2 or not grown:

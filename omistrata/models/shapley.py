@@ -10,6 +10,7 @@ from omistrata.models.global_state import seeded_and_silent
 from omistrata.models.heads.head import Head
 from omistrata.models.lens import Credit, Inputs, Lens
 from omistrata.models.outcomes import Outcome
+from omistrata.threads import IMPORTING
 
 PLAYERS = 7  # few enough that kernel SHAP tries every coalition
 STEPS = 16
@@ -33,7 +34,8 @@ def kernel_shap(head: Head, x: np.ndarray, axes: np.ndarray) -> np.ndarray:
     The players are a patient's parts along groups of `axes`, and what is left. A player's value is
     shared among the columns as they make up that part.
     """
-    import shap
+    with IMPORTING:
+        import shap
 
     groups = np.array_split(axes, min(PLAYERS - 1, axes.shape[1]), axis=1)
     parts = np.stack([x @ group @ group.T for group in groups], axis=1)
@@ -83,8 +85,9 @@ def integrated_gradients(book: Codebook, inputs: Inputs, slopes: np.ndarray) -> 
     """
     if not book.neural:
         return np.split(slopes, np.cumsum(book.widths)[:-1], axis=1)
-    import torch
-    from captum.attr import IntegratedGradients
+    with IMPORTING:
+        import torch
+        from captum.attr import IntegratedGradients
 
     def weighted(*tensors: Any) -> Any:
         *values, present, slope = tensors
@@ -112,7 +115,8 @@ def explain_latents(encoder: Encoder, inputs: Inputs, features: np.ndarray | Non
     if features is None:
         slopes = np.tile(np.eye(codes.shape[1])[:, latents], (inputs.size, 1, 1))
         return latents, Credit(lens, integrated_gradients(Codebook([encoder]), inputs, slopes)[0])
-    import shap
+    with IMPORTING:
+        import shap
 
     with seeded_and_silent(0):
         game = shap.KernelExplainer(lambda x: network.encode(x @ lens.weights)[:, latents], 0 * features[:1])

@@ -80,7 +80,7 @@ def cox(
         return []
     rows = []
     for key, (name, level, _) in columns.items():
-        slope, error = (fit.params_[key], fit.standard_errors_[key] * (2**0.5 if crossed and name in derived else 1))
+        slope, error = fit.params_[key], fit.standard_errors_[key] * (2**0.5 if crossed and name in derived else 1)
         ends = np.exp(np.clip([slope, slope - Z * error, slope + Z * error], -30, 30)).tolist()
         rows.append(
             {"variable": name, "level": level}

@@ -25,7 +25,7 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
     collections = {uri.rsplit("/", 1)[-1]: read_gene_sets(uri) for uri in study.gene_sets}
     found = GeneSets({}, {})
     for name, entry in study.omics.items() if collections else ():
-        features, mapping = (cohort.layers[name].omics.features, read_gene_map(entry.genes) if entry.genes else {})
+        features, mapping = cohort.layers[name].omics.features, read_gene_map(entry.genes) if entry.genes else {}
         symbols = [[gene.upper() for gene in mapping.get(unversioned(one)) or one.split("|")] for one in features]
         links = {(name, file): Links.of(symbols, sets) for file, sets in collections.items()}
         found.matched[name] = len(np.unique(np.concatenate([one.features for one in links.values()]))) / len(features)

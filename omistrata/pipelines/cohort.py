@@ -10,9 +10,10 @@ import polars as pl
 from omistrata.errors import InputError, examples
 from omistrata.models.matrix import Omics
 from omistrata.storage import ids
-from omistrata.storage.clinical import PATIENT_COLUMNS, Clinical
+from omistrata.storage.clinical import Clinical
 
 FEWEST_PATIENTS = 10
+NORMAL = "(?i)(^|[^a-z])normal"
 
 
 @dataclass(eq=False)
@@ -39,7 +40,7 @@ class Cohort:
 
     def patients(self) -> list[str]:
         """Who each sample is from."""
-        column = self.clinical.find(*PATIENT_COLUMNS, "patient", "subject")
+        column = self.clinical.patient_column()
         named = self.clinical.text(column).to_list() if column else [None] * len(self.samples)
         return [
             ids.patient(sample) if ids.barcode(sample) else ids.patient(name) if name else f"={sample}"
@@ -59,15 +60,21 @@ def join(
     Without a table, every sample of the omics. Rows of one id must agree in `used_columns`.
     """
     if clinical is None:
-        clinical, id_column = (Clinical("the omics", pl.DataFrame({"sample": _everyone(omics, tissue)})), "sample")
+        clinical, id_column = Clinical("the omics", pl.DataFrame({"sample": _everyone(omics, tissue)})), "sample"
     column = id_column or _id_column(clinical, omics)
     names, notes = clinical.text(column).fill_null("").to_list(), [f"ids are in the column {column!r}"]
+    if (people := clinical.patient_column()) not in (None, column):
+        notes.append(f"samples with one {people!r} stay in one fold")
+    if not ids.overlap(names, _samples(omics)):
+        used_columns = ()  # that no ids are shared is the fault to name
     found, left = ids.choose(names, tissue)
     if blank := found.pop("", None):
         left["no id"] += len(blank)
     rows = {key: _one_row(clinical, names, found[key], used_columns, left) for key in sorted(found)}
     if tissue != "all" and (kind := clinical.find("sample_type", "tissue_type")):
-        normal = clinical.text(kind).str.contains("(?i)normal").fill_null(False).to_numpy()
+        normal = (
+            clinical.text(kind).str.replace("(?i)normal.?like", "").str.contains(NORMAL).fill_null(False).to_numpy()
+        )
         left["normal tissue"] += sum(normal[row] for row in rows.values())
         rows = {key: row for key, row in rows.items() if not normal[row]}
     samples = [names[row] for row in rows.values()]
@@ -86,9 +93,24 @@ def _everyone(omics: Mapping[str, Omics], tissue: ids.Tissue) -> list[str]:
     return list(first.values()) or next(iter(omics.values())).samples
 
 
+def _samples(omics: Mapping[str, Omics]) -> list[str]:
+    return [sample for one in omics.values() for sample in one.samples]
+
+
 def _id_column(clinical: Clinical, omics: Mapping[str, Omics]) -> str:
-    samples = [sample for one in omics.values() for sample in one.samples]
-    return max(clinical.id_columns(), key=lambda name: ids.overlap(clinical.frame[name].drop_nulls(), samples))
+    """The column that shares most ids with the omics. Row numbers and ages can match numbered samples too."""
+    known, named = set(map(ids.patient, _samples(omics))), clinical.named_ids()
+    for columns in (clinical.id_columns(), clinical.frame.columns[:100]):
+        shared = {name: len(known & set(map(ids.patient, clinical.frame[name].drop_nulls()))) for name in columns}
+        if rivals := [name for name, count in shared.items() if 2 * count > max(shared.values())]:
+            best = max([name for name in rivals if name in named] or rivals, key=shared.__getitem__)
+            spelt = {tuple(ids.patient(value or "") for value in clinical.frame[name]) for name in rivals}
+            if best not in named and len(spelt) > 1:
+                raise InputError(
+                    f"{clinical.place}: {examples(rivals)} could each hold the ids. Set `id_column` for this table."
+                )
+            return best
+    return clinical.id_columns()[0]
 
 
 def _one_row(clinical: Clinical, names: list[str], rows: list[int], used: Sequence[str], left: Counter[str]) -> int:

@@ -84,6 +84,8 @@ def resolve(study: Study, omics: Mapping[str, Omics], clinical: Clinical | None)
     known = [labels.read_labels(task, cohort).known for task in study.tasks.values()]
     cohort = _keep(cohort, np.any(known, axis=0), "no outcome in any task")
     tasks = {name: labels.read_labels(task, cohort) for name, task in study.tasks.items()}
+    for task in study.tasks.values():
+        labels.check_not_measured(task, cohort)
     groups = validation.find_groups(cohort, scheme.group_column)
     splits = validation.make_splits(cohort, tasks, groups, scheme, study.seed)
     folds = len(splits) // scheme.repeats

@@ -38,6 +38,8 @@ def draft_study(locations: Sequence[files.Location], out: files.Location) -> str
     out, uris = files.absolute(out), list(dict.fromkeys(map(files.absolute, locations)))
     sets = [uri for uri in uris if ".gmt" in uri.lower()]
     uris = [uri for uri in uris if uri not in sets and not uri.rsplit("/", 1)[1].startswith("meta_")]
+    lengths = [uri for uri in uris if "length" in uri.rsplit("/", 1)[1].lower()]
+    uris = [uri for uri in uris if uri not in lengths]
     tables = [uri for uri in uris if _is_clinical(uri)]
     if not (omics := [uri for uri in uris if uri not in tables]):
         raise InputError("None of these files is an omics matrix. Give at least one.")
@@ -49,7 +51,8 @@ def draft_study(locations: Sequence[files.Location], out: files.Location) -> str
     names: Counter[str] = Counter()
     for uri in omics:
         names[name := _name(uri)] += 1
-        lines.append(f"  {_quoted(name if names[name] == 1 else f'{name}_{names[name]}')}: {path(uri)}")
+        entry = f"{{path: {path(uri)}, lengths: {path(lengths[0])}}}" if lengths and name == "rna" else path(uri)
+        lines.append(f"  {_quoted(name if names[name] == 1 else f'{name}_{names[name]}')}: {entry}")
     clinical = read_clinical(tables, TableOptions()) if tables else None
     if tables:
         lines.append(f"clinical: {path(tables[0]) if len(tables) == 1 else '[' + ', '.join(map(path, tables)) + ']'}")
@@ -78,6 +81,8 @@ def _is_clinical(uri: str) -> bool:
     table = open_table(uri, TableOptions())
     if re.search(r"clin|phenotype|survival|\.tsi$", uri.rsplit("/", 1)[1].lower()):
         return True
+    if plain(table.header[0]) == "hybridizationref":  # Firehose: a matrix has numbers under its two header rows
+        return all(any(map(is_text, column)) for column in list(zip(*table.head[1:]))[1:])
     if (
         table.preamble[:1] in (["#1.2"], ["#1.3"])
         or long_matrix.is_maf(table)

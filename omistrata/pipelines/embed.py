@@ -10,6 +10,7 @@ from omistrata.pipelines.design import Entry
 from omistrata.pipelines.folds import Unit
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.select import Trained
+from omistrata.threads import IMPORTING
 
 AXES = 10
 MOST_MAPPED = 1000  # patients
@@ -44,7 +45,8 @@ def _mapped(latents: dict[str, np.ndarray]) -> np.ndarray:
 
 def _map(x: np.ndarray) -> np.ndarray:
     """t-SNE of an even sample of the patients. The others get NaN."""
-    from sklearn.manifold import TSNE
+    with IMPORTING:
+        from sklearn.manifold import TSNE
 
     rows, places = np.arange(0, len(x), -(-len(x) // MOST_MAPPED)), np.full((len(x), 2), np.nan, np.float32)
     x = np.pad(x[rows] @ principal_axes(x[rows], 30), [(0, 0), (0, 1)])

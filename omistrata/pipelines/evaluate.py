@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from omistrata.models import survival_statistics as statistics
 from omistrata.models.grouping import match
 from omistrata.models.metrics import bootstrap_weights, interval, mean
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
@@ -15,6 +14,7 @@ from omistrata.models.splits import Split
 from omistrata.pipelines.held_out import Columns, HeldOut
 from omistrata.pipelines.labels import Labels
 from omistrata.pipelines.scoring import PRIMARY, Predictions, Scorer, difference, intervals
+from omistrata.pipelines.survival_tables import survival_tables
 
 CONFOUNDERS = {
     "missing omics": "Which omics a patient lacks predicts the outcome by itself",
@@ -77,7 +77,9 @@ def evaluate_task(subjects: Subjects, methods: dict[str, Folds], references: dic
             details.setdefault("members", {})[name] = intervals(scorer.headline(member))
             evidence.add("references", _table(subjects, f"{label}: {name}", member))
         if isinstance(outcome, Survival):
-            details["log_rank"] = _survival(evidence, subjects, outcome.take(found[0].rows), label, found[0])
+            details["log_rank"], tables = survival_tables(outcome.take(found[0].rows), found[0], subjects.covariates)
+            for name, rows in tables.items():
+                evidence.add(name, pl.DataFrame([{"method": label} | row for row in rows], infer_schema_length=None))
         evidence.metrics["methods"][label] = intervals(draws) | details
         evidence.add("predictions", _table(subjects, label, found))
     for label in CONFOUNDERS.keys() & headlines.keys():
@@ -141,41 +143,6 @@ def _warn_of(
             "from biology."
         )
         evidence.metrics["warnings"] = sorted([*evidence.metrics["warnings"], text])
-
-
-def _survival(evidence: Evidence, subjects: Subjects, truth: Survival, label: str, one: Predictions) -> dict[str, Any]:
-    groups, risk = one.columns["risk_group"], one.columns["risk"]
-    evidence.add(
-        "kaplan_meier", pl.DataFrame([{"method": label} | row for row in statistics.kaplan_meier(truth, groups)])
-    )
-    levels = {f"{name} against low": 1.0 * (groups == name) for name in ("medium", "high")}
-    covariates = {name: _columns(values[one.rows]) for name, values in subjects.covariates.items()}
-    terms = {"risk group": levels} | covariates
-    models = [("univariate", {name: parts}) for name, parts in ({"risk": _columns(risk)} | terms).items()]
-    models += [("multivariate", terms)] if covariates else []
-    for kind, some in models:
-        rows = statistics.cox(truth, some, one.folds, ("risk", "risk group"), check=some is models[-1][1])
-        table = pl.DataFrame(
-            [{"method": label, "model": kind} | row for row in rows],
-            schema_overrides={"proportional_hazards_p": pl.Float64} if rows else None,
-        )
-        evidence.add("cox", table)
-    how = "log-rank test" if len(set(one.folds)) == 1 else "log-rank test in each fold, combined by Simes' rule"
-    return {"p": statistics.log_rank_by_fold(truth, groups, one.folds), "test": how}
-
-
-def _columns(values: np.ndarray) -> dict[str, np.ndarray]:
-    """A number per standard deviation; a category's levels against its commonest."""
-    if values.dtype.kind == "f":
-        known = values[~np.isnan(values)]
-        spread = float(known.std()) if len(known) else 0.0
-        return {f"per {spread:.3g} (one SD)": values / (spread or 1)}
-    levels, counts = np.unique(values[values != ""], return_counts=True)
-    first, *others = levels[np.argsort(-counts, kind="stable")][:12].tolist() or [""]
-    return {
-        f"{level} against {first}": np.where(np.isin(values, [first, *others]), values == level, np.nan)
-        for level in others
-    }
 
 
 def _clusters(

@@ -113,7 +113,7 @@ def _latent_credits(encoder: Encoder, patients: Patients) -> tuple[np.ndarray, C
 def _asks(unit: Unit, credits: list[Credit], rows: np.ndarray) -> dict[str, Ask]:
     asks: dict[str, Ask] = {}
     for name in dict.fromkeys(credit.lens.omics for credit in credits):
-        columns, own = (unit.fold.columns(name, rows), [credit for credit in credits if credit.lens.omics == name])
+        columns, own = unit.fold.columns(name, rows), [credit for credit in credits if credit.lens.omics == name]
         if len(has := np.flatnonzero(columns >= 0)):
             asks[name] = (
                 unit.fold.views[name],

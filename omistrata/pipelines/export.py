@@ -21,7 +21,7 @@ class Exported:
 
 def export(trained: dict[Unit, Trained], runner: Runner) -> Exported:
     """`trained` holds the units of the final split."""
-    fold, models = (next(iter(trained)).fold, {unit.entry: deepcopy(one.model) for unit, one in trained.items()})
+    fold, models = next(iter(trained)).fold, {unit.entry: deepcopy(one.model) for unit, one in trained.items()}
     asks: dict[Any, Ask] = {
         (name, ask): (view, ask()) for name, view in fold.views.items() for ask in (Scalers, Profiles)
     }

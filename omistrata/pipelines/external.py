@@ -7,21 +7,25 @@ from typing import Any
 import numpy as np
 
 from omistrata import __version__
-from omistrata.errors import InputError, examples
+from omistrata.errors import InputError, examples, suggest
+from omistrata.models.export import signatures
 from omistrata.models.outcomes import Classes
 from omistrata.models.records import digest
 from omistrata.models.splits import Split
 from omistrata.pipelines import labels, outputs
+from omistrata.pipelines.applied import Applied, Say, open_bundle
+from omistrata.pipelines.cohort import Cohort
 from omistrata.pipelines.evaluate import Subjects, evaluate_task
 from omistrata.pipelines.held_out import HeldOut, judge
 from omistrata.pipelines.labels import Labels
-from omistrata.pipelines.predict import Applied, Say, open_bundle
 from omistrata.pipelines.results import Results, load
 from omistrata.pipelines.validation import find_groups
 from omistrata.storage import files
 from omistrata.storage.run_folder import RunFolder
 from omistrata.study import Task, validated
 from omistrata.threads import one_core_each
+
+COLUMNS = ("target", "time", "event", "event_value")
 
 
 def evaluate(
@@ -42,6 +46,8 @@ def evaluate(
     """
     saved, out = open_bundle(run, task), files.absolute(out)
     header = saved.header
+    for key in (columns or {}).keys() - set(COLUMNS):
+        raise InputError(f"{key!r} is not an outcome's key. {suggest(key, COLUMNS)}")
     settings = validated(Task, header["settings"] | dict(columns or {}), "evaluate")
     if settings.type == "clustering":
         raise InputError("A clustering task has no outcome to score. Use `predict` to place new patients.")
@@ -51,10 +57,14 @@ def evaluate(
         named = [name for name in labels.columns_of(settings) if name not in header["covariates"]]
         applied = Applied.read(saved, list(header["omics"]), omics, clinical, lambda _: None, warn, named)
         cohort, models = applied.cohort, {label: saved.model(label) for label in header["models"]}
-        if settings.classes and settings.target:  # this cohort may lack some of those that the study kept
-            present = set(labels.categories(cohort.clinical, settings.target).tolist())
-            settings = settings.model_copy(update={"classes": [one for one in settings.classes if one in present]})
-        found = _in_model_classes(labels.read_labels(settings, cohort), next(iter(models.values())).classes)
+        first = next(iter(models.values()))
+        applied.newcomers.check_covariates(first, applied.covariates)
+        found = _in_model_classes(labels.read_labels(_as_present(settings, cohort), cohort), first.classes)
+        trained_on = _in_training(applied) & found.known
+        if not (own := bool(trained_on[found.known].all())) and trained_on.any():
+            found.known = found.known & ~trained_on
+            found.notes.append(note := f"left out {trained_on.sum():,} patients whom the model was trained on")
+            warn(note)
         split, judged = Split(1, 1, np.empty(0, int), np.flatnonzero(found.known)), {}
         for label, model in models.items():
             used = header["methods"].get(label, list(header["omics"]))
@@ -64,6 +74,9 @@ def evaluate(
         methods = {label: judged.pop(label) for label in header["methods"]}
         subjects = Subjects(cohort.samples, found, applied.covariates, find_groups(cohort, None), 0)
         evidence = evaluate_task(subjects, methods, judged)
+    if own:
+        evidence.metrics["training_patients"] = True
+        evidence.metrics["warnings"].append("These are the model's own training patients, so every score is too good.")
     identity = (__version__, header["models"], cohort.samples, found, [one[split].columns for one in methods.values()])
     folder = RunFolder(out, digest(identity), overwrite)
     manifest = outputs.provenance() | {"evaluates": saved.folder, "splits": 1, "stage_seconds": {}}
@@ -75,6 +88,27 @@ def evaluate(
         outputs.result_files(manifest, outputs.describe_cohort(cohort, applied.assays), {header["task"]: evidence}),
     )
     return load(out)
+
+
+def _as_present(task: Task, cohort: Cohort) -> Task:
+    """This cohort may lack some of the classes, or of the kinds of event, that the study listed."""
+    key, column = ("event_value", task.event) if task.event else ("classes", task.target)
+    if not getattr(task, key) or not column:
+        return task
+    present = {value.casefold() for value in labels.categories(cohort.clinical, column).tolist()}
+    kept = [value for value in getattr(task, key) if value.casefold() in present]
+    return task.model_copy(update={key: kept}) if kept else task
+
+
+def _in_training(applied: Applied) -> np.ndarray:
+    """Known by their values, whatever their ids."""
+    return np.any(
+        [
+            layer.present & np.isin(signatures(layer.omics, layer.columns), applied.assays[name].signatures)
+            for name, layer in applied.cohort.layers.items()
+        ],
+        axis=0,
+    )
 
 
 def _in_model_classes(found: Labels, names: list[str]) -> Labels:

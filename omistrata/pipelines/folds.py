@@ -77,7 +77,7 @@ class Fold:
         values = np.empty((len(rows), 0), np.float32)
         if len(features):
             values = pick(self.gathered[name][1].take(np.searchsorted(self.gathered[name][0], features), axis=1))
-        width, streamed = (view.omics.width, {key: pick(part) for key, part in self.streamed.get(name, {}).items()})
+        width, streamed = view.omics.width, {key: pick(part) for key, part in self.streamed.get(name, {}).items()}
         return Held(
             width,
             view.preparation.kind,

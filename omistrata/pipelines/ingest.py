@@ -42,7 +42,7 @@ class Source:
 
 
 def open_inputs(study: Study) -> tuple[Clinical | None, dict[str, Source]]:
-    clinical = read_clinical(study.clinical.path, study.clinical) if study.clinical else None
+    clinical = read_clinical(study.clinical.path, study.clinical, study.clinical.id_column) if study.clinical else None
     hints = Hints(clinical.possible_ids() if clinical else ())
     return clinical, dict(zip(study.omics, in_order(lambda entry: Source.open(entry, hints), study.omics.values(), 4)))
 

@@ -38,6 +38,23 @@ def check_columns(task: Task, clinical: Clinical) -> None:
         )
 
 
+def check_not_measured(task: Task, cohort: Cohort) -> None:
+    """Refuse an omics that holds an outcome column among its features."""
+    columns = {name.casefold(): name for name in columns_of(task) if name not in task.covariates}
+    for name, layer in cohort.layers.items():
+        omics = layer.omics
+        for at, feature in enumerate(omics.features):
+            if (column := columns.get(feature.casefold())) and cohort.clinical.is_numeric(column):
+                theirs = omics.block(at // omics.rows_per_block)[at % omics.rows_per_block, layer.columns]
+                ours = cohort.clinical.numbers(column, cohort.samples)
+                both = layer.present & ~np.isnan(ours + theirs)
+                if np.isclose(ours, theirs, rtol=1e-3)[both].sum() > 0.9 * both.sum():
+                    raise InputError(
+                        f"{name} holds the outcome {feature!r} as a feature, which would leak. Remove it from "
+                        "that file."
+                    )
+
+
 def read_labels(task: Task, cohort: Cohort) -> Labels:
     if task.type == "survival":
         labels = _survival(task, cohort)
@@ -126,13 +143,15 @@ def _survival(task: Task, cohort: Cohort) -> Labels:
 def _event_values(task: Task, values: list[str], place: str) -> list[str]:
     if task.event_value:
         wanted = {value.casefold() for value in task.event_value}
+        for value in wanted - {value.casefold() for value in values}:
+            raise InputError(f"{place} never holds the `event_value` {value!r}. {suggest(value, values)}")
         return [value for value in values if value.casefold() in wanted]
     words = {
         value: plain(value[0] if re.match(r"[01]:", value) else value) if value[0] != "-" else "" for value in values
     }
-    reversible = re.search("censor|alive|living", plain(task.event or "")) and any(
-        len(word) < 4 or word in ("true", "false") for word in words.values()
-    )
+    reversible = re.search(
+        "cnsr|cens|alive|living|survived|survivor|free$|^survival$", plain(task.event or "")
+    ) and any(len(word) < 4 or word in ("true", "false") for word in words.values())
     if reversible or not set(words.values()) <= EVENT | CENSORED:
         raise InputError(
             f"{place} holds {examples(values, 6)}, which does not plainly say event or censored. "

@@ -1,6 +1,7 @@
 """New patients, as a saved model must see them: its features, in its order, on its scale."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 import polars as pl
 
 from omistrata.errors import InputError, examples
+from omistrata.models.covariates import Coding
 from omistrata.models.export import Apply, Assay, Profiles
 from omistrata.models.lens import Inputs, Lens, lenses_of
 from omistrata.models.matrix import Matrix
+from omistrata.models.records import find
 from omistrata.models.scan import View
 from omistrata.models.screening import Gather
 from omistrata.pipelines.cohort import Cohort
@@ -37,7 +40,7 @@ def align(name: str, reading: Reading, assay: Assay) -> Aligned:
     with tempfile.TemporaryFile() as spill:  # the mapping outlives the handle
         small = shape[0] * shape[1] <= IN_MEMORY
         values = np.empty(shape, np.float32) if small else np.memmap(spill, np.float32, "w+", shape=shape)
-    found, exact, read, seen = (np.zeros(len(known), bool), np.zeros(len(known), bool), 0, pl.Series(dtype=pl.String))
+    found, exact, read, seen = np.zeros(len(known), bool), np.zeros(len(known), bool), 0, pl.Series(dtype=pl.String)
     lookups: list[dict[str, int]] = []
     for features, block in reading.chunks():
         seen = seen if len(seen) else features
@@ -78,10 +81,10 @@ class Newcomers:
     cohort: Cohort
     views: dict[str, View]
     runner: Runner
-    notes: list[str] = field(default_factory=list)
+    warn: Callable[[str], None]
 
     @classmethod
-    def of(cls, cohort: Cohort, assays: dict[str, Assay], runner: Runner) -> "Newcomers":
+    def of(cls, cohort: Cohort, assays: dict[str, Assay], runner: Runner, warn: Callable[[str], None]) -> "Newcomers":
         """An omics on another scale is refused. A few such samples are treated as lacking it."""
         views, shares = {}, {}
         for name, layer in cohort.layers.items():
@@ -93,7 +96,7 @@ class Newcomers:
             if assay.preparation.needs_totals and assay.preparation.scaling != "sample":
                 typical = np.exp2(assay.scaler.steps[0, 0].astype(float)) - 1
                 shares[name] = max(typical[layer.omics.found].sum() / (typical.sum() + 1e-9), 1e-3)
-        newcomers = cls(cohort, complete(views, runner, shares), runner)
+        complete(views, runner, shares)
         for name, profile in runner.scan(
             "check", {name: (view, Profiles()) for name, view in views.items()}, keep=lambda _: False
         ).items():
@@ -104,14 +107,23 @@ class Newcomers:
             text = f"{name} is on another scale than in training, with values from {span}: {reasons[odd][0]}."
             if 2 * odd.sum() >= len(odd):
                 raise InputError(f"{text} Give it in the units of the training file, or leave this omics out.")
-            newcomers.notes.append(
-                f"For {examples(cohort.samples[row] for row in rows[odd])}, {text} It was not used for them."
-            )
+            warn(f"For {examples(cohort.samples[row] for row in rows[odd])}, {text} It was not used for them.")
             cohort.layers[name].columns[rows[odd]] = -1
-        if newcomers.notes:
-            again = cls.of(cohort, assays, runner)
-            return cls(cohort, again.views, runner, newcomers.notes + again.notes)
-        return newcomers
+        if any(len(view.columns) > cohort.layers[name].present.sum() for name, view in views.items()):
+            return cls.of(cohort, assays, runner, warn)
+        return cls(cohort, views, runner, warn)
+
+    def check_covariates(self, model: object, covariates: dict[str, np.ndarray]) -> None:
+        for coding in find(model, Coding):
+            known, odd = coding.strangers(covariates[coding.name])
+            usual = examples(coding.levels) if coding.levels else f"about {coding.mean[0]:.4g} ± {coding.spread:.3g}"
+            text = f"The covariate {coding.name!r} holds {examples(np.unique(odd))}, and in training was {usual}."
+            if 2 * len(odd) > len(known) and (coding.levels is None or len(set(odd)) > 1):
+                raise InputError(f"{text} Give it in the same units or words, or as NA.")
+            if len(odd):
+                self.warn(f"{text} " + ("Those count as average." if coding.levels else "Those are cut at 5 SD."))
+            if missing := len(covariates[coding.name]) - len(known):
+                self.warn(f"The covariate {coding.name!r} is missing for {missing:,} patients, and counts as average.")
 
     def inputs(self, model: object, omics: list[str], covariates: dict[str, np.ndarray]) -> Inputs:
         """`omics` are those that the model was trained on."""

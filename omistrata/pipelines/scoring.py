@@ -23,7 +23,7 @@ class Predictions:
 
     @classmethod
     def join(cls, parts: list[tuple[np.ndarray, int | str, Columns]]) -> "Predictions":
-        rows, folds = (np.concatenate([part[0] for part in parts]), [np.full(len(part[0]), part[1]) for part in parts])
+        rows, folds = np.concatenate([part[0] for part in parts]), [np.full(len(part[0]), part[1]) for part in parts]
         order = np.argsort(rows)
         columns: Columns = {}
         for name, first in parts[0][2].items():

@@ -61,7 +61,7 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
     planted, markers = _plant(patients, seed), []
     for at, (name, width) in enumerate(omics.items()):
         random = np.random.default_rng(derive(seed, name))
-        roles, count = (np.full(width, -1), max(min(FEWEST_MARKERS, -(-width // 5)), round(MARKER_SHARE * width)))
+        roles, count = np.full(width, -1), max(min(FEWEST_MARKERS, -(-width // 5)), round(MARKER_SHARE * width))
         roles[np.random.default_rng(derive(name)).choice(width, count, replace=False)] = np.arange(count) % len(ROLES)
         prefix = "cg" if "meth" in name.lower() else f"{name.upper()}_"
         features = pl.Series("feature", [f"{prefix}{number:06d}" for number in range(1, width + 1)])

@@ -60,7 +60,8 @@ def summary(task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
         else settings["target"]
     )
     what += f" ({len(task['classes'])} classes)" if "classes" in task else ""
-    sentences = [f"{label} predicted {what} for {patients}. On held-out patients it reached {result}."]
+    whom = "its own training" if task.get("training_patients") else "held-out"
+    sentences = [f"{label} predicted {what} for {patients}. On {whom} patients it reached {result}."]
     gain, baseline = scores["versus"]["baseline"][primary], task["references"]["baseline"][primary]
     compared = {1: "beats", 0: "is not clearly different from", -1: "is worse than"}[verdict(gain)]
     sentences.append(

@@ -11,9 +11,10 @@ MISSING = [
     *("", "na", "n/a", "#n/a", "<na>", "nan", "null", "--", "'--", "unknown", "not reported"),
     *("not available", "not applicable", "[not available]", "[not applicable]", "[not evaluated]"),
     *("[not reported]", "[unknown]", "[discrepancy]", "[pending]", "[completed]"),
+    *(".", "?", "n.a.", "#value!", "#ref!", "#div/0!", "#num!"),
 ]
 # These can be real labels ("-" beside "+"), but never numbers.
-MISSING_NUMBER = [*MISSING, "none", "-", "–", "—", ".", "?", "#nv"]
+MISSING_NUMBER = [*MISSING, "none", "-", "–", "—", "#nv"]
 
 _NUMERIC = re.compile(r"[-+−]?(\d[\d.,'’ \xa0\u202f]*|[.,]\d+|inf|infinity)(e[-+]?\d+)?", re.IGNORECASE)
 _WITH_MARK = {".": r"[-+−]?(\d*|\d{1,3}(,\d{3})+)\.\d+", ",": r"[-+−]?(\d*|\d{1,3}(\.\d{3})+),\d+"}
@@ -33,13 +34,16 @@ def is_text(cell: str) -> bool:
 def decimal_mark(cells: Iterable[str], separator: str, place: str) -> str:
     """The decimal mark that these cells use. `1,234` and `1.234` alone do not always tell."""
     doubtful: dict[str, str] = {}
+    largest = 0  # whole number without a mark
     for cell in cells:
+        largest = max(largest, int(cell)) if cell.isdecimal() and len(cell) < 20 else largest
         for mark, pattern in _WITH_MARK.items():
             if mark in cell and re.fullmatch(pattern + r"([eE][-+]?\d+)?", cell):
                 if not _GROUPED.fullmatch(cell):
                     return mark
                 doubtful.setdefault(mark, cell)
-    if cell := doubtful.get("." if separator == ";" and "," not in doubtful else ",", ""):
+    thousands = (separator == ";" or 100 <= largest < 1000) and "," not in doubtful
+    if cell := doubtful.get("." if thousands else ",", ""):
         raise InputError(
             f"{place}: {cell!r} could hold a decimal mark or a thousands mark. "
             "Set `decimal: ','` or `decimal: '.'` for this file in the study."

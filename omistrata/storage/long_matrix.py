@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from omistrata.errors import InputError
+from omistrata.errors import InputError, examples
 from omistrata.storage import files
 from omistrata.storage.cells import is_text, plain
 from omistrata.storage.options import MatrixOptions
@@ -17,10 +17,10 @@ FEATURE_COLUMNS = (
     *("feature", "feature_id", "hugo_symbol", "gene", "gene_symbol", "gene_id", "ensembl_gene_id"),
     *("probe", "probe_id", "mirna", "mirna_id", "variable", "name"),
 )
-NON_SILENT = [
-    *("missense_mutation", "nonsense_mutation", "nonstop_mutation", "splice_site", "translation_start_site"),
-    *("frame_shift_del", "frame_shift_ins", "in_frame_del", "in_frame_ins", "start_codon_snp"),
-]
+NON_SILENT = (
+    r"^(missense|nonsense|nonstop|non.?synonymous|truncating|frame.?shift|in.?frame|translation.start"
+    r"|splic(e|ing)($|.site|.donor|.acceptor)|(start|stop).?(codon|gain|los))"
+)
 
 
 def is_maf(table: Table) -> bool:
@@ -42,12 +42,14 @@ def read_maf(table: Table, sequenced: list[str]) -> Reading:
     sample, gene, effect = table.text([at for at in _maf_columns(table) if at is not None])
     calls = pl.DataFrame({"sample": sample, "gene": gene, "effect": effect.str.to_lowercase()})
     samples = sorted({*sequenced, *calls["sample"].unique()})
-    calls = calls.filter(pl.col("effect").is_in(NON_SILENT), ~pl.col("gene").is_in(["", "Unknown"]))
+    silent = calls.filter(~pl.col("effect").str.contains(NON_SILENT))["effect"].unique().sort()
+    calls = calls.filter(pl.col("effect").str.contains(NON_SILENT), ~pl.col("gene").is_in(["", "Unknown"]))
     genes = calls["gene"].unique().sort()
     values = _grid(table.uri, len(genes), len(samples), 0.0)
     values[_positions(calls["gene"], genes), _positions(calls["sample"], pl.Series(samples))] = 1.0
     notes = [
-        f"a MAF: {len(calls):,} non-silent mutations; left out {len(sample) - len(calls):,} others",
+        f"a MAF: {len(calls):,} non-silent mutations; left out {len(sample) - len(calls):,} others"
+        + f" ({examples(silent, 12)})" * bool(len(silent)),
         f"{len(samples) - calls['sample'].n_unique():,} sequenced samples have none, and are zeros",
     ]
     return Reading(table.uri, samples, [(genes, values)], notes, sparse=True)

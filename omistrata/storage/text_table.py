@@ -65,6 +65,11 @@ class TextTable(Table):
 
         for columns, values in in_order(parse, enumerate(self._whole_chunks(start)), min(cores(), 8)):
             columns = [column.fill_null("").str.strip_chars() for column in columns]
+            for cell in (cell for column in columns for cell in column.filter(column.str.contains("\n", literal=True))):
+                if cell.count(self.separator) >= width - 1:
+                    raise InputError(
+                        f"{self.uri}: a stray quote before {cell[:30]!r} runs on into later rows. Remove it."
+                    )
             used = np.logical_or.reduce([(column != "").to_numpy() for column in columns])
             if not used.all():
                 used |= ~np.isnan(values).all(axis=1)

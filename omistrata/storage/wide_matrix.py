@@ -1,7 +1,9 @@
 """Matrices with a column or a row for each sample: plain, LinkedOmics, Xena, cBioPortal, Firehose, GCT, GEO."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import polars as pl
 
@@ -54,9 +56,9 @@ def wide_layout(table: Table, options: MatrixOptions, hints: Hints) -> WideLayou
         column = [row[at] for row in rows if row[at]]
         return 2 * sum(map(is_text, column)) > len(column)
 
-    counter = [row[used[0]] for row in rows[:3]] in (["0", "1", "2"], ["1", "2", "3"])
-    if counter and plain(header[used[0]]) in ("", "unnamed0", "indexlevel0") and all_text(used[1]):
-        used = used[1:]  # the row numbers that R and pandas write
+    unnamed = plain(header[used[0]]) in ("", "unnamed0", "indexlevel0", "index", "x")
+    if unnamed and len(used) > 2 and all(row[used[0]].isdecimal() for row in rows):  # R's and pandas' row numbers
+        used = used[all_text(used[1]) or plain(header[used[1]]) in {*ANNOTATIONS, *map(plain, SAMPLE_COLUMNS)} :]
     first, rest = used[0], used[1:]
     if not rest:
         raise InputError(f"{table.uri} has no columns of numbers.")
@@ -69,12 +71,29 @@ def wide_layout(table: Table, options: MatrixOptions, hints: Hints) -> WideLayou
         named = plain(header[at]) in ANNOTATIONS
         return ids.patient(header[at]) not in known and (named or (all_text(at) and not ids.barcode(header[at])))
 
-    annotations = [at for at in {*rest[:40], *rest[-40:]} if is_annotation(at)]
+    def is_named(at: int) -> bool:
+        return plain(header[at]) in ANNOTATIONS
+
+    # Text among the samples' columns is a fault, and not an annotation.
+    ends = {*takewhile(is_annotation, rest), *takewhile(is_annotation, rest[::-1])}
+    annotations = ends | {
+        at for at in (*rest[:40], *rest[-40:]) if is_annotation(at) and (is_named(at) or patients_in == "rows")
+    }
     numbers = [at for at in rest if at not in annotations]
     if not numbers:
         raise InputError(f"{table.uri} has no columns of numbers. Is it an omics matrix?")
+    samples = [header[at] for at in numbers[:50]] if patients_in == "columns" else [row[first] for row in rows]
+    if _are_measurements(samples) or (_are_measurements([row[first] for row in rows]) and all_text(rest[-1])):
+        raise InputError(
+            f"{table.uri} has numbers where ids should be. It needs a header line, and ids in its first column. "
+            "If the header is further down, set `header_line`."
+        )
     entrez = table.find("entrez_gene_id") if patients_in == "columns" else None
     return WideLayout(patients_in, [first, entrez] if entrez else [first], numbers)
+
+
+def _are_measurements(cells: list[str]) -> bool:
+    return 2 * sum(bool(re.fullmatch(r"-?\d+[.,]\d{3,}", cell)) for cell in cells) > len(cells)
 
 
 def read_wide(table: Table, layout: WideLayout) -> Reading:
@@ -140,7 +159,8 @@ def _orientation(corner: str, columns: list[str], table: Table, first: int, hint
 
     spread = columns[:: max(1, len(columns) // 2000)]
     in_columns, in_rows = evidence(spread, rows), evidence(rows, spread)
-    if in_columns != in_rows:
+    names_features = plain(corner) in {*ANNOTATIONS, "feature", "protein", "probe", "idref"} - {"name"}
+    if in_columns[0] != in_rows[0] or (in_columns != in_rows and not names_features):
         return "columns" if in_columns > in_rows else "rows"
     # Xena writes a bare "sample" over its features; its files are tab-separated and have no ending.
     xena = corner == "sample" and "." not in table.uri.removesuffix(".gz").rsplit("/", 1)[-1]

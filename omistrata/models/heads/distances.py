@@ -11,6 +11,7 @@ import numpy as np
 
 from omistrata.models.codebook import principal_axes
 from omistrata.models.heads.head import Head, Sample, evidence
+from omistrata.threads import IMPORTING
 
 AXES, MOST_PATIENTS = 48, 3000
 
@@ -55,7 +56,8 @@ def fit_knn(sample: Sample, settings: dict[str, Any]) -> Head:
 
 def fit_svm(sample: Sample, settings: dict[str, Any]) -> Head:
     """An RBF machine for each class against the rest."""
-    from sklearn.svm import SVC
+    with IMPORTING:
+        from sklearn.svm import SVC
 
     sample, axes, points = _anchors(sample)
     classes, gamma = sample.classes, 1 / max(points.var(axis=0).sum(), 1e-9)

@@ -9,6 +9,7 @@ from omistrata.models.hardware import CPU
 from omistrata.models.heads.head import Head, Sample
 from omistrata.models.network import Network
 from omistrata.models.outcomes import softmax
+from omistrata.threads import IMPORTING
 
 META = {"widths": [32, 16], "dropout": 0.5}
 META_STEPS = 1200
@@ -25,7 +26,8 @@ class NetworkHead(Head):
 
 
 def fit_network(sample: Sample, settings: dict[str, Any], **pace: Any) -> Head:
-    from omistrata.models.neural.training import InMemory, Schedule, build, train
+    with IMPORTING:
+        from omistrata.models.neural.training import InMemory, Schedule, build, train
 
     settings = settings | {"inputs": sample.x.shape[1], "outputs": sample.outcome.outputs}
     module = build("classifier", settings, sample.seed)

@@ -7,6 +7,7 @@ import numpy as np
 
 from omistrata.models.boosting import Boosted, fit_boosted
 from omistrata.models.heads.head import Head, Sample, evidence
+from omistrata.threads import IMPORTING
 
 
 @dataclass
@@ -73,7 +74,8 @@ class Forest(Head):
 
     def shap(self, x: np.ndarray) -> np.ndarray:
         """Tree SHAP of the probabilities, stretched to the scale of their logarithms."""
-        import shap
+        with IMPORTING:
+            import shap
 
         trees = [
             {
@@ -95,7 +97,8 @@ class Forest(Head):
 
 
 def fit_forest(sample: Sample, settings: dict[str, Any]) -> Head:
-    from sklearn.ensemble import RandomForestClassifier
+    with IMPORTING:
+        from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(settings["trees"], min_samples_leaf=settings["leaf"], random_state=sample.seed)
     trees = (
@@ -105,8 +108,9 @@ def fit_forest(sample: Sample, settings: dict[str, Any]) -> Head:
 
 
 def fit_adaboost(sample: Sample, settings: dict[str, Any]) -> Head:
-    from sklearn.ensemble import AdaBoostClassifier
-    from sklearn.tree import DecisionTreeClassifier
+    with IMPORTING:
+        from sklearn.ensemble import AdaBoostClassifier
+        from sklearn.tree import DecisionTreeClassifier
 
     tree = DecisionTreeClassifier(max_depth=settings["depth"], max_features="sqrt")
     model = AdaBoostClassifier(tree, n_estimators=settings["trees"], random_state=sample.seed)

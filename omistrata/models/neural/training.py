@@ -14,6 +14,7 @@ from omistrata.models.neural.autoencoders import Autoencoder, JointAttention, No
 from omistrata.models.neural.classifiers import Classifier
 from omistrata.models.neural.layers import Random
 from omistrata.models.splits import hold_back
+from omistrata.threads import IMPORTING
 
 MODULES: dict[str, Callable[..., nn.Module]] = {
     "autoencoder": Autoencoder,
@@ -79,7 +80,8 @@ def train(
         if isinstance(layer, Random):
             layer.generator = generator
     shared = nn.parallel.DistributedDataParallel(module) if hardware.replicas > 1 else module
-    optimiser = torch.optim.Adam(module.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True)
+    with IMPORTING:  # the first optimiser imports PyTorch's compiler
+        optimiser = torch.optim.Adam(module.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True)
 
     def loss_on(network: nn.Module, batch: Batch) -> torch.Tensor:
         with torch.autocast(device.type, torch.bfloat16, enabled=hardware.mixed_precision):
