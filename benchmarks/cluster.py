@@ -76,8 +76,9 @@ class Store:
         raise RuntimeError(f"weed {command} stopped")
 
     def close(self):
-        self.gateway.kill()
-        self.server.kill()
+        for process in (self.gateway, self.server):
+            process.kill()
+            process.wait()
 
 
 @contextlib.contextmanager
@@ -152,6 +153,7 @@ def failures(options):
         busy(cluster, driver, "ray::Map")[0].kill()
         busy(cluster, driver, "ray::ImplicitFunc")
         store.gateway.kill()
+        store.gateway.wait()
         time.sleep(10)
         store.open()
         verdict("a-worker-killed-and-s3-down-for-ten-seconds", driver)

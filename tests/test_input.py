@@ -1,11 +1,13 @@
 """Untidy cohorts give the tidy one's result, and bad ones a message before any training."""
 
+import gzip
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import s3fs
 
 import omistrata
 from omistrata import InputError
@@ -168,3 +170,13 @@ def test_an_outcome_among_the_features_is_refused(study, cohort, tmp_path):
     table(cohort / "rna.tsv").T.join(table(cohort / "clinical.tsv")["os_days"]).to_csv(tmp_path / "rna.csv")
     with pytest.raises(InputError, match="would leak"):
         omistrata.check(study | {"omics": {"rna": tmp_path / "rna.csv"}, "tasks": {"risk": RISK}})
+
+
+def test_a_study_and_its_files_can_lie_on_s3(s3, cohort):
+    study = omistrata.simulate(f"{s3}/cohort", 120, {"rna": 600})
+    s3fs.S3FileSystem().pipe("bucket/rna.tsv.gz", gzip.compress((cohort / "rna.tsv").read_bytes()))
+    assert omistrata.check(study)["patients"] == 120
+    for uri in (f"{s3}/cohort/rna.tsv", f"{s3}/rna.tsv.gz"):
+        assert np.array_equal(omistrata.read_omics(uri).values, omistrata.read_omics(cohort / "rna.tsv").values)
+    with pytest.raises(InputError, match="no such file, folder or bucket"):
+        omistrata.run(study, "s3://absent/run")

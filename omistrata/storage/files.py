@@ -57,7 +57,7 @@ def locate(uri: str, attempts: int = PATIENT_ATTEMPTS) -> tuple[fsspec.AbstractF
     options: dict[str, Any] = {}
     if uri.startswith("s3://"):
         retries = {"mode": "standard", "total_max_attempts": attempts}
-        options = {"use_listings_cache": False, "config_kwargs": {"retries": retries}}
+        options = {"use_listings_cache": False, "default_block_size": 2**23, "config_kwargs": {"retries": retries}}
     return fsspec.url_to_fs(uri, **options)
 
 

@@ -55,9 +55,10 @@ class TextLines:
                 start = raw.read(2**16)
             encoding = self.encoding or json.detect_encoding(start)
             with fs.open(path, "rb", compression="infer") as raw:
-                stream = raw
-                if encoding != "utf-8":
-                    stream = io.BufferedReader(pa.transcoding_input_stream(pa.PythonFile(raw), encoding, "utf-8"))
+                text = (
+                    raw if encoding == "utf-8" else pa.transcoding_input_stream(pa.PythonFile(raw), encoding, "utf-8")
+                )
+                stream: IO[bytes] = io.BufferedReader(text)
                 if b"\r" in start and b"\n" not in start:  # as Excel for Mac ends its lines
                     stream = io.BytesIO(stream.read().replace(b"\r", b"\n"))
                 yield stream
