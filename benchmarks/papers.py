@@ -113,9 +113,12 @@ def variance(options):
                 x = test.coordinates[:, : settings["inputs"]]
                 error = x - module.decode(module.encode(torch.tensor(x * gain))).numpy() / gain
                 row[label] = ((x**2).sum() - (error**2).sum()) / test.squares.sum()
+            module = train_autoencoder(Plan((omics,), "sae", ((512, 256, 128),), dense=True), train, 0)[0]
+            error = test.values - module.decode(module.encode(torch.tensor(test.values))).numpy()
+            row["dense solver"] = 1 - (error**2).sum() / test.squares.sum()
             fits = [dense_autoencoder(train.values, [512, 256, 128], epochs) for epochs in (30, 60)]
             errors = [((test.values - fit(torch.tensor(test.values)).detach().numpy()) ** 2).sum() for fit in fits]
-            rows.append(row | {"dense, best of 30 and 60 epochs": 1 - min(errors) / test.squares.sum()})
+            rows.append(row | {"plain PyTorch, best of 30 and 60 epochs": 1 - min(errors) / test.squares.sum()})
     print(pd.DataFrame(rows).round(3).to_string(index=False))
 
 

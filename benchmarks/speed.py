@@ -65,7 +65,7 @@ def paper_size(options):
         tasks = {name: task | {"methods": methods.get(name, ["auto"])} for name, task in study["tasks"].items()}
         measured, results = run(options, study | {"tasks": tasks}, "--engine", "local", out=label)
         spent = results.manifest["stage_seconds"]
-        extra = sum(spent[stage] for stage in ("explain", "map", "report"))
+        extra = sum(spent[stage] for stage in ("explain", "attribute", "map", "report"))
         print(f"{label}: {measured}, {measured.seconds / unit:.2f} plain fits\n  {stages(results)}")
         print(f"  explanations and report add {extra / (measured.seconds - extra):.0%}")
         planted = set(

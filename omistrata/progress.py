@@ -35,5 +35,4 @@ class Progress:
             yield lambda done: bar.advance(task, done)
         spent = time.perf_counter() - start
         self.seconds[name] = self.seconds.get(name, 0.0) + spent
-        if steps != 0:
-            self.say(f"{name:<10} {spent:6.1f} s")
+        self.say(f"{name:<10} {spent:6.1f} s")

@@ -8,6 +8,7 @@ import pytest
 
 import omistrata
 from omistrata import InputError
+from omistrata.models.heads import HEADS
 from tests.conftest import cli, quick, table
 
 
@@ -208,3 +209,15 @@ def test_a_bounded_rank_and_a_streamed_dense_solver_work(study, tmp_path, monkey
     assert "tile" in results.manifest["stage_seconds"] and "sketch" in results.manifest["stage_seconds"]
     assert all(one["accuracy"]["value"] > 0.6 for one in results.metrics["tasks"]["subtype"]["methods"].values())
     assert not list((tmp_path / "cache/scratch").iterdir())
+
+
+def test_a_failed_trial_stops_the_run_and_is_named(study, tmp_path, monkeypatch):
+    def broken(*_):
+        raise ArithmeticError("no luck")
+
+    monkeypatch.setitem(HEADS, "knn", broken)
+    study["tasks"]["subtype"]["methods"] = [quick("caem-gbdt", encoder="pca", head="knn")]
+    with pytest.raises(ArithmeticError, match=r"candidate .*knn.* fold 1"):
+        omistrata.run(study, tmp_path)
+    with pytest.raises(InputError, match="not finished"):
+        omistrata.load(tmp_path)

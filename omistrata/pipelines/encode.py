@@ -24,7 +24,7 @@ def encode(units: list[Unit], runner: Runner) -> dict[Unit, tuple[Codebook, Curv
         jobs = {pair: _job(*pair, runner.engine.hardware, streams.get(pair)) for pair in wanted}
         networks = {pair: job for pair, job in jobs.items() if pair[1].kind in AUTOENCODERS}
         fitted: dict[tuple[Fold, Plan], Encoding] = runner.jobs("encode", networks, runner.engine.train)
-    fitted |= runner.jobs("encode", {pair: job for pair, job in jobs.items() if pair not in networks})
+    fitted |= runner.jobs("reduce", {pair: job for pair, job in jobs.items() if pair not in networks})
     _read_streamed({pair: fitted[pair] for pair in streams}, runner)
     joins = {}
     for unit in units:
@@ -61,5 +61,5 @@ def _read_streamed(encodings: dict[tuple[Fold, Plan], Encoding], runner: Runner)
         for lens in lenses_of(encoding)
         if lens.weights is not None
     }
-    for (fold, name, key), values in runner.scan("encode", asks).items():
+    for (fold, name, key), values in runner.scan("apply", asks).items():
         fold.streamed.setdefault(name, {})[key] = values.astype("float32")

@@ -72,7 +72,7 @@ def explain(trained: dict[Unit, Trained], tallies: dict[Entry, Tally], runner: R
     }
     for (unit, name), (_, some) in latents.items():
         asks[unit, name, "latent"] = _asks(unit, credits[unit, name][1:], some)[name]
-    summaries = runner.scan("explain", asks)
+    summaries = runner.scan("attribute", asks)
     for unit, model in models.items():
         outputs = model.classes or [{"survival": "risk"}.get(model.type, "value")]
         tally = tallies.setdefault(unit.entry, Tally(outputs, model.predictor.exact))
