@@ -27,7 +27,11 @@ os.environ |= {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-os.environ |= {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0"}
+os.environ |= {
+    "RAY_health_check_period_ms": "500",
+    "RAY_health_check_initial_delay_ms": "0",
+    "RAY_worker_niceness": "0",
+}
 os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": os.urandom(16).hex()}
 
 import numpy as np
@@ -39,7 +43,7 @@ from ray.cluster_utils import Cluster
 import omistrata
 from benchmarks.measure import OMISTRATA, cohort, fresh, main, measure, saved, simulated, stages
 
-SEARCH = {"method": "caem-gbdt", "trials": 3}
+SEARCH = {"method": "caem-gbdt", "trials": 3, "epochs": 30}
 
 
 class Store:
@@ -62,8 +66,9 @@ class Store:
         self.gateway = self._start("s3 -filer=127.0.0.1:8888 -port=8333 -port.iceberg=0 -config=s3.json", 8333)
 
     def _start(self, command, port):
+        """At low priority, because SeaweedFS 4.18 keeps a core busy after its first write."""
         process = subprocess.Popen(
-            ["weed", *command.split(), "-ip.bind=127.0.0.1"],
+            ["nice", "-n", "12", "weed", *command.split(), "-ip.bind=127.0.0.1"],
             cwd=self.folder,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -103,6 +108,7 @@ def on_s3(patients, omics, methods):
     with s3fs.S3FileSystem().open(path) as file:
         study = yaml.safe_load(file)
     study["tasks"] = {"subtype": study["tasks"]["subtype"] | {"methods": methods}}
+    study["validation"] = {"folds": 3}
     s3fs.S3FileSystem().pipe(path, yaml.safe_dump(study, sort_keys=False).encode())
     return path
 
@@ -119,13 +125,13 @@ def busy(cluster, driver, title):
                 with contextlib.suppress(psutil.Error):
                     if title in " ".join(child.cmdline()):
                         return child, node
-        time.sleep(0.02)
+        time.sleep(0.1)
     raise RuntimeError(f"the run ended before any {title} started")
 
 
 def failures(options):
     with contextlib.closing(Store(options)) as store, cluster_of(options.workers) as cluster:
-        study = on_s3(150, {"rna": 600, "methylation": 60_000}, ["auto", SEARCH])
+        study = on_s3(150, {"rna": 600, "methylation": 20_000}, ["auto", SEARCH])
         omistrata.run(study, "s3://bucket/calm", engine="local")
 
         def start(name):

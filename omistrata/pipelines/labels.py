@@ -97,7 +97,7 @@ def _classes(task: Task, column: str, cohort: Cohort) -> Labels:
         notes.append(f"'high' is {column} ≥ {task.threshold:g}, and 'low' the rest")
         return Labels(Classes((values >= task.threshold).astype(int), ["low", "high"]), ~np.isnan(values), notes)
     text = categories(clinical, column)
-    names = sorted(set(text.tolist()) - {""}, key=lambda name: (len(name) * name.isdigit(), name))
+    names = sorted(set(text.tolist()) - {""}, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(12), name), name))
     for name in task.classes or ():
         if name not in names:
             raise InputError(f"{clinical.place}: the column {column!r} has no class {name!r}. {suggest(name, names)}")

@@ -78,13 +78,14 @@ def _fold_names(cohort: Cohort, column: str, values: np.ndarray, groups: np.ndar
 
 
 def _strata(tasks: list[Labels]) -> np.ndarray:
-    """Each patient's rarest label among the tasks."""
+    """Each patient's rarest label among the tasks, and within that their labels in the first three."""
     labels = np.array(
         [np.where(task.known, task.outcome.strata() * len(tasks) + at, -1) for at, task in enumerate(tasks)]
     )
     _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
     rarest = np.where(labels < 0, np.inf, counts[inverse.reshape(labels.shape)]).argmin(axis=0)
-    return labels[rarest, np.arange(labels.shape[1])]
+    ordered = np.vstack([labels[rarest, np.arange(labels.shape[1])], labels[:3]])
+    return np.unique(ordered, axis=1, return_inverse=True)[1].ravel()
 
 
 def check_learnable(name: str, labels: Labels, splits: list[Split], groups: np.ndarray, least: int) -> None:
