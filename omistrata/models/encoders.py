@@ -87,7 +87,8 @@ def train_autoencoder(
     schedule = Schedule(plan.epochs, progress=5e-3 * inside * gain**2 / size)
     if plan.kind == "cae":
         schedule = replace(schedule, rate=3e-3, decay=1e-4, patience=10)
-    if plan.kind == "cae" or streamed is not None:
+    from_axes = plan.kind != "cae" and not plan.dropout and streamed is None  # dropout would undo that start
+    if not from_axes:
         schedule = replace(schedule, least=80)
     if not plan.stop_early:
         schedule = replace(schedule, patience=plan.epochs)
@@ -97,7 +98,7 @@ def train_autoencoder(
         settings: dict[str, Any] = {"kind": plan.kind, "inputs": size, "outputs": size, "widths": list(widths)}
         settings |= {"dropout": plan.dropout, "attention": plan.attention}
         module = build("autoencoder", settings, seed)
-        if plan.kind != "cae" and streamed is None:
+        if from_axes:
             module.start_from(torch.from_numpy(_axes(held, plan.dense)))
         losses = train(module, streamed or InMemory([x * np.float32(gain)], seed), schedule, seed, hardware)
         curve = np.array(losses) * share + (1 - inside / total)

@@ -116,7 +116,10 @@ def _matrix(
     yield "\t".join(["feature", *(planted.samples[at] for at in measured)]).encode() + b"\n"
 
     biology, marked = np.random.default_rng(derive(name, "effects")), np.flatnonzero(roles >= 0)
-    every_loading = np.pad(biology.normal(0, 0.2, (len(roles), NUISANCE)), [(0, 0), (len(ROLES), 0)]).astype(np.float32)
+    nuisance = 0.25 * (len(marked) / len(roles)) ** 0.5  # each is about half as strong as a subtype
+    every_loading = np.pad(biology.normal(0, nuisance, (len(roles), NUISANCE)), [(0, 0), (len(ROLES), 0)]).astype(
+        np.float32
+    )
     every_loading[marked, roles[marked]] = biology.uniform(1, 2.2, len(marked)) * biology.choice([-1, 1], len(marked))
     levels = biology.standard_normal((len(roles), 1), np.float32)
 
