@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich import progress as bars
 from rich.console import Console
@@ -22,16 +22,10 @@ class Progress:
     def stage(self, name: str, steps: int | None = None) -> Iterator[Advance]:
         """Show a bar while the block runs. Yields the function that moves it on."""
         start = time.perf_counter()
-        with bars.Progress(
-            bars.TextColumn("{task.description:<10}", markup=False),
-            bars.BarColumn(),
-            bars.TaskProgressColumn(),
-            bars.TimeElapsedColumn(),
-            console=self._console,
-            transient=True,
-            disable=self._console.quiet or not self._console.is_terminal,
-        ) as bar:
-            task = bar.add_task(name, total=steps)
+        columns = bars.TextColumn("{task.description:<10}"), bars.BarColumn(), bars.TimeElapsedColumn()
+        bar = bars.Progress(*columns, bars.TaskProgressColumn(), console=self._console, transient=True)
+        task = bar.add_task(name, total=steps)
+        with bar if self._console.is_terminal and not self._console.quiet else nullcontext():
             yield lambda done: bar.advance(task, done)
         spent = time.perf_counter() - start
         self.seconds[name] = self.seconds.get(name, 0.0) + spent
