@@ -215,7 +215,7 @@ def workers(options):
     study = simulated(options, 616, {"methylation": 335_854, "rna": 20_155, "mirna": 823, "cnv": 69}) | {
         "explain": False
     }
-    study["validation"], spent = {"repeats": 2}, []
+    study["validation"], spent = {"repeats": 5}, []
     for count in (1, options.workers):
         with cluster_of(count) as cluster:
             measure(

@@ -75,7 +75,12 @@ def study(base_study):
 def full_study(base_study, cohort):
     study = copy.deepcopy(base_study) | {"gene_sets": [str(cohort / "pathways.gmt")]}
     tasks = study["tasks"]
-    tasks["subtype"]["methods"] = ["auto", quick("caem-gbdt", epochs=40), quick("stacking"), quick("ae-tensor")]
+    tasks["subtype"]["methods"] = [
+        "auto",
+        quick("caem-gbdt", epochs=40),
+        quick("stacking", epochs=60),
+        quick("ae-tensor"),
+    ]
     tasks["risk"] |= {"methods": ["auto", quick("ae-tensor")], "times": [1000], "covariates": ["age", "sex"]}
     tasks["purity"] = {"type": "regression", "target": "purity"}
     tasks["clusters"] = {"type": "clustering", "methods": ["auto", quick("ae-tensor")]}

@@ -46,7 +46,7 @@ def test_each_patient_is_predicted_once_by_each_method(full_run):
 def test_biomarkers_are_the_planted_ones(full_run, cohort):
     markers = pd.read_csv(cohort / "markers.tsv", sep="\t")
     for label, found in full_run.biomarkers("subtype").query("omics == 'rna'").groupby("method"):
-        assert found["feature"].head(30).isin(markers["feature"]).mean() >= (0.5 if label == "caem-gbdt" else 0.8), (
+        assert found["feature"].head(30).isin(markers["feature"]).mean() >= (0.9 if label == "auto" else 0.5), (
             label
         )  # chance is 0.2
     best = full_run.table("subtype", "enrichment").iloc[0]

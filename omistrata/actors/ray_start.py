@@ -2,6 +2,8 @@
 
 import logging
 import os
+import secrets
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,7 +17,6 @@ SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.1",
     "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
-    "RAY_BACKEND_LOG_LEVEL": "warning",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -33,7 +34,8 @@ LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune", "ray.air")
 @contextmanager
 def connected(address: str | None, cpus: int | None) -> Iterator[None]:
     """A connection that the caller already has is used, and left open."""
-    with patch.dict(os.environ, SETTINGS | ({} if address else LOOPBACK)), ExitStack() as stack:
+    own = not address and not ("ray" in sys.modules and sys.modules["ray"].is_initialized())
+    with patch.dict(os.environ, SETTINGS | (LOOPBACK | _token() if own else {})), ExitStack() as stack:
         import ray
 
         if not ray.is_initialized():
@@ -41,6 +43,14 @@ def connected(address: str | None, cpus: int | None) -> Iterator[None]:
             with warnings.catch_warnings(action="ignore"):
                 _start(address, cpus)
         yield
+
+
+def _token() -> dict[str, str]:
+    """A token for this run alone, where the user has none. Ray would save one in their home, and say so."""
+    given = os.environ.keys() & {"RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}
+    if given or os.path.exists(os.path.expanduser("~/.ray/auth_token")):
+        return {}
+    return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 def hush() -> None:
