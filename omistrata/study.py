@@ -92,6 +92,7 @@ class Task(Section):
     groups: Annotated[int, Field(ge=2, le=20)] | None = None
     covariates: Columns = []
     coverage: Annotated[float, Field(ge=0.5, lt=1)] = 0.9
+    calls: Literal["likeliest", "balanced"] = "likeliest"
     methods: Annotated[list[SerializeAsAny[Method]], OneOrMany, Field(min_length=1)] = [Auto()]
     omics_alone: bool = False
 
@@ -103,7 +104,7 @@ class Task(Section):
     @model_validator(mode="after")
     def _suits_its_type(self) -> Self:
         needed, allowed = {
-            "classification": ({"target"}, {"threshold", "classes", "covariates", "coverage"}),
+            "classification": ({"target"}, {"threshold", "classes", "covariates", "coverage", "calls"}),
             "regression": ({"target"}, {"covariates", "coverage"}),
             "survival": ({"time", "event"}, {"event_value", "follow_up", "times", "groups", "covariates"}),
             "clustering": (set(), {"groups"}),

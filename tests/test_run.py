@@ -187,9 +187,9 @@ def test_a_run_that_loses_its_folder_stops(study, tmp_path, monkeypatch):
 @pytest.mark.parametrize("header", ["manifest.json", "tasks/subtype/model/model.json"])
 def test_a_newer_format_is_named(full_run, tmp_path, header, cohort):
     run = Path(shutil.copytree(full_run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("cache", "shards")))
-    (run / header).write_text(json.dumps(json.loads((run / header).read_text()) | {"format_version": 2}))
+    (run / header).write_text(json.dumps(json.loads((run / header).read_text()) | {"format_version": 99}))
     done = cli("predict", run, "--task", "subtype", "--omics", f"rna={cohort}/rna.tsv", "--out", tmp_path / "new.csv")
-    assert done.returncode == 2 and "format version 2" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 2 and "format version 99" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_shards_are_reused_and_can_stand_for_their_file(study, tmp_path):

@@ -21,6 +21,7 @@ class Aims:
     groups: int | None = None
     coverage: float = 0.9
     times: tuple[float, ...] = ()
+    calls: str = "likeliest"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from omistrata.models.lens import Credit
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.models.scan import Block, Question, View
 
 
@@ -88,8 +88,9 @@ class Attribution:
         return values
 
 
+@stored("attribution-summary", fields="size trend")
 @dataclass
-class Summary(Record):
+class Summary:
     """Features × outputs, summed over patients."""
 
     size: np.ndarray  # of the SHAP values

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 PATIENCE = 20
@@ -17,8 +17,9 @@ _FIXED |= {"feature_pre_filter": False, "enable_bundle": False}
 Examples = tuple[np.ndarray, Outcome, np.ndarray]  # columns, outcome, and the scores to start from
 
 
+@stored("boosted-trees", fields="text rounds")
 @dataclass
-class Boosted(Record):
+class Boosted:
     """What trees add to the scores they started from."""
 
     text: str

@@ -8,21 +8,23 @@ import numpy as np
 
 from omistrata.models.lens import Inputs, Lens
 from omistrata.models.network import Network
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 FULL_SHARE_FROM = 1000  # features
 
 
+@stored("encoder", fields="lens network latent")
 @dataclass
-class Encoder(Record):
+class Encoder:
     lens: Lens
     network: Network | None = None  # without one, the lens' values are the code
     latent: bool = True  # false where the code is just the features
 
 
+@stored("factor-projection", fields="loadings ridge")
 @dataclass
-class Projection(Record):
+class Projection:
     """Codes ≈ factors @ loadingsᵀ. A patient's factors are one ridge solve on the codes that they have."""
 
     loadings: np.ndarray  # (codes, factors)
@@ -60,8 +62,9 @@ def principal_projection(codes: np.ndarray, count: int) -> Projection:
     return Projection(principal_axes(np.nan_to_num(codes), count), 0.05)
 
 
+@stored("multi-omics-encoder", fields="encoders joint reconstruct projection widths mean gain")
 @dataclass
-class Codebook(Record):
+class Codebook:
     encoders: list[Encoder]
     joint: Network | None = None
     reconstruct: bool = False  # whether each code is followed by its decoder's output

@@ -11,9 +11,11 @@ from omistrata.models.heads.head import Head
 from omistrata.models.heads.networks import Stack
 from omistrata.models.lens import Credit, Inputs
 from omistrata.models.predictor import Predictor
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 
+@stored("encoder-and-head", fields="codebook base head grouping axes")
 @dataclass
 class Composition(Predictor):
     exact = False

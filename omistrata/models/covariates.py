@@ -6,14 +6,15 @@ import numpy as np
 
 from omistrata.models.linear import Linear, fit_ridge
 from omistrata.models.outcomes import Outcome
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 
 PENALTY = 2.0
 CLIP = 5.0
 
 
+@stored("covariate-encoding", fields="name levels mean spread")
 @dataclass
-class Coding(Record):
+class Coding:
     """A number is standardised; a category gets a column for each level. Missing and unseen are average."""
 
     name: str
@@ -44,8 +45,9 @@ class Coding(Record):
         return known, known[~np.isin(known, self.levels)]
 
 
+@stored("covariate-model", fields="codings linear")
 @dataclass
-class Base(Record):
+class Base:
     """The scores that omics learners start from. Without covariates, it is the outcome's prior."""
 
     codings: list[Coding]

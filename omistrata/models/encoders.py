@@ -11,7 +11,7 @@ from omistrata.models.hardware import CPU, Hardware
 from omistrata.models.lens import Lens
 from omistrata.models.network import Network
 from omistrata.models.patients import Held, Patients
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 if TYPE_CHECKING:
@@ -36,8 +36,9 @@ class Plan:
     stop_early: bool = True
 
 
+@stored("encoder-fit", fields="codebook curves")
 @dataclass
-class Encoding(Record):
+class Encoding:
     codebook: Codebook
     curves: list[dict[str, Any]] = field(default_factory=list)
 

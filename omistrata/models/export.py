@@ -7,7 +7,7 @@ import numpy as np
 
 from omistrata.models.matrix import Omics
 from omistrata.models.preparation import LARGEST_LOG, Preparation, Ranges
-from omistrata.models.records import Record, digest
+from omistrata.models.records import digest, stored
 from omistrata.models.scaling import Scaler
 from omistrata.models.scan import Block, Question, View
 
@@ -17,8 +17,9 @@ TELLING_FEATURES = 20
 SIGNED_FEATURES = 32
 
 
+@stored("sample-profile", fields="ranges distance")
 @dataclass
-class Profile(Record):
+class Profile:
     """For each sample: its range, and its values' mean distance from the training centres, in spreads."""
 
     ranges: Ranges
@@ -80,8 +81,9 @@ def signatures(omics: Omics, columns: np.ndarray) -> list[str]:
     return [digest(row)[:16] if len(set(row)) >= SIGNED_FEATURES // 4 else "" for row in values]
 
 
+@stored("omics-reference", fields="features preparation scaler lengths unit_share farthest signatures")
 @dataclass
-class Assay(Record):
+class Assay:
     """What a saved model knows of one omics."""
 
     features: list[str]

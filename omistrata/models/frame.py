@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.models.scan import Block, Question, View
 from omistrata.threads import IMPORTING
 
@@ -20,8 +20,9 @@ EIGENVALUE_FLOOR = 1e-6  # of the largest; float32 products are noise below it
 ENCODER_AXES, FEWEST_AXES = 256, 8
 
 
+@stored("sample-space-pca", fields="coordinates dual variance squares")
 @dataclass
-class Frame(Record):
+class Frame:
     coordinates: np.ndarray  # (columns of the view, rank), on principal axes, largest first
     dual: np.ndarray  # (training columns, rank): the axes, in features, are T @ dual
     variance: np.ndarray  # of the training patients along each axis

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from omistrata.models.outcomes import Survival
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 GROUP_NAMES = {1: ["low"], 2: ["low", "high"], 3: ["low", "medium", "high"]}
@@ -20,8 +20,9 @@ class Clustering:
     factors: int = 0  # how many of the factors most related to survival are used; 0 for all
 
 
+@stored("cluster-assignment", fields="columns distance members labels spreads names")
 @dataclass
-class Grouping(Record):
+class Grouping:
     """A patient joins the group with the least mean distance to its members, less half their own mean.
 
     Under Ward's linkage, that is the nearest centre.

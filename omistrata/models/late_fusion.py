@@ -12,6 +12,7 @@ from omistrata.models.lens import Credit, Inputs
 from omistrata.models.patients import Lesson
 from omistrata.models.pooling import Pool, fit_pool
 from omistrata.models.predictor import Fit, Predictor
+from omistrata.models.records import stored
 from omistrata.models.seeds import derive
 
 EVERY_PATTERN_UP_TO = 4  # omics; beyond, only the commonest patterns get their own pool
@@ -19,6 +20,7 @@ COMMONEST_PATTERNS = 12
 FEWEST_FOR_POOL = 30
 
 
+@stored("late-fusion", fields="base learners pools")
 @dataclass
 class LateFusion(Predictor):
     base: Base
@@ -108,6 +110,7 @@ def fit_plain(lesson: Lesson, recipes: list[Recipe]) -> Fit:
     return Fit(plain, plain.scores(patients.inputs(plain)))
 
 
+@stored("additive-model", fields="base learners")
 @dataclass
 class Plain(Predictor):
     base: Base

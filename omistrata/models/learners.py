@@ -10,7 +10,7 @@ from omistrata.models.lens import Credit, Inputs, Lens
 from omistrata.models.linear import fit_discriminant, fit_ridge, total_variance
 from omistrata.models.outcomes import Classes, Outcome
 from omistrata.models.patients import Patients
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.models.screening import Ranking, take_turns
 
 FEWEST_PATIENTS = 5
@@ -21,8 +21,9 @@ NUMBER_TREES = _TREES | {"rounds": 150, "learning_rate": 0.05, "num_leaves": 4, 
 NUMBER_TREES |= {"min_data_in_leaf": 15, "lambda_l2": 5}
 
 
+@stored("learner", fields="lenses intercept trees")
 @dataclass
-class Learner(Record):
+class Learner:
     """Linear through its lenses' weights, or the mean of some tree models on its lenses' columns."""
 
     lenses: list[Lens]

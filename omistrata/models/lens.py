@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from omistrata.models.records import Record, find
+from omistrata.models.records import find, stored
 
 
+@stored("linear-projection", fields="omics features weights in_frame")
 @dataclass(eq=False)
-class Lens(Record):
+class Lens:
     """A linear reading of one omics: the scaled values of `features` (None for all), times `weights`.
 
     While a model is trained, `in_frame` weights act on the leading coordinates of the omics' frame.
@@ -50,8 +51,9 @@ class Inputs:
         return np.hstack([self.values[lens] for lens in lenses])
 
 
+@stored("attribution", fields="lens values direct")
 @dataclass
-class Credit(Record):
+class Credit:
     """A lens' part in each output: patients × its columns × outputs.
 
     These are slopes, to be multiplied by the lens' values; or, if `direct`, SHAP values as they are.

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import linalg, optimize
 
 from omistrata.models.outcomes import Classes, Outcome
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 
 
+@stored("linear", fields="weights intercept")
 @dataclass
-class Linear(Record):
+class Linear:
     weights: np.ndarray  # (columns, outputs)
     intercept: np.ndarray
 

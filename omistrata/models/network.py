@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 
+@stored("network", fields="kind settings state")
 @dataclass
-class Network(Record):
+class Network:
     kind: str
     settings: dict[str, Any]
     state: dict[str, np.ndarray]

@@ -7,11 +7,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from omistrata.models.records import Record
-
 
 @dataclass
-class Outcome(Record, ABC):
+class Outcome(ABC):
     type: ClassVar[str]
 
     @property

@@ -7,15 +7,16 @@ from scipy import optimize
 
 from omistrata.models.linear import fit_temperature
 from omistrata.models.outcomes import Classes, Numbers, Outcome, softmax
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 
 LIKELY = 0.25  # a class with this probability is in the prediction set, whatever the threshold
 SHRINKAGE = 60.0  # of the weights toward their mean
 STEADINESS = 10.0  # of their sum toward 1
 
 
+@stored("pool", fields="omics weights intercept cutoff")
 @dataclass
-class Pool(Record):
+class Pool:
     """For patients who have these omics: base + Σ weight × learner + intercept."""
 
     omics: list[str]

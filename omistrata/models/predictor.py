@@ -9,10 +9,10 @@ import numpy as np
 from omistrata.models.grouping import GROUP_NAMES, Grouping
 from omistrata.models.lens import Credit, Inputs
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival, Unlabelled, softmax
-from omistrata.models.records import Record, find
+from omistrata.models.records import find, stored
 
 
-class Predictor(Record, ABC):
+class Predictor(ABC):
     exact: ClassVar[bool] = True  # whether `explain` gives SHAP values, or approximates them
 
     @abstractmethod
@@ -39,15 +39,17 @@ class Predictor(Record, ABC):
         return {}
 
 
+@stored("fit", fields="predictor held_out tables")
 @dataclass
-class Fit(Record):
+class Fit:
     predictor: Predictor
     held_out: np.ndarray  # scores of the training patients, each from an inner fold that did not see them
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # rows for the run's tables
 
 
+@stored("model", fields="predictor type classes mean spread cut_points times hazard")
 @dataclass
-class Model(Record):
+class Model:
     predictor: Predictor
     type: str
     classes: list[str] = field(default_factory=list)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from omistrata.models.matrix import Omics
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 
 Transform = Literal["auto", "none", "log", "cpm", "tpm"]
 Scaling = Literal["feature", "sample", "minmax"]
@@ -15,8 +15,9 @@ PROBE_FEATURES, PROBE_BLOCKS = 8000, 16
 LARGEST_LOG = 50  # no logarithm of a measurement is this large
 
 
+@stored("sample-ranges", fields="low high whole")
 @dataclass
-class Ranges(Record):
+class Ranges:
     """For each sample: its least and greatest value, and whether all are whole numbers."""
 
     low: np.ndarray
@@ -54,8 +55,9 @@ class Ranges(Record):
         return "counts" if large and self.low.min() >= 0 else "continuous"
 
 
+@stored("normalisation", fields="kind transform scaling")
 @dataclass
-class Preparation(Record):
+class Preparation:
     kind: str
     transform: str
     scaling: str

@@ -1,7 +1,8 @@
 """Fitted state is plain data: dataclasses of numbers, text, arrays, lists, dicts and each other."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, is_dataclass
+from dataclasses import fields as dataclass_fields
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,8 +14,48 @@ from omistrata.models.matrix import Omics
 Kind = TypeVar("Kind")
 
 
-class Record:
-    """Marks a dataclass that may be stored. Its module, name and fields are part of the model format."""
+@dataclass(frozen=True)
+class StoredType:
+    """How one class is written: its tag, and the attribute behind each stored field."""
+
+    tag: str
+    cls: type
+    attributes: dict[str, str]
+
+
+BY_TAG: dict[str, StoredType] = {}
+BY_CLASS: dict[type, StoredType] = {}
+
+
+def stored(tag: str, *, fields: str, **renamed: str) -> Callable[[type[Kind]], type[Kind]]:
+    """Declare that a dataclass may be saved, and under which names.
+
+    The tag and the field names are the format. The class may move or be renamed freely.
+
+    Parameters
+    ----------
+    tag : str
+        The type's name in files.
+    fields : str
+        The stored fields' names, separated by spaces.
+    **renamed : str
+        For an attribute that has another name than its stored field, ``attribute="field"``.
+    """
+
+    def register(cls: type[Kind]) -> type[Kind]:
+        names = [field.name for field in dataclass_fields(cls)]  # type: ignore[arg-type]
+        attributes = {renamed.get(name, name): name for name in names}
+        if set(attributes) != set(fields.split()):
+            raise TypeError(
+                f"{cls.__name__} has the fields {names}, and {tag!r} stores {fields.split()}. Pass a renamed "
+                "attribute's stored name to `stored`; for a new field of a saved model, add a migration."
+            )
+        if tag in BY_TAG:
+            raise TypeError(f"The tag {tag!r} is taken by {BY_TAG[tag].cls.__name__}.")
+        BY_TAG[tag] = BY_CLASS[cls] = StoredType(tag, cls, attributes)
+        return cls
+
+    return register
 
 
 def flatten(value: Any, leaf: Callable[[Any], Any]) -> Any:
@@ -27,9 +68,9 @@ def flatten(value: Any, leaf: Callable[[Any], Any]) -> Any:
         return value if set(map(type, value)) == {str} else [flatten(item, leaf) for item in value]
     if isinstance(value, dict):
         return {"dict": {key: flatten(item, leaf) for key, item in value.items()}}
-    if isinstance(value, Record):
-        name = f"{type(value).__module__.removeprefix('omistrata.models.')}.{type(value).__name__}"
-        return {"record": name, "fields": {key: flatten(item, leaf) for key, item in _fields(value).items()}}
+    if kind := BY_CLASS.get(type(value)):
+        fields = {field: flatten(getattr(value, name), leaf) for field, name in kind.attributes.items()}
+        return {"record": kind.tag, "fields": fields}
     return leaf(value)
 
 
@@ -55,7 +96,7 @@ def find(value: Any, kind: type[Kind]) -> Iterator[Kind]:
     """Every record of one kind inside a value."""
     if isinstance(value, kind):
         yield value
-    elif isinstance(value, Record | dict):
+    elif isinstance(value, dict) or type(value) in BY_CLASS:
         yield from find(list((value if isinstance(value, dict) else _fields(value)).values()), kind)
     elif isinstance(value, list | tuple):
         for item in value:
@@ -63,7 +104,7 @@ def find(value: Any, kind: type[Kind]) -> Iterator[Kind]:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
+    return {field.name: getattr(value, field.name) for field in dataclass_fields(value) if field.compare}
 
 
 def _hash(data: bytes | memoryview) -> str:

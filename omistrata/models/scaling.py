@@ -13,15 +13,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from omistrata.models.preparation import Preparation
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 
 CLIP = 5.0
 FLOORS = {"beta": 0.05, "binary": 0.25}
 QUANTILE_PATIENTS = 1024
 
 
+@stored("scaler", fields="steps variance")
 @dataclass
-class Scaler(Record):
+class Scaler:
     steps: np.ndarray  # (1 or 2 steps, centre and gain, features); asinh lies between two steps
     variance: np.ndarray  # of each feature before scaling
 

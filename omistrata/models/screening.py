@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.models.scan import Block, Question, View
 
 
+@stored("ranking", fields="features scores")
 @dataclass
-class Ranking(Record):
+class Ranking:
     """The best features by each of several scores: both arrays are scores × places."""
 
     features: np.ndarray

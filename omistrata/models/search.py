@@ -13,7 +13,7 @@ from omistrata.models.heads.networks import Tempered
 from omistrata.models.heads.trees import Gbdt
 from omistrata.models.linear import fit_temperature
 from omistrata.models.outcomes import Outcome, Survival
-from omistrata.models.records import Record
+from omistrata.models.records import stored
 from omistrata.models.resampling import balance
 
 STABLE = 0.75  # the Jaccard overlap from which a cluster counts as reproduced
@@ -41,8 +41,9 @@ class Coded:
         return base
 
 
+@stored("trial", fields="part settings loss notes held_out temperature projection within eligible")
 @dataclass
-class Trial(Record):
+class Trial:
     part: str  # what the settings are for: a head's name, "factors" or "groups"
     settings: dict[str, Any]
     loss: float  # lower is better, among trials of one part

@@ -127,7 +127,7 @@ def check_omics(design: Design) -> None:
 
 
 def aims_of(task: Task) -> Aims:
-    return Aims(task.type, task.groups, task.coverage, tuple(task.times))
+    return Aims(task.type, task.groups, task.coverage, tuple(task.times), task.calls)
 
 
 def _keep(cohort: Cohort, wanted: np.ndarray, reason: str) -> Cohort:

@@ -5,11 +5,12 @@ from typing import Any
 
 from omistrata import __version__
 from omistrata.errors import InputError, suggest
+from omistrata.models import composition, late_fusion  # noqa: F401 - they declare the stored types
 from omistrata.models.export import Assay
 from omistrata.models.predictor import Model
 from omistrata.storage import files, records
+from omistrata.storage.migrations import MODEL_FORMAT_VERSION
 
-FORMAT_VERSION = 1
 HEADER = "model.json"
 
 
@@ -17,7 +18,7 @@ def bundle_files(about: dict[str, Any], assays: dict[str, Assay], models: dict[s
     """The header comes last, and holds the checksum of every other file."""
     header: dict[str, Any] = {
         "format": "omistrata-model",
-        "format_version": FORMAT_VERSION,
+        "format_version": MODEL_FORMAT_VERSION,
         "omistrata": __version__,
     } | about
     found = {}
@@ -35,7 +36,7 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: str) -> "Bundle":
-        header = files.read_versioned(f"{folder}/{HEADER}", "model", FORMAT_VERSION)
+        header = files.read_versioned(f"{folder}/{HEADER}", "model", MODEL_FORMAT_VERSION)
         if not header.keys() >= {"task", "settings", "methods", "omics", "covariates", "samples", "assays", "models"}:
             raise InputError(f"{folder}/{HEADER} is corrupt. Copy the model again.")
         return cls(folder, header)
@@ -53,8 +54,10 @@ class Bundle:
         uri = f"{self.folder}/{entry['file'].rsplit('/', 1)[-1]}"
         data = files.read_if_there(uri) or b""
         try:
-            if files.digest(data) == entry["checksum"] and isinstance(part := records.from_bytes(data), expected):
-                return part
+            if files.digest(data) == entry["checksum"]:
+                part = records.from_bytes(data, self.header["format_version"])
+                if isinstance(part, expected):
+                    return part
         except ValueError:
             pass
         raise InputError(

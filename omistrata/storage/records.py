@@ -1,18 +1,16 @@
 """Records as bytes: one safetensors file, with their structure as JSON in one of its tensors.
 
-Reading runs no code from the file. It builds only dataclasses of `omistrata.models` that are marked
-as records.
+Reading runs no code from the file. It builds only the dataclasses that are declared with `stored`.
 """
 
 import json
-import re
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
-from omistrata.models.records import Record, flatten
+from omistrata.models.records import BY_TAG, flatten
+from omistrata.storage.migrations import MODEL_FORMAT_VERSION, migrate
 
 STRUCTURE = "structure"
 
@@ -30,8 +28,8 @@ def to_bytes(value: Any) -> bytes:
     return safetensors.numpy.save(arrays | {STRUCTURE: np.frombuffer(structure, np.uint8)})
 
 
-def from_bytes(data: bytes) -> Any:
-    """Raises ValueError for anything that `to_bytes` did not write."""
+def from_bytes(data: bytes, version: int = MODEL_FORMAT_VERSION) -> Any:
+    """Read what `to_bytes` wrote in that model format `version`. Raises ValueError for anything else."""
 
     def build(node: Any) -> Any:
         if isinstance(node, list):
@@ -44,18 +42,12 @@ def from_bytes(data: bytes) -> Any:
             return np.array(node["text"], str)
         if "dict" in node:
             return {key: build(item) for key, item in node["dict"].items()}
-        return _record_class(node["record"])(**{key: build(item) for key, item in node["fields"].items()})
+        tag, fields = migrate(node["record"], {key: build(item) for key, item in node["fields"].items()}, version)
+        kind = BY_TAG[tag]
+        return kind.cls(**{kind.attributes[field]: item for field, item in fields.items()})
 
     try:
         arrays = safetensors.numpy.load(data)
         return build(json.loads(arrays[STRUCTURE].tobytes()))
-    except (safetensors.SafetensorError, KeyError, TypeError, AttributeError, ModuleNotFoundError) as error:
+    except (safetensors.SafetensorError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"not a record: {error}") from error
-
-
-def _record_class(name: str) -> type[Record]:
-    if match := re.fullmatch(r"([a-z_]+(?:\.[a-z_]+)?)\.([A-Z]\w*)", name):
-        found = getattr(import_module(f"omistrata.models.{match[1]}"), match[2])
-        if isinstance(found, type) and issubclass(found, Record):
-            return found
-    raise ValueError(f"{name!r} is not a kind of record")

@@ -11,6 +11,7 @@ import numpy as np
 
 from omistrata.models.codebook import principal_axes
 from omistrata.models.heads.head import Head, Sample, evidence
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 AXES, MOST_PATIENTS = 48, 3000
@@ -31,6 +32,7 @@ class Anchors(Head):
         raise NotImplementedError
 
 
+@stored("knn-head", fields="axes points weights offset count")
 @dataclass
 class Neighbours(Anchors):
     count: int
@@ -40,6 +42,7 @@ class Neighbours(Anchors):
         return evidence(self.weights[nearest].mean(axis=1), self.offset, 0.2 / self.count)
 
 
+@stored("svm-head", fields="axes points weights offset gamma")
 @dataclass
 class SupportVectors(Anchors):
     gamma: float

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from omistrata.models.outcomes import Classes, Outcome
-from omistrata.models.records import Record
 
 
 @dataclass
@@ -30,7 +29,7 @@ class Sample:
         return replace(self, x=self.x[rows], outcome=self.outcome.take(rows), offset=self.offset[rows])
 
 
-class Head(Record, ABC):
+class Head(ABC):
     @abstractmethod
     def scores(self, x: np.ndarray) -> np.ndarray:
         """Patients × outputs."""

@@ -9,12 +9,14 @@ from omistrata.models.hardware import CPU
 from omistrata.models.heads.head import Head, Sample
 from omistrata.models.network import Network
 from omistrata.models.outcomes import softmax
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 META = {"widths": [32, 16], "dropout": 0.5}
 META_STEPS = 1200
 
 
+@stored("network-head", fields="network prior")
 @dataclass
 class NetworkHead(Head):
     network: Network
@@ -36,6 +38,7 @@ def fit_network(sample: Sample, settings: dict[str, Any], **pace: Any) -> Head:
     return NetworkHead(Network.of("classifier", settings, module), sample.outcome.prior())
 
 
+@stored("calibrated-head", fields="head temperature")
 @dataclass
 class Tempered(Head):
     """A head whose confidence was set on held-out patients."""
@@ -51,6 +54,7 @@ class Tempered(Head):
         return None if values is None else self.temperature * values
 
 
+@stored("stacked-head", fields="members meta prior")
 @dataclass
 class Stack(Head):
     members: dict[str, Head]

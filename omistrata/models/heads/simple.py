@@ -7,8 +7,10 @@ import numpy as np
 
 from omistrata.models.heads.head import Head, Sample
 from omistrata.models.linear import Linear, fit_ridge, total_variance
+from omistrata.models.records import stored
 
 
+@stored("linear-head", fields="linear")
 @dataclass
 class LinearHead(Head):
     linear: Linear
@@ -26,6 +28,7 @@ def fit_linear(sample: Sample, settings: dict[str, Any]) -> Head:
     return LinearHead(fit_ridge(x, sample.outcome, settings["penalty"] * total_variance(x), sample.offset))
 
 
+@stored("naive-bayes-head", fields="means variances")
 @dataclass
 class NaiveBayes(Head):
     means: np.ndarray  # (classes, columns)

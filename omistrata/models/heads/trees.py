@@ -7,9 +7,11 @@ import numpy as np
 
 from omistrata.models.boosting import Boosted, fit_boosted
 from omistrata.models.heads.head import Head, Sample, evidence
+from omistrata.models.records import stored
 from omistrata.threads import IMPORTING
 
 
+@stored("gbdt-head", fields="boosted")
 @dataclass
 class Gbdt(Head):
     boosted: Boosted
@@ -31,6 +33,7 @@ def fit_gbdt(sample: Sample, settings: dict[str, Any]) -> Head:
     return Gbdt(fit_boosted((sample.x, sample.outcome, sample.offset), settings, sample.seed, watched))
 
 
+@stored("forest-head", fields="roots children features thresholds sizes votes prior")
 @dataclass
 class Forest(Head):
     """The nodes of all trees, end to end. Children count from their tree's root; a leaf's are −1."""
