@@ -11,6 +11,10 @@ from omistrata.storage.reading import Reading
 from omistrata.storage.shards import Shards, is_shards
 from omistrata.storage.wide_matrix import Hints
 
+# Raise this whenever a fix changes what any file reads as. It is part of the shards' key, so that
+# shards written by the faulty reader are not used again.
+READER_VERSION = 2
+
 
 @dataclass
 class OmicsFile:
