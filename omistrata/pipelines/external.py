@@ -20,7 +20,7 @@ from omistrata.pipelines.held_out import HeldOut, judge
 from omistrata.pipelines.labels import Labels
 from omistrata.pipelines.results import Results, load
 from omistrata.pipelines.validation import find_groups
-from omistrata.storage import files
+from omistrata.storage import files, ownership
 from omistrata.storage.run_folder import RunFolder
 from omistrata.study import Task, validated
 from omistrata.threads import one_core_each
@@ -51,7 +51,7 @@ def evaluate(
     settings = validated(Task, header["settings"] | dict(columns or {}), "evaluate")
     if settings.type == "clustering":
         raise InputError("A clustering task has no outcome to score. Use `predict` to place new patients.")
-    if f"{saved.folder}/".startswith(f"{out}/"):
+    if files.is_within(saved.folder, out):
         raise InputError(f"{out} holds the model itself. Write the evaluation to another folder.")
     with one_core_each():
         named = [name for name in labels.columns_of(settings) if name not in header["covariates"]]
@@ -78,7 +78,8 @@ def evaluate(
         evidence.metrics["training_patients"] = True
         evidence.metrics["warnings"].append("These are the model's own training patients, so every score is too good.")
     identity = (__version__, header["models"], cohort.samples, found, [one[split].columns for one in methods.values()])
-    folder = RunFolder(out, digest(identity), overwrite)
+    read = ownership.files_named([*omics.values(), clinical])
+    folder = RunFolder(out, digest(identity), overwrite, inputs=read, evaluation=True)
     manifest = outputs.provenance() | {"evaluates": saved.folder, "splits": 1, "stage_seconds": {}}
     manifest["study"] = {"tasks": {header["task"]: settings.model_dump(mode="json", exclude={"methods"})}}
     folder.inspect()

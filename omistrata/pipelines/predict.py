@@ -9,7 +9,7 @@ import polars as pl
 from omistrata.errors import InputError
 from omistrata.pipelines.applied import Applied, Say, open_bundle
 from omistrata.pipelines.reasons import top_reasons
-from omistrata.storage import files
+from omistrata.storage import files, ownership
 from omistrata.storage.result_tables import check_ending, table_bytes
 from omistrata.threads import one_core_each
 
@@ -31,7 +31,8 @@ def predict(
 
     `run` is a run's folder, or a model's own. Each omics is a path, a dict of its study-file keys, a
     patients × features data frame or an AnnData. `clinical`, a path, a list of paths, such a dict or a
-    data frame, gives the covariates. `reasons` is how many features to name for each patient.
+    data frame, gives the covariates. `reasons` is how many features to name for each patient. `out` may
+    replace earlier predictions that nobody has edited, and no other file.
     """
     return predict_table(run, task, omics, clinical, method, reasons, out, lambda _: None, warnings.warn).to_pandas()
 
@@ -51,12 +52,7 @@ def predict_table(
         raise InputError("`reasons` cannot be negative.")
     if out is not None:
         check_ending(out := files.absolute(out))
-        given = [
-            one.get("path") if isinstance(one, Mapping) else one
-            for one in (*omics.values(), *(clinical if isinstance(clinical, list) else [clinical]))
-        ]
-        if out in [files.absolute(one) for one in given if files.is_location(one)]:
-            raise InputError(f"{out} is one of the input files. Choose another name for the predictions.")
+        ownership.refuse_inputs([out], ownership.files_named([*omics.values(), clinical]))
     saved = open_bundle(run, task)
     label = method or next(iter(saved.header["methods"]))
     model, used = saved.model(label), saved.header["methods"].get(label, list(saved.header["omics"]))
@@ -72,5 +68,5 @@ def predict_table(
             )
     table = pl.DataFrame(columns)
     if out is not None:
-        files.write(out, table_bytes(table, out))
+        ownership.write_marked(out, table_bytes(table, out), "predictions")
     return table

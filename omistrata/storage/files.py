@@ -44,6 +44,16 @@ def absolute(location: Location, base: str = "") -> str:
     return os.path.abspath(os.path.join(base, uri))
 
 
+def resolve(uri: str) -> str:
+    """Where an address leads, once every symbolic link in it is followed."""
+    return uri if is_remote(uri) else os.path.realpath(uri)
+
+
+def is_within(uri: str, folder: str) -> bool:
+    """Whether `uri` is `folder` or lies below it, whatever links lead to either."""
+    return f"{resolve(uri)}/".startswith(f"{resolve(folder).rstrip('/')}/")
+
+
 def parent(uri: str) -> str:
     return uri.rsplit("/", 1)[0] or "/"
 

@@ -38,6 +38,8 @@ class RunFolder:
     uri: str
     key: str
     overwrite: bool = False
+    inputs: list[str] = field(default_factory=list)
+    evaluation: bool = False
     earlier: dict[str, Any] | None = None
     token: bytes = field(default_factory=lambda: uuid.uuid4().hex.encode())
 
@@ -53,6 +55,8 @@ class RunFolder:
                 )
             return False
         self.earlier = read_manifest(self.uri)
+        if self.evaluation and "evaluates" not in self.earlier:
+            raise InputError(f"{self.uri} holds a run and its models. Write the evaluation to another folder.")
         if self.earlier["key"] != self.key and not self.overwrite:
             raise InputError(
                 f"{self.uri} holds a different run{'' if self.earlier['finished'] else ', unfinished or under way'}: "
