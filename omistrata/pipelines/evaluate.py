@@ -11,6 +11,7 @@ from omistrata.models.grouping import match
 from omistrata.models.metrics import bootstrap_weights, interval, mean
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
 from omistrata.models.splits import Split
+from omistrata.pipelines.claims import Adjustment, omics_add
 from omistrata.pipelines.held_out import Columns, HeldOut
 from omistrata.pipelines.labels import Labels
 from omistrata.pipelines.scoring import PRIMARY, Predictions, Scorer, difference, intervals
@@ -63,12 +64,16 @@ def evaluate_task(subjects: Subjects, methods: dict[str, Folds], references: dic
         evidence.add("references", _table(subjects, label, repeats(folds)))
         scores = scorer.everything(repeats(folds))[0] if label == "baseline" else headlines[label]
         evidence.metrics["references"][label] = intervals(scores)
+    adjustment = Adjustment(outcome, subjects.covariates, subjects.groups)
     for label, folds in methods.items():
         found, first = repeats(folds), next(iter(folds.values()))
         draws, details = scorer.everything(found)
         versus = {name: difference(draws, headlines[name]) for name in ("baseline", "no omics") if name in headlines}
         hidden = {name: repeats(folds, lambda one, name=name: one.without[name]) for name in first.without}  # type: ignore[misc]
+        p = adjustment.omics_add_p(found, repeats(references["no omics"]))
         details |= {
+            "omics_add": omics_add(p, draws, headlines["no omics"], evidence.metrics["primary"]),
+            "omics_add_p": p,
             "versus": versus,
             "added_value": {name: difference(draws, scorer.headline(part)) for name, part in hidden.items()},
         }

@@ -34,6 +34,10 @@ class Predictions:
                 columns[name] = np.concatenate([part[2][name] for part in parts])[order]
         return cls(rows[order], np.concatenate(folds)[order], columns)
 
+    def probabilities(self, names: list[str]) -> np.ndarray:
+        """Patients × classes. A class that the model never saw has none."""
+        return np.array([self.columns.get(f"p_{name}", np.zeros(len(self.rows))) for name in names]).T
+
 
 @dataclass
 class Scorer:
