@@ -10,6 +10,7 @@ from omistrata.models.records import stored
 
 PENALTY = 2.0
 CLIP = 5.0
+FEW_CODES, MOST_CODES = 12, 50  # different whole numbers: so few may well be categories; more are not
 
 
 @stored("covariate-encoding", fields="name levels mean spread")
@@ -45,22 +46,62 @@ class Coding:
         return known, known[~np.isin(known, self.levels)]
 
 
+@stored("covariate-codes", fields="name codes shares")
+@dataclass
+class CodeIndicators:
+    """A column for each value of a covariate of whole numbers, which may be codes for categories.
+
+    They stand beside the covariate's linear term, so that grades and site numbers are both fitted well.
+    """
+
+    name: str
+    codes: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def fit(cls, name: str, column: np.ndarray) -> "CodeIndicators | None":
+        """None if the column cannot be codes."""
+        if column.dtype.kind != "f":
+            return None
+        codes, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        if not 3 <= len(codes) <= min(MOST_CODES, counts.sum() / 3) or (codes % 1).any():
+            return None
+        return cls(name, codes, counts / counts.sum())
+
+    def encode(self, column: np.ndarray) -> np.ndarray:
+        member = column[:, None] == self.codes
+        return (member - self.shares) * member.any(axis=1, keepdims=True)
+
+
 @stored("covariate-model", fields="codings linear")
 @dataclass
 class Base:
     """The scores that omics learners start from. Without covariates, it is the outcome's prior."""
 
-    codings: list[Coding]
+    codings: list[Coding | CodeIndicators]
     linear: Linear
 
     @classmethod
     def fit(cls, covariates: dict[str, np.ndarray], outcome: Outcome, rows: np.ndarray) -> "Base":
-        known, prior = {name: column[rows] for name, column in covariates.items()}, outcome.take(rows).prior()
-        base = cls([Coding.fit(*item) for item in known.items()], Linear(np.zeros((0, len(prior))), prior))
-        if known:
-            base.linear = fit_ridge(base.design(known, len(rows)), outcome.take(rows), PENALTY, prior)
-            base.linear.intercept += prior
+        """Whole numbers are also fitted as categories if they are few, or if that lowers the AIC."""
+        known, outcome = {name: column[rows] for name, column in covariates.items()}, outcome.take(rows)
+        codes = [found for item in known.items() if (found := CodeIndicators.fit(*item))]
+        few = [one for one in codes if len(one.codes) <= FEW_CODES]
+        base = cls._of([*(Coding.fit(*item) for item in known.items()), *few], known, outcome)
+        for one in codes:
+            if len(one.codes) > FEW_CODES:
+                wider = cls._of([*base.codings, one], known, outcome)
+                before, after = (outcome.loss(model.scores(known, len(rows)))[0] for model in (base, wider))
+                base = wider if before - after > len(one.codes) - 2 else base
         return base
+
+    @classmethod
+    def _of(cls, codings: list[Coding | CodeIndicators], known: dict[str, np.ndarray], outcome: Outcome) -> "Base":
+        prior = outcome.prior()
+        if not codings:
+            return cls([], Linear(np.zeros((0, len(prior))), prior))
+        linear = fit_ridge(np.hstack([one.encode(known[one.name]) for one in codings]), outcome, PENALTY, prior)
+        return cls(codings, Linear(linear.weights, linear.intercept + prior))
 
     def design(self, covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
         return np.hstack([np.empty((size, 0)), *(code.encode(covariates[code.name]) for code in self.codings)])

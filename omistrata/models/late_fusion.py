@@ -1,23 +1,20 @@
 """Covariates first, then many small learners on the omics, pooled for each pattern of missing omics."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from omistrata.models.covariates import Base
 from omistrata.models.learners import Learner, Recipe, bag
 from omistrata.models.lens import Credit, Inputs
+from omistrata.models.missing_omics import maskings_for
 from omistrata.models.patients import Lesson
 from omistrata.models.pooling import Pool, fit_pool
 from omistrata.models.predictor import Fit, Predictor
 from omistrata.models.records import stored
 from omistrata.models.seeds import derive
-
-EVERY_PATTERN_UP_TO = 4  # omics; beyond, only the commonest patterns get their own pool
-COMMONEST_PATTERNS = 12
-FEWEST_FOR_POOL = 30
 
 
 @stored("late-fusion", fields="base learners pools")
@@ -25,7 +22,7 @@ FEWEST_FOR_POOL = 30
 class LateFusion(Predictor):
     base: Base
     learners: list[Learner]
-    pools: list[Pool]  # largest first; a patient gets the first whose omics they have
+    pools: list[Pool]  # the first is that of all omics
 
     def scores(self, inputs: Inputs) -> np.ndarray:
         scores = self.base.scores(inputs.covariates, inputs.size)
@@ -35,7 +32,7 @@ class LateFusion(Predictor):
         return scores
 
     def cutoffs(self, inputs: Inputs) -> np.ndarray | None:
-        return np.array([pool.cutoff for pool in self.pools])[_choose(self.pools, inputs)]
+        return np.array([pool.thresholds for pool in self.pools])[_choose(self.pools, inputs)]
 
     def explain(self, inputs: Inputs) -> list[Credit]:
         credits: dict[int, Credit] = {}
@@ -50,15 +47,20 @@ class LateFusion(Predictor):
 
 
 def _choose(pools: list[Pool], inputs: Inputs) -> np.ndarray:
-    fits = [np.all([np.ones(inputs.size, bool), *(inputs.present[name] for name in pool.omics)], 0) for pool in pools]
-    return np.argmax(fits, axis=0)
+    """Each patient's pool: that of their pattern; failing that, of their number of omics; failing that, the first."""
+    names = pools[0].omics
+    by_pattern = {tuple(pool.omics): at for at, pool in enumerate(pools) if pool.n_omics is None}
+    by_number = {pool.n_omics: at for at, pool in enumerate(pools)}
+    rows, row_of = np.unique(np.array([inputs.present[name] for name in names]).T, axis=0, return_inverse=True)
+    patterns = [tuple(compress(names, row)) for row in rows]
+    return np.array([by_pattern.get(pattern, by_number.get(len(pattern), 0)) for pattern in patterns])[row_of]
 
 
 def _assign(pools: list[Pool], inputs: Inputs) -> Iterator[tuple[Pool, np.ndarray, Inputs]]:
     chosen = _choose(pools, inputs)
     for at in np.unique(chosen):
         rows = np.flatnonzero(chosen == at)
-        yield pools[at], rows, inputs.take(rows).only(pools[at].omics)
+        yield pools[at], rows, inputs.take(rows)
 
 
 def base_scores(lesson: Lesson) -> list[np.ndarray]:
@@ -71,25 +73,25 @@ def fit_late_fusion(lesson: Lesson, recipes: list[Recipe], coverage: float) -> F
     """Nothing is refitted at the end: each learner is the mean of its fits on the inner folds."""
     patients, outcome = lesson.patients, lesson.outcome
     present = {name: held.present for name, held in patients.omics.items()}
-    patterns = _patterns(present)
+    maskings = maskings_for(present, lesson.seed)
     base = np.zeros((patients.size, outcome.outputs))
-    held_out = np.zeros((len(patterns), len(recipes), *base.shape), np.float32)
+    held_out = np.zeros((len(maskings), len(recipes), *base.shape), np.float32)
     fitted = []
     for k, ((rows, unseen), offset) in enumerate(zip(lesson.folds(), base_scores(lesson))):
         screens = {name: rankings[k] for name, rankings in lesson.screens.items()}
         examples = patients.take(rows), outcome.take(rows), offset[rows]
         fitted.append([recipe.fit(*examples, screens, derive(lesson.seed, k)) for recipe in recipes])
         base[unseen], inputs = offset[unseen], patients.take(unseen).inputs(fitted[-1])
-        for at, pattern in enumerate(patterns):
-            masked = inputs.only(pattern)
+        for at, masking in enumerate(maskings):
+            masked = masking.apply(inputs, unseen)
             for which, learner in enumerate(fitted[-1]):
-                if learner.omics & set(pattern):
+                if learner.omics & set(masking.omics):
                     held_out[at, which, unseen] = learner.scores(masked)
     pools = []
-    for pattern, scores in zip(patterns, held_out):
-        rows = np.flatnonzero(np.all([np.ones(patients.size, bool), *(present[name] for name in pattern)], axis=0))
-        rows = rows if len(rows) >= FEWEST_FOR_POOL else np.arange(patients.size)
-        pools.append(fit_pool(list(pattern), base[rows], scores[:, rows].astype(float), outcome.take(rows), coverage))
+    for masking, scores in zip(maskings, held_out):
+        rows = masking.rows
+        pool = fit_pool(masking.omics, base[rows], scores[:, rows].astype(float), outcome.take(rows), coverage)
+        pools.append(replace(pool, n_omics=masking.n_omics))
     chosen = _choose(pools, Inputs(patients.size, {}, present))
     pooled = np.array([pool.scores(base, scores) for pool, scores in zip(pools, held_out)])
     everyone = Base.fit(patients.covariates, outcome, np.arange(patients.size))
@@ -119,13 +121,3 @@ class Plain(Predictor):
     def scores(self, inputs: Inputs) -> np.ndarray:
         base = self.base.scores(inputs.covariates, inputs.size)
         return base + sum(learner.scores(inputs) for learner in self.learners)
-
-
-def _patterns(present: dict[str, np.ndarray]) -> list[tuple[str, ...]]:
-    names = list(present)
-    sizes = range(len(names) + 1) if len(names) <= EVERY_PATTERN_UP_TO else (0, 1, len(names) - 1, len(names))
-    patterns = {pattern for size in sizes for pattern in combinations(names, size)}
-    seen, counts = np.unique(np.array(list(present.values())).T, axis=0, return_counts=True)
-    for row in seen[np.argsort(-counts, kind="stable")[:COMMONEST_PATTERNS]]:
-        patterns.add(tuple(name for name, has in zip(names, row) if has))
-    return sorted(patterns, key=lambda pattern: (-len(pattern), [names.index(name) for name in pattern]))

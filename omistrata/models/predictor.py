@@ -10,6 +10,7 @@ from omistrata.models.grouping import GROUP_NAMES, Grouping
 from omistrata.models.lens import Credit, Inputs
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival, Unlabelled, softmax
 from omistrata.models.records import find, stored
+from omistrata.models.target_scale import TargetScale
 
 
 class Predictor(ABC):
@@ -31,7 +32,7 @@ class Predictor(ABC):
         return None
 
     def cutoffs(self, inputs: Inputs) -> np.ndarray | None:
-        """Each patient's conformal threshold: a least probability, or an interval's half-width."""
+        """Conformal thresholds, patients × outputs: each class' least probability, or an interval's half-width."""
         return None
 
     def members(self, inputs: Inputs) -> dict[str, np.ndarray]:
@@ -47,31 +48,41 @@ class Fit:
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # rows for the run's tables
 
 
-@stored("model", fields="predictor type classes mean spread cut_points times hazard")
+@stored("model", fields="predictor type classes target_scale cut_points times hazard event_times call_weights")
 @dataclass
 class Model:
     predictor: Predictor
     type: str
     classes: list[str] = field(default_factory=list)
-    mean: float = 0.0  # of a regression's target
-    spread: float = 1.0
+    target_scale: TargetScale | None = None
     cut_points: list[float] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
     hazard: list[float] = field(default_factory=list)  # cumulative, at `times`, for a score of zero
+    event_times: list[float] = field(default_factory=list)  # 10th, 50th and 90th percentile; the longest follow-up
+    call_weights: list[float] = field(default_factory=list)  # what each class' probability counts for in a call
+
+    @property
+    def spread(self) -> float:
+        """What a score of 1 is, in the units in which attributions are given."""
+        return self.target_scale.spread if self.target_scale else 1.0
 
     @classmethod
-    def finish(cls, fit: Fit, outcome: Outcome, groups: int, times: list[float]) -> "Model":
+    def finish(cls, fit: Fit, outcome: Outcome, groups: int, times: list[float], calls: str) -> "Model":
         """Cut points and the baseline hazard come from inner held-out scores, which look like new ones."""
         model = cls(fit.predictor, outcome.type)
         if isinstance(outcome, Classes):
             model.classes = outcome.names
+            if calls == "balanced":
+                model.call_weights = ((outcome.counts > 0) / np.maximum(outcome.counts, 1)).tolist()
         elif isinstance(outcome, Unlabelled):
             model.classes = next(find(fit.predictor, Grouping)).names
         elif isinstance(outcome, Numbers):
-            model.mean, model.spread = location(outcome)
+            model.target_scale = TargetScale.fit(outcome.values).calibrated(outcome.values, fit.held_out[:, 0])
         elif isinstance(outcome, Survival):
             model.cut_points = np.quantile(fit.held_out, np.arange(1, groups) / groups).tolist()
             model.times, model.hazard = times, outcome.cumulative_hazard(fit.held_out, np.array(times)).tolist()
+            percentiles = np.quantile(outcome.time[outcome.event > 0], [0.1, 0.5, 0.9])
+            model.event_times = [*percentiles.tolist(), float(outcome.time.max())]
         return model
 
     def columns(self, inputs: Inputs) -> dict[str, Any]:
@@ -85,19 +96,22 @@ class Model:
     ) -> dict[str, Any]:
         if self.type == "classification":
             chances, names = softmax(scores), np.array(self.classes)
-            columns: dict[str, Any] = {"predicted": names[chances.argmax(axis=1)]}
+            called = (chances * (self.call_weights or 1)).argmax(axis=1)
+            columns: dict[str, Any] = {"predicted": names[called]}
             columns |= {f"p_{name}": column for name, column in zip(self.classes, chances.T)}
             if cutoffs is not None:
-                inside = chances >= np.minimum(cutoffs, chances.max(axis=1))[:, None]
+                inside = chances >= np.minimum(cutoffs, chances.max(axis=1, keepdims=True))
+                inside[np.arange(len(called)), called] = True
                 ranked = np.argsort(-chances, axis=1, kind="stable")
-                columns["prediction_set"] = [names[row[:size]].tolist() for row, size in zip(ranked, inside.sum(1))]
+                columns["prediction_set"] = [names[order[kept[order]]].tolist() for order, kept in zip(ranked, inside)]
             return columns
         score = scores[:, 0].astype(float)
-        if self.type == "regression":
-            columns = {"predicted": score}
+        if scale := self.target_scale:
+            columns = {"predicted": scale.expected(score)}
             if cutoffs is not None:
-                columns |= {"lower": score - cutoffs, "upper": score + cutoffs}
-            return {name: self.mean + self.spread * column for name, column in columns.items()}
+                columns["lower"] = np.minimum(scale.bound(score - cutoffs[:, 0]), columns["predicted"])
+                columns["upper"] = np.maximum(scale.bound(score + cutoffs[:, 0]), columns["predicted"])
+            return columns
         if groups is None:
             groups = np.array(GROUP_NAMES[len(self.cut_points) + 1])[np.searchsorted(self.cut_points, score)]
         curve = {
@@ -106,13 +120,8 @@ class Model:
         return {"risk": score, "risk_group": groups} | curve
 
 
-def location(outcome: Numbers) -> tuple[float, float]:
-    return float(outcome.values.mean()), float(outcome.values.std()) or 1.0
-
-
 def standardised(outcome: Outcome) -> Outcome:
     """The outcome as learners get it."""
     if not isinstance(outcome, Numbers):
         return outcome
-    mean, spread = location(outcome)
-    return Numbers((outcome.values - mean) / spread)
+    return Numbers(TargetScale.fit(outcome.values).transform(outcome.values))

@@ -18,6 +18,7 @@ from omistrata.models.records import stored
 CLIP = 5.0
 FLOORS = {"beta": 0.05, "binary": 0.25}
 QUANTILE_PATIENTS = 1024
+WILD = 1e4  # spreads; a value this far out is a fault or a code for missing, and must not set its feature's scale
 
 
 @stored("scaler", fields="steps variance")
@@ -48,13 +49,16 @@ def fit_scale(values: np.ndarray, training: int, preparation: Preparation) -> Sc
     if (floor := FLOORS.get(preparation.kind) if plain else None) or preparation.scaling == "minmax":
         mean, variance = _centre(values, training)
         spread = np.sqrt(variance + floor**2) if floor else np.fmax.reduce(known, 1) - np.fmin.reduce(known, 1)
-        values *= (gain := _gain(np.where(variance > 1e-10 * mean**2, spread, 0)))[:, None]
+        values *= (gain := _gain(np.where(np.sqrt(variance) > 1e-5 * np.abs(mean), spread, 0)))[:, None]
         steps = [(mean, gain)]
     else:
         low, median, high = _quantiles(known[:, :: -(-training // QUANTILE_PATIENTS)])
         values -= median[:, None]
         variance = _centre(known.copy(), training)[1]
-        values *= (gain := _gain(np.maximum((high - low) / 2.56, 0.1 * np.sqrt(variance))))[:, None]
+        spread, floor = (high - low) / 2.56, 0.1 * np.sqrt(variance)
+        wild = (spread > 0) & (floor / WILD > spread)
+        with np.errstate(over="ignore"):  # `_asinh` cuts an infinity back
+            values *= (gain := _gain(np.where(wild, spread, np.maximum(spread, floor))))[:, None]
         mean, soft_variance = _centre(_asinh(values), training)
         values *= (soft_gain := _gain(np.sqrt(soft_variance)))[:, None]
         steps = [(median, gain), (mean, soft_gain)]
@@ -66,15 +70,18 @@ def _centre(values: np.ndarray, training: int) -> tuple[np.ndarray, np.ndarray]:
     """Subtract the training mean in place. Gives that mean and the training variance."""
     known = values[:, :training]
     total, count = np.einsum("ij->i", known), np.full(len(known), training, np.float32)
-    if len(gaps := np.flatnonzero(np.isnan(total))):
-        missing = np.isnan(part := known[gaps])
+    mean = total / count
+    if len(odd := np.flatnonzero(~np.isfinite(total))):  # gaps, or a sum too large for float32
+        missing = np.isnan(part := known[odd])
         np.copyto(part, 0, where=missing)
-        total[gaps], count[gaps] = np.einsum("ij->i", part), np.maximum(training - missing.sum(axis=1), 1)
-    values -= (mean := total / count)[:, None]
-    squares = np.einsum("ij,ij->i", known, known)
-    if len(gaps):
-        np.copyto(part := known[gaps], 0, where=missing)
-        squares[gaps] = np.einsum("ij,ij->i", part, part)
+        count[odd] = np.maximum(training - missing.sum(axis=1), 1)
+        mean[odd] = part.sum(axis=1, dtype=float) / count[odd]
+    values -= mean[:, None]
+    squares = np.einsum("ij,ij->i", known, known).astype(float)
+    if len(odd := np.flatnonzero(~((squares > 1e-30) & (squares < np.inf)))):  # gaps, or squares beyond float32
+        part = known[odd].astype(float)
+        np.copyto(part, 0, where=np.isnan(part))
+        squares[odd] = np.einsum("ij,ij->i", part, part)
     return mean, squares / count
 
 
@@ -87,18 +94,19 @@ def _quantiles(known: np.ndarray) -> np.ndarray:
 
 
 def _gain(spread: np.ndarray) -> np.ndarray:
-    return np.divide(1, spread, out=np.zeros(len(spread), np.float32), where=spread > 1e-18)
+    return np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 1e-38).astype(np.float32)
 
 
 def _shift(values: np.ndarray, step: np.ndarray) -> np.ndarray:
     values -= step[0][:, None]
-    values *= step[1][:, None]
+    with np.errstate(over="ignore"):  # an infinity is cut back later
+        values *= step[1][:, None]
     return values
 
 
 def _asinh(values: np.ndarray) -> np.ndarray:
     """In place. NumPy vectorises these steps on every processor, and `arcsinh` on few."""
-    size = np.minimum(np.abs(values), 1e18)
+    size = np.minimum(np.abs(values), WILD)
     root = size * size
     root += 1
     size += np.sqrt(root, out=root)

@@ -18,6 +18,7 @@ from omistrata.models.resampling import balance
 
 STABLE = 0.75  # the Jaccard overlap from which a cluster counts as reproduced
 SMALLEST_GROUP = 0.05
+STOPPING_EVERY = 5  # one training patient in so many is held back to stop boosting
 COOLEST = 0.02  # a head that shows no skill still ranks patients
 
 
@@ -64,13 +65,28 @@ def try_head(coded: Coded, head: str, settings: dict[str, Any], balancing: str =
     scores, rounds = np.zeros_like(coded.offsets[0]), []
     for (rows, unseen), offset in zip(coded.folds, coded.offsets):
         everyone = Sample(coded.x, coded.outcome, offset, coded.seed)
-        fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), watched=everyone.take(unseen)), settings)
+        watched = None
+        if head == "gbdt":
+            rows, watched_rows = _stopping_split(rows, coded.outcome, coded.seed)
+            watched = everyone.take(watched_rows)
+        fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), watched=watched), settings)
         scores[unseen] = fitted.scores(coded.x[unseen])
         rounds += [fitted.boosted.rounds] if isinstance(fitted, Gbdt) else []
     temperature = max(fit_temperature(scores, coded.outcome, coded.base), COOLEST / (1 + scores.std()))
     loss = coded.outcome.loss(coded.base + temperature * scores)[0] / len(scores)
     notes = {"rounds": round(1.2 * np.mean(rounds))} if rounds else {}
     return Trial(head, settings, loss, notes, temperature * scores, temperature)
+
+
+def _stopping_split(rows: np.ndarray, outcome: Outcome, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to boost on, and a stratified share that says when to stop.
+
+    The inner held-out patients must not say so, as they go on to calibrate and to rank the candidates.
+    """
+    shuffled = np.random.default_rng(seed).permutation(rows)
+    ordered = shuffled[np.argsort(outcome.take(shuffled).strata(), kind="stable")]
+    watched = ordered[min(STOPPING_EVERY // 2, len(rows) - 1) :: STOPPING_EVERY]
+    return np.setdiff1d(rows, watched) if len(rows) > 1 else rows, np.sort(watched)
 
 
 def refit_head(sample: Sample, trial: Trial, balancing: str = "none") -> Head:

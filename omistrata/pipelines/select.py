@@ -46,7 +46,9 @@ def select(units: list[Unit], encoded: dict[Unit, tuple[Codebook, Curves]], runn
     trained = {}
     for unit, fit in runner.jobs("fit", fits).items():
         aims = unit.entry.aims
-        model = Model.finish(fit, unit.entry.labels.outcome.take(unit.rows), aims.groups or 2, list(aims.times))
+        model = Model.finish(
+            fit, unit.entry.labels.outcome.take(unit.rows), aims.groups or 2, list(aims.times), aims.calls
+        )
         trained[unit] = Trained(model, fit.tables | ({"curves": encoded[unit][1]} if unit in encoded else {}))
     return trained
 

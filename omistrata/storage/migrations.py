@@ -1,13 +1,23 @@
 """How a record of an older model format becomes one of the next.
 
-A migration takes one record's tag and fields, and gives the tag and fields that the next version would have
+A migration takes one record's tag and fields, and gives the record that the next version would have
 written. It must keep the model's predictions as they were.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 Fields = dict[str, Any]
+
+
+class StoredRecord(NamedTuple):
+    """A record as a file holds it, before any class is built."""
+
+    tag: str
+    fields: Fields
+
 
 # Version 1 named a record by its module and class.
 _TAGS_OF_VERSION_1 = {
@@ -42,16 +52,37 @@ _TAGS_OF_VERSION_1 = {
 }
 
 
-def _from_version_1(tag: str, fields: Fields) -> tuple[str, Fields]:
-    return _TAGS_OF_VERSION_1[tag], fields
+def _from_version_1(tag: str, fields: Fields) -> StoredRecord:
+    tag, fields = _TAGS_OF_VERSION_1[tag], dict(fields)
+    if tag == "pool":
+        fields |= {"thresholds": np.full(len(fields["intercept"]), fields.pop("cutoff")), "n_omics": None}
+    if tag == "normalisation":
+        fields["library_size"] = 1e6
+    if tag == "model":
+        scale = {"mean": fields.pop("mean"), "spread": fields.pop("spread"), "log_shift": None, "log_bias": 1.0}
+        scale |= {"lowest": -np.inf, "highest": np.inf}
+        fields["target_scale"] = StoredRecord("target-scale", scale) if fields["type"] == "regression" else None
+        fields |= {"event_times": [], "call_weights": []}
+    return StoredRecord(tag, fields)
 
 
-MIGRATIONS: dict[int, Callable[[str, Fields], tuple[str, Fields]]] = {1: _from_version_1}
+MIGRATIONS: dict[int, Callable[[str, Fields], StoredRecord]] = {1: _from_version_1}
 MODEL_FORMAT_VERSION = len(MIGRATIONS) + 1
 
 
-def migrate(tag: str, fields: Fields, version: int) -> tuple[str, Fields]:
-    """Bring one record from model format `version` to the current one."""
+def migrate(value: Any, version: int) -> Any:
+    """Bring every record inside `value` from model format `version` to the current one."""
     for step in range(version, MODEL_FORMAT_VERSION):
-        tag, fields = MIGRATIONS[step](tag, fields)
-    return tag, fields
+        value = map_records(value, MIGRATIONS[step])
+    return value
+
+
+def map_records(value: Any, function: Callable[[str, Fields], Any]) -> Any:
+    """Replace each record inside `value`, innermost first, by ``function(tag, fields)``."""
+    if isinstance(value, StoredRecord):
+        return function(value.tag, map_records(value.fields, function))
+    if isinstance(value, dict):
+        return {key: map_records(item, function) for key, item in value.items()}
+    if isinstance(value, list) and set(map(type, value)) != {str}:  # a list of feature ids is long
+        return [map_records(item, function) for item in value]
+    return value

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from omistrata.models.records import BY_TAG, flatten
-from omistrata.storage.migrations import MODEL_FORMAT_VERSION, migrate
+from omistrata.storage.migrations import MODEL_FORMAT_VERSION, Fields, StoredRecord, map_records, migrate
 
 STRUCTURE = "structure"
 
@@ -31,9 +31,9 @@ def to_bytes(value: Any) -> bytes:
 def from_bytes(data: bytes, version: int = MODEL_FORMAT_VERSION) -> Any:
     """Read what `to_bytes` wrote in that model format `version`. Raises ValueError for anything else."""
 
-    def build(node: Any) -> Any:
+    def decode(node: Any) -> Any:
         if isinstance(node, list):
-            return node if set(map(type, node)) == {str} else [build(item) for item in node]
+            return node if set(map(type, node)) == {str} else [decode(item) for item in node]
         if not isinstance(node, dict):
             return node
         if "array" in node:
@@ -41,13 +41,16 @@ def from_bytes(data: bytes, version: int = MODEL_FORMAT_VERSION) -> Any:
         if "text" in node:
             return np.array(node["text"], str)
         if "dict" in node:
-            return {key: build(item) for key, item in node["dict"].items()}
-        tag, fields = migrate(node["record"], {key: build(item) for key, item in node["fields"].items()}, version)
-        kind = BY_TAG[tag]
-        return kind.cls(**{kind.attributes[field]: item for field, item in fields.items()})
+            return {key: decode(item) for key, item in node["dict"].items()}
+        return StoredRecord(node["record"], {key: decode(item) for key, item in node["fields"].items()})
 
     try:
         arrays = safetensors.numpy.load(data)
-        return build(json.loads(arrays[STRUCTURE].tobytes()))
+        return map_records(migrate(decode(json.loads(arrays[STRUCTURE].tobytes())), version), _build)
     except (safetensors.SafetensorError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"not a record: {error}") from error
+
+
+def _build(tag: str, fields: Fields) -> Any:
+    kind = BY_TAG[tag]
+    return kind.cls(**{kind.attributes[field]: value for field, value in fields.items()})
