@@ -53,7 +53,7 @@ def test_every_omics_that_a_patient_has_counts():
 
 
 @pytest.mark.parametrize(
-    ("width", "level", "fractional"), [(2000, 5, True), (40, 5, False), (40, 5, True), (60, 2, False)]
+    ("width", "level", "fractional"), [(2000, 5, True), (40, 5, False), (40, 5, True), (60, 3, False)]
 )
 def test_sequencing_depth_is_not_biology(width, level, fractional):
     random, y = np.random.default_rng(0), np.arange(400) % 2

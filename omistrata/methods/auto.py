@@ -11,6 +11,7 @@ from omistrata.models.codebook import principal_projection
 from omistrata.models.encoders import Plan
 from omistrata.models.late_fusion import fit_late_fusion
 from omistrata.models.learners import Recipe
+from omistrata.models.missing_omics import EVERY_PATTERN_UP_TO
 from omistrata.models.patients import Lesson
 from omistrata.models.predictor import Fit
 from omistrata.tune_spaces import Spaces
@@ -39,6 +40,7 @@ class Auto(Method):
                 *(Recipe("ridge", *view, 0.03) for view in screened),
                 *(Recipe("discriminant", some, None, 1.0) for some in each),
                 *(Recipe("discriminant", *view, 3.0) for view in screened),
+                *([Recipe("discriminant", together, None, 20.0)] if len(omics) > EVERY_PATTERN_UP_TO else []),
                 trees,
             ]
         if type == "survival":

@@ -27,9 +27,9 @@ def conformal_thresholds(scores: np.ndarray, outcome: Outcome, coverage: float) 
         The least probability of a class in a prediction set, or the half-width of an interval.
     """
     if isinstance(outcome, Classes):
-        proba = softmax(scores)
-        own = [proba[outcome.labels == label, label] for label in range(outcome.outputs)]
-        return np.minimum([_least_probability(part, coverage) for part in own], LIKELY)
+        own = softmax(scores)[np.arange(len(scores)), outcome.labels]
+        by_class = [own[outcome.labels == label] if count else own for label, count in enumerate(outcome.counts)]
+        return np.minimum([_least_probability(part, coverage) for part in by_class], LIKELY)
     if isinstance(outcome, Numbers):
         errors = np.sort(np.abs(scores[:, 0] - outcome.values))
         return errors[[min(int(np.ceil((len(errors) + 1) * coverage)), len(errors)) - 1]]
@@ -41,7 +41,5 @@ def _least_probability(proba: np.ndarray, coverage: float) -> float:
 
     With 0, every set would hold every tiny class.
     """
-    if not len(proba):
-        return 0.0
     rank = (len(proba) + 1) * (1 - coverage) + 1e-9
     return float(np.sort(proba)[int(rank) - 1] if rank >= 1 else rank * proba.min())

@@ -9,7 +9,7 @@ from omistrata.models.lens import Inputs
 
 EVERY_PATTERN_UP_TO = 4  # omics; beyond, rare patterns share a pool with the others of as many omics
 COMMONEST_PATTERNS = 12
-FEWEST_FOR_POOL = 30  # patients
+FEWEST_FOR_POOL, FEWEST_WITH_MANY_OMICS = 30, 150  # patients; many omics have many weights to fit
 
 
 @dataclass
@@ -36,10 +36,15 @@ class Masking:
         return np.sum(list(self.kept.values()), axis=0) == (self.n_omics or len(self.omics))
 
     @property
+    def common(self) -> bool:
+        """Whether enough patients are complete to fit the pool on them."""
+        few = len(self.kept) <= EVERY_PATTERN_UP_TO
+        return self.complete.sum() >= (FEWEST_FOR_POOL if few else FEWEST_WITH_MANY_OMICS)
+
+    @property
     def rows(self) -> np.ndarray:
         """The patients to fit the pool on: everyone, if too few are complete."""
-        complete = self.complete
-        return np.flatnonzero(complete | (complete.sum() < FEWEST_FOR_POOL))
+        return np.flatnonzero(self.complete | (not self.common))
 
     def apply(self, inputs: Inputs, rows: np.ndarray) -> Inputs:
         """`inputs`, which are those of the training patients at `rows`, without the hidden omics."""
@@ -69,9 +74,7 @@ def maskings_for(present: dict[str, np.ndarray], seed: int) -> list[Masking]:
     ]
     if few:
         return maskings
-    maskings = [
-        one for one in maskings if len(one.omics) in (0, 1, len(names)) or one.complete.sum() >= FEWEST_FOR_POOL
-    ]
+    maskings = [one for one in maskings if len(one.omics) in (0, 1, len(names)) or one.common]
     # Each patient's omics in a random order, with those that they lack at the end.
     place = (np.random.default_rng(seed).random(has.shape) + ~has).argsort(axis=1).argsort(axis=1)
     return maskings + [

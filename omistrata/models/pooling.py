@@ -11,6 +11,7 @@ from omistrata.models.outcomes import Classes, Outcome
 from omistrata.models.records import stored
 
 SHRINKAGE = 60.0  # of the weights toward their mean
+USUAL_LEARNERS = 30  # with more, most see one omics of many, and equal weights are a poor guess
 STEADINESS = 10.0  # of their sum toward 1
 
 
@@ -42,13 +43,14 @@ def fit_pool(omics: list[str], base: np.ndarray, learners: np.ndarray, outcome: 
             units = np.array([fit_temperature(learners[at], outcome, base) for at in used])
         columns = (learners[used] * units[:, None, None]).reshape(len(used), -1)
         count = len(used)
+        shrinkage = SHRINKAGE * min(1, USUAL_LEARNERS / count) ** 2
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             weights, intercept = flat[:count], flat[count:]
             loss, gradient = outcome.loss(base + (weights @ columns).reshape(base.shape) + intercept)
             uneven, excess = weights - weights.mean(), weights.sum() - 1
-            penalty = SHRINKAGE * uneven @ uneven + STEADINESS * excess**2 + 10 * intercept @ intercept
-            slope = columns @ gradient.ravel() + SHRINKAGE * uneven + STEADINESS * excess
+            penalty = shrinkage * uneven @ uneven + STEADINESS * excess**2 + 10 * intercept @ intercept
+            slope = columns @ gradient.ravel() + shrinkage * uneven + STEADINESS * excess
             return loss + penalty / 2, np.r_[slope, gradient.sum(axis=0) + 10 * intercept]
 
         bounds = [(0, None)] * count + [(None, None)] * outcome.outputs
