@@ -78,8 +78,20 @@ def draw(saved: Saved) -> dict[str, bytes]:
 
 
 def _listed(saved: Saved, task: str, label: str) -> dict[str, Any]:
-    found: dict[str, Any] = {name: saved.of(task, name, label).head(TOP) for name in ("biomarkers", "enrichment")}
-    return found | {"cox": saved.of(task, "cox", label)}
+    """The rows that a method's section shows. Runs from before features were tested have no `finding` column."""
+    biomarkers, enrichment = saved.of(task, "biomarkers", label), saved.of(task, "enrichment", label)
+    tested = "finding" in biomarkers.columns and saved.metrics["tasks"][task]["type"] != "clustering"
+    if tested:
+        biomarkers = biomarkers.filter("finding")
+    if "finding" in biomarkers.columns and enrichment.height:
+        enrichment = enrichment.filter(pl.col("fdr") < 0.05)
+    return {
+        "tested": tested,
+        "findings": biomarkers.height,
+        "biomarkers": biomarkers.head(TOP),
+        "enrichment": enrichment.head(TOP),
+        "cox": saved.of(task, "cox", label),
+    }
 
 
 def _compared(task: dict[str, Any]) -> Drawn:
@@ -164,7 +176,11 @@ def _insight(saved: Saved, name: str, label: str, listed: dict[str, Any]) -> Dra
         colours = {"risk_group": "held-out risk group", "cluster": "cluster", "truth": "true outcome"}[by]
         yield "tsne", f"t-SNE of the final model's latents, by {colours}.", insight.patient_map(places, by)
     if listed["biomarkers"].height:
-        yield ("biomarkers", "The features that moved predictions most.", insight.biomarkers(listed["biomarkers"]))
+        yield (
+            "biomarkers",
+            "How far the leading biomarkers moved predictions.",
+            insight.biomarkers(listed["biomarkers"]),
+        )
     if listed["enrichment"].height:
         yield (
             "enrichment",
