@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from omistrata.pipelines.results import Results
-from omistrata.report.wording import score, score_name
+from omistrata.report.wording import groups_sentence, omics_add, omics_verdict, score, score_name, verdict
 
 
 def _console() -> Console:
@@ -20,18 +20,28 @@ def _table(*columns: str) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
 
 
+def _comparisons(task: dict[str, Any], scores: dict[str, Any]) -> list[str]:
+    """Whether the omics add, by how much, and the lead over the baseline, which counts only if they do."""
+    if "no omics" not in scores.get("versus", {}):
+        return ["", "", ""]
+    added, gain = (scores["versus"][name][task["primary"]] for name in ("no omics", "baseline"))
+    shown = omics_add(task, scores) or verdict(gain) < 0
+    return [omics_verdict(task, scores), score(added, signed=True), score(gain, signed=True) if shown else "–"]
+
+
 def show_scores(results: Results) -> None:
-    console, table = _console(), _table("task", "method", "score", "value (95% interval)", "over baseline")
+    console = _console()
+    table = _table("task", "method", "score", "value (95% interval)", "omics add", "over no omics", "over baseline")
     for name, task in results.metrics["tasks"].items():
         primary = task["primary"]
         for label, scores in (task["methods"] | task["references"]).items():
-            gain = scores.get("versus", {}).get("baseline", {}).get(primary)
             if label != "missing omics":
-                table.add_row(
-                    name, label, score_name(primary), score(scores[primary]), score(gain, signed=True) if gain else ""
-                )
+                table.add_row(name, label, score_name(primary), score(scores[primary]), *_comparisons(task, scores))
     console.print(table)
     for name, task in results.metrics["tasks"].items():
+        for label, scores in task["methods"].items():
+            for sentence in groups_sentence(task, scores):
+                console.print(f"{name}, {label}: {sentence}", soft_wrap=True)
         for warning in task["warnings"]:
             console.print(f"Warning, {name}: {warning}", soft_wrap=True)
     console.print(f"Report: {results.folder}/report.html", soft_wrap=True)

@@ -142,7 +142,8 @@ def test_weighted_scores_match_those_of_the_resampled_patients(seed):
     random = np.random.default_rng(seed)
     labels, chances = np.arange(90) % 3, random.dirichlet([1, 1, 1], 30)[random.integers(30, size=90)]
     weights = metrics.bootstrap_weights(np.arange(90) // 2, seed)[:2]
-    ours = metrics.classification(weights, labels, chances, metrics.by_class(weights, labels, chances))
+    given = weights, labels, chances, chances.argmax(axis=1)
+    ours = metrics.classification(*given, metrics.by_class(*given))
     rows = np.repeat(np.arange(90), weights[1].astype(int))
     y, p = labels[rows], chances[rows]
     theirs = {

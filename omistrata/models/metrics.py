@@ -31,10 +31,10 @@ def mean_of_known(values: np.ndarray) -> np.ndarray:
     return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
 
-def by_class(weights: np.ndarray, labels: np.ndarray, chances: np.ndarray) -> Draws:
-    """Draws × classes."""
+def by_class(weights: np.ndarray, labels: np.ndarray, chances: np.ndarray, predicted: np.ndarray) -> Draws:
+    """Draws × classes. `predicted` is each patient's call, which need not be the likeliest class."""
     member = np.eye(chances.shape[1])
-    true, called = member[labels], member[chances.argmax(axis=1)]
+    true, called = member[labels], member[predicted]
     hits, size, calls = (weights @ part for part in (true * called, true, called))
     areas = [auc(weights, is_it > 0, score) for is_it, score in zip(true.T, chances.T)]
     return {
@@ -45,13 +45,23 @@ def by_class(weights: np.ndarray, labels: np.ndarray, chances: np.ndarray) -> Dr
     }
 
 
-def classification(weights: np.ndarray, labels: np.ndarray, chances: np.ndarray, classes: Draws) -> Draws:
+def balanced_accuracy(weights: np.ndarray, labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The mean recall of the classes that have patients."""
+    true = labels[:, None] == np.unique(labels)
+    hits, size = (weights @ part.astype(float) for part in (true & (predicted == labels)[:, None], true))
+    return mean_of_known(ratio(hits, size))
+
+
+def classification(
+    weights: np.ndarray, labels: np.ndarray, chances: np.ndarray, predicted: np.ndarray, classes: Draws
+) -> Draws:
+    """Calibration is that of the likeliest class, whichever was called."""
     true, right = np.eye(chances.shape[1])[labels], chances.argmax(axis=1) == labels
     sure = chances.max(axis=1)
     bins = np.eye(CALIBRATION_BINS)[np.minimum((sure * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)]
     total = weights.sum(axis=1)
     return {
-        "accuracy": mean(weights, right),
+        "accuracy": mean(weights, predicted == labels),
         "balanced_accuracy": mean_of_known(classes["recall"]),
         "macro_f1": mean_of_known(classes["f1"]),
         "weighted_f1": ratio(np.nansum(classes["f1"] * (weights @ true), axis=1), total),

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from omistrata.models.global_state import seeded_and_silent
+from omistrata.models.cox import fit_cox
 from omistrata.models.outcomes import Survival
 
 Z = 1.959964
@@ -54,41 +54,30 @@ def cox(
 ) -> list[dict[str, Any]]:
     """One model of these terms, stratified by fold. With `check`, Schoenfeld's test of proportional hazards.
 
-    There are no rows if the model cannot be fitted, as when terms are collinear.
+    Patients who lack a term are left out. A term that others determine has no row, and those that are
+    `derived` from a model give way first.
     """
-    import pandas as pd
-    from lifelines import CoxPHFitter
-    from lifelines.statistics import proportional_hazard_test
-
-    listed = [(name, level, x) for name, parts in terms.items() for level, x in parts.items()]
-    table = pd.DataFrame(
-        {f"x{at}": x for at, (_, _, x) in enumerate(listed)} | {"time": truth.time, "event": truth.event}
-    )
-    table["fold"] = np.unique(folds, return_inverse=True)[1]
-    crossed = table["fold"].max() > 0
-    table = table.dropna()
-    table = table[table.groupby("fold")["event"].transform("sum") > 0]
-    columns = {f"x{at}": column for at, column in enumerate(listed) if table[f"x{at}"].nunique() > 1}
-    if not columns:
+    listed = [(name, level) for name, parts in terms.items() for level in parts]
+    x = np.array([terms[name][level] for name, level in listed], float).reshape(len(listed), len(folds)).T
+    known = np.flatnonzero(~np.isnan(x).any(axis=1))
+    if not listed or not truth.event[known].any():
         return []
-    table = table[[*columns, "time", "event", "fold"]]
-    try:
-        with seeded_and_silent(0), np.errstate(all="ignore"):
-            fit = CoxPHFitter().fit(table, "time", "event", strata="fold")
-            proportional = proportional_hazard_test(fit, table).summary["p"] if check else {}
-    except ValueError:
-        return []
+    order = np.argsort([name in derived for name, _ in listed], kind="stable")
+    fit, crossed = fit_cox(truth.take(known), x[known][:, order], folds[known]), len(set(folds)) > 1
     rows = []
-    for key, (name, level, _) in columns.items():
-        slope, error = fit.params_[key], fit.standard_errors_[key] * (2**0.5 if crossed and name in derived else 1)
+    for at in np.argsort(order[fit.columns]):
+        name, level = listed[order[fit.columns[at]]]
+        slope, error = fit.slopes[at], fit.errors[at] * (2**0.5 if crossed and name in derived else 1)
         ends = np.exp(np.clip([slope, slope - Z * error, slope + Z * error], -30, 30)).tolist()
+        proportional = float(fit.proportional_hazards_p[at])
         rows.append(
             {"variable": name, "level": level}
             | dict(zip(("hazard_ratio", "low", "high"), ends))
             | {
                 "p": float(2 * ndtr(-abs(slope / error))),
-                "proportional_hazards_p": proportional.get(key),
-                "patients": len(table),
+                "proportional_hazards_p": proportional if check and np.isfinite(proportional) else None,
+                "patients": len(known),
+                "penalised": bool(fit.penalised[at]),
             }
         )
     return rows

@@ -6,7 +6,7 @@ import numpy as np
 
 from omistrata.models.added_signal import LEVEL, added_signal_p
 from omistrata.models.metrics import Draws
-from omistrata.models.outcomes import Classes, Outcome, Survival
+from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
 from omistrata.pipelines.scoring import Predictions
 
 RISK_ORDER = ("low", "medium", "high")
@@ -42,7 +42,8 @@ class Adjustment:
             return logits - logits.mean(axis=1, keepdims=True)
         if isinstance(self.outcome, Survival):
             return one.columns["risk"][:, None]
-        return one.columns["predicted"][:, None] / (np.std(self.outcome.take(one.rows).values) or 1)  # type: ignore[attr-defined]
+        assert isinstance(self.outcome, Numbers)
+        return one.columns["predicted"][:, None] / (self.outcome.values[one.rows].std() or 1)
 
 
 def omics_add(p: float, method: Draws, no_omics: Draws, primary: str) -> bool:

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from omistrata.models.added_signal import LEVEL
 from omistrata.models.grouping import match
-from omistrata.models.metrics import bootstrap_weights, interval, mean
+from omistrata.models.metrics import Draws, bootstrap_weights, interval, mean
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
 from omistrata.models.splits import Split
 from omistrata.pipelines.claims import Adjustment, omics_add
 from omistrata.pipelines.held_out import Columns, HeldOut
+from omistrata.pipelines.intervals import Intervals
 from omistrata.pipelines.labels import Labels
-from omistrata.pipelines.scoring import PRIMARY, Predictions, Scorer, difference, intervals
+from omistrata.pipelines.scoring import Predictions, Scorer, primary_score
 from omistrata.pipelines.survival_tables import survival_tables
 
 CONFOUNDERS = {
@@ -59,44 +61,68 @@ def evaluate_task(subjects: Subjects, methods: dict[str, Folds], references: dic
         for label, folds in (methods | references).items():
             _clusters(evidence, subjects, scorer, label, folds, label in methods)
         return evidence
+    no_omics = repeats(references["no omics"])
+    intervals = _intervals(subjects, no_omics[0])
     headlines = {label: scorer.headline(repeats(folds)) for label, folds in references.items()}
     for label, folds in references.items():
         evidence.add("references", _table(subjects, label, repeats(folds)))
         scores = scorer.everything(repeats(folds))[0] if label == "baseline" else headlines[label]
-        evidence.metrics["references"][label] = intervals(scores)
-    adjustment = Adjustment(outcome, subjects.covariates, subjects.groups)
+        evidence.metrics["references"][label] = intervals.of(scores)
     for label, folds in methods.items():
-        found, first = repeats(folds), next(iter(folds.values()))
-        draws, details = scorer.everything(found)
-        versus = {name: difference(draws, headlines[name]) for name in ("baseline", "no omics") if name in headlines}
-        hidden = {name: repeats(folds, lambda one, name=name: one.without[name]) for name in first.without}  # type: ignore[misc]
-        p = adjustment.omics_add_p(found, repeats(references["no omics"]))
-        details |= {
-            "omics_add": omics_add(p, draws, headlines["no omics"], evidence.metrics["primary"]),
-            "omics_add_p": p,
-            "versus": versus,
-            "added_value": {name: difference(draws, scorer.headline(part)) for name, part in hidden.items()},
-        }
-        for name in first.members:
-            member = repeats(folds, lambda one, name=name: one.members[name])  # type: ignore[misc]
-            details.setdefault("members", {})[name] = intervals(scorer.headline(member))
-            evidence.add("references", _table(subjects, f"{label}: {name}", member))
-        if isinstance(outcome, Survival):
-            details["log_rank"], tables = survival_tables(outcome.take(found[0].rows), found[0], subjects.covariates)
-            for name, rows in tables.items():
-                evidence.add(name, pl.DataFrame([{"method": label} | row for row in rows], infer_schema_length=None))
-        evidence.metrics["methods"][label] = intervals(draws) | details
-        evidence.add("predictions", _table(subjects, label, found))
+        _method(evidence, subjects, scorer, label, folds, headlines, no_omics)
     for label in CONFOUNDERS.keys() & headlines.keys():
         _warn_of(evidence, label, scorer, headlines, repeats(references[label]))
     return evidence
 
 
+def _method(
+    evidence: Evidence,
+    subjects: Subjects,
+    scorer: Scorer,
+    label: str,
+    folds: Folds,
+    headlines: dict[str, Draws],
+    no_omics: list[Predictions],
+) -> None:
+    """One method's scores, how they compare with the references' `headlines`, and what may be claimed of it."""
+    found, first = repeats(folds), next(iter(folds.values()))
+    truth = scorer.outcome.take(found[0].rows)
+    intervals = _intervals(subjects, found[0])
+    adjustment = Adjustment(scorer.outcome, subjects.covariates, subjects.groups)
+    draws, by_class = scorer.everything(found)
+    details = intervals.of_classes(by_class, found[0].calls(truth.names)) if isinstance(truth, Classes) else {}
+    p = adjustment.omics_add_p(found, no_omics)
+    hidden = {name: repeats(folds, lambda one, name=name: one.without[name]) for name in first.without}  # type: ignore[misc]
+    details |= {
+        "omics_add": omics_add(p, draws, headlines["no omics"], evidence.metrics["primary"]),
+        "omics_add_p": p,
+        "versus": {name: intervals.difference(draws, headlines[name]) for name in ("baseline", "no omics")},
+        "added_value": {name: intervals.difference(draws, scorer.headline(part)) for name, part in hidden.items()},
+    }
+    for name in first.members:
+        member = repeats(folds, lambda one, name=name: one.members[name])  # type: ignore[misc]
+        details.setdefault("members", {})[name] = intervals.of(scorer.headline(member))
+        evidence.add("references", _table(subjects, f"{label}: {name}", member))
+    if isinstance(truth, Survival):
+        p, survival = adjustment.groups_differ_p(found[0]), survival_tables(truth, found[0], subjects.covariates)
+        details |= {"groups_differ": p < LEVEL, "groups_differ_p": p, "log_rank": survival.log_rank}
+        for name, rows in survival.tables.items():
+            evidence.add(name, pl.DataFrame([{"method": label} | row for row in rows], infer_schema_length=None))
+        evidence.metrics["notes"] += [f"{label}: {note}" for note in survival.notes]
+        evidence.metrics["warnings"] += [f"{label}: {warning}" for warning in survival.warnings]
+    evidence.metrics["methods"][label] = intervals.of(draws) | details
+    evidence.add("predictions", _table(subjects, label, found))
+
+
+def _intervals(subjects: Subjects, one: Predictions) -> Intervals:
+    return Intervals(subjects.labels.outcome.take(one.rows), subjects.groups[one.rows])
+
+
 def _description(subjects: Subjects) -> dict[str, Any]:
     labels = subjects.labels
     outcome = labels.outcome.take(np.flatnonzero(labels.known))
-    found = {"type": outcome.type, "primary": PRIMARY[outcome.type], "patients": int(labels.known.sum())}
-    found |= {"covariates": list(subjects.covariates), "notes": labels.notes, "warnings": []}
+    found = {"type": outcome.type, "primary": primary_score(outcome), "patients": int(labels.known.sum())}
+    found |= {"covariates": list(subjects.covariates), "notes": list(labels.notes), "warnings": []}
     return found | outcome_counts(outcome)
 
 
@@ -142,7 +168,7 @@ def _warn_of(
     else:
         gain = own["c_index"] - 0.5 if isinstance(outcome, Survival) else own["r2"]
     if (interval(gain)["low"] or 0) > 0:
-        score = PRIMARY[outcome.type]
+        score = evidence.metrics["primary"]
         text = (
             f"{CONFOUNDERS[label]} ({score} {own[score][0]:.3f}). Part of each score may come from that, and not "
             "from biology."
@@ -171,7 +197,7 @@ def _clusters(
         for name in np.unique(final).tolist()
     }
     evidence.metrics["methods" if requested else "references"][label] = {
-        "stability": interval(agreed),
+        **_intervals(subjects, found[0]).of({"stability": agreed}),
         "clusters": clusters,
     }
     evidence.add("predictions" if requested else "references", _table(subjects, label, found))

@@ -1,16 +1,25 @@
-"""Scores with intervals, from held-out predictions. All methods of a task share one bootstrap."""
+"""Scores and their bootstrap draws, from held-out predictions. All methods of a task share one bootstrap."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from omistrata.models import metrics
-from omistrata.models.metrics import Draws, interval
+from omistrata.models.metrics import Draws
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
 from omistrata.pipelines.held_out import Columns
 
 PRIMARY = {"classification": "accuracy", "regression": "r2", "survival": "c_index", "clustering": "stability"}
+UNEVEN = 2  # the largest class over the smallest
+
+
+def primary_score(outcome: Outcome) -> str:
+    """The score that a task leads with. Where classes are uneven, accuracy rewards ignoring the small ones."""
+    if isinstance(outcome, Classes):
+        counts = outcome.counts[outcome.counts > 0]
+        if counts.max() >= UNEVEN * counts.min():
+            return "balanced_accuracy"
+    return PRIMARY[outcome.type]
 
 
 @dataclass
@@ -38,6 +47,11 @@ class Predictions:
         """Patients × classes. A class that the model never saw has none."""
         return np.array([self.columns.get(f"p_{name}", np.zeros(len(self.rows))) for name in names]).T
 
+    def calls(self, names: list[str]) -> np.ndarray:
+        """The number of each patient's `predicted` class."""
+        called, inverse = np.unique(self.columns["predicted"], return_inverse=True)
+        return np.array([names.index(name) for name in called.tolist()])[inverse]
+
 
 @dataclass
 class Scorer:
@@ -45,34 +59,22 @@ class Scorer:
     weights: np.ndarray
 
     def headline(self, repeats: list[Predictions]) -> Draws:
-        """The task's primary score; for classes also the log loss, which detects smaller differences."""
+        """The scores that a task may lead with; for classes also the log loss, which detects smaller differences."""
         return _averaged([self._headline(one) for one in repeats])
 
-    def everything(self, repeats: list[Predictions]) -> tuple[Draws, dict[str, Any]]:
-        """Every score's draws, and for classes their own scores and confusion matrix."""
-        draws, classes = (_averaged(list(part)) for part in zip(*map(self._everything, repeats)))
-        if not isinstance(self.outcome, Classes):
-            return draws, {}
-        truth, names = self.outcome.labels[repeats[0].rows], self.outcome.names
-        confusion = np.zeros((len(names), len(names)), int)
-        np.add.at(confusion, (truth, self._chances(repeats[0]).argmax(axis=1)), 1)
-        per_class = {
-            name: {key: interval(part[:, at]) for key, part in classes.items()} for at, name in enumerate(names)
-        }
-        return draws, {"per_class": per_class, "confusion": confusion.tolist()}
-
-    def _chances(self, one: Predictions) -> np.ndarray:
-        assert isinstance(self.outcome, Classes)
-        return np.array([one.columns.get(f"p_{name}", np.zeros(len(one.rows))) for name in self.outcome.names]).T
+    def everything(self, repeats: list[Predictions]) -> tuple[Draws, Draws]:
+        """Every score's draws; and for classes their own scores, as draws × classes."""
+        overall, classes = zip(*map(self._everything, repeats))
+        return _averaged(list(overall)), _averaged(list(classes))
 
     def _headline(self, one: Predictions) -> Draws:
         weights, truth = self.weights[:, one.rows], self.outcome.take(one.rows)
         if isinstance(truth, Classes):
-            chances = self._chances(one)
-            right = chances.argmax(axis=1) == truth.labels
+            calls = one.calls(truth.names)
             return {
-                "accuracy": metrics.mean(weights, right),
-                "log_loss": metrics.log_loss(weights, truth.labels, chances),
+                "accuracy": metrics.mean(weights, calls == truth.labels),
+                "balanced_accuracy": metrics.balanced_accuracy(weights, truth.labels, calls),
+                "log_loss": metrics.log_loss(weights, truth.labels, one.probabilities(truth.names)),
             }
         if isinstance(truth, Survival):
             return {"c_index": metrics.concordance(weights, truth, one.columns["risk"], one.folds)}
@@ -82,8 +84,9 @@ class Scorer:
     def _everything(self, one: Predictions) -> tuple[Draws, Draws]:
         weights, truth, columns = self.weights[:, one.rows], self.outcome.take(one.rows), one.columns
         if isinstance(truth, Classes):
-            classes = metrics.by_class(weights, truth.labels, chances := self._chances(one))
-            draws = metrics.classification(weights, truth.labels, chances, classes)
+            given = weights, truth.labels, one.probabilities(truth.names), one.calls(truth.names)
+            classes = metrics.by_class(*given)
+            draws = metrics.classification(*given, classes)
             if sets := columns.get("prediction_set"):
                 inside = np.array([truth.names[label] in names for label, names in zip(truth.labels, sets)])
                 draws |= {
@@ -108,15 +111,6 @@ class Scorer:
                 weights, (columns["lower"] <= truth.values) & (truth.values <= columns["upper"])
             )
         return draws, {}
-
-
-def intervals(draws: Draws) -> dict[str, Any]:
-    return {name: interval(values) for name, values in draws.items()}
-
-
-def difference(ours: Draws, theirs: Draws) -> dict[str, Any]:
-    """Paired: each draw of patients scores both."""
-    return intervals({name: ours[name] - values for name, values in theirs.items()})
 
 
 def _averaged(parts: list[Draws]) -> Draws:

@@ -61,10 +61,11 @@ def roc(table: pl.DataFrame, per_class: dict[str, Any]) -> Axes:
 
 
 def calibration(table: pl.DataFrame, names: list[str]) -> Axes:
-    sure = np.max([table[f"p_{name}"].to_numpy() for name in names if f"p_{name}" in table.columns], axis=0)
-    right = (table["predicted"] == table["truth"]).to_numpy()
+    known = [name for name in names if f"p_{name}" in table.columns]
+    proba = np.column_stack([table[f"p_{name}"].to_numpy() for name in known])
+    sure, right = proba.max(axis=1), np.array(known)[proba.argmax(axis=1)] == table["truth"].to_numpy()
     bins = np.array_split(np.argsort(sure, kind="stable"), int(np.clip(len(sure) // 30, 1, 10)))
-    axes = canvas.with_legend([], "probability given to the call", "share of calls that were right")
+    axes = canvas.with_legend([], "probability of the likeliest class", "share of patients in that class")
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
     axes.plot([sure[rows].mean() for rows in bins], [right[rows].mean() for rows in bins], color=COLOURS[0], marker="o")
     return axes

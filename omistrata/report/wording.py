@@ -42,6 +42,18 @@ def verdict(gain: Interval) -> int:
     return int((gain["low"] or 0) > 0) - int((gain["high"] or 0) < 0)
 
 
+def omics_add(task: dict[str, Any], scores: dict[str, Any]) -> bool:
+    """The stored decision. An older run has none, and is judged by its interval."""
+    return bool(scores.get("omics_add", verdict(scores["versus"]["no omics"][task["primary"]]) > 0))
+
+
+def omics_verdict(task: dict[str, Any], scores: dict[str, Any]) -> str:
+    """Whether the omics add, in a word."""
+    if omics_add(task, scores):
+        return "yes"
+    return "no, worse" if verdict(scores["versus"]["no omics"][task["primary"]]) < 0 else "no"
+
+
 def summary(task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
     """The first method is the one that was named beforehand, so the sentences are about it and not the best."""
     (label, scores), primary = next(iter(task["methods"].items())), task["primary"]
@@ -61,36 +73,78 @@ def summary(task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
     )
     what += f" ({len(task['classes'])} classes)" if "classes" in task else ""
     whom = "its own training" if task.get("training_patients") else "held-out"
-    sentences = [f"{label} predicted {what} for {patients}. On {whom} patients it reached {result}."]
-    gain, baseline = scores["versus"]["baseline"][primary], task["references"]["baseline"][primary]
-    compared = {1: "beats", 0: "is not clearly different from", -1: "is worse than"}[verdict(gain)]
-    sentences.append(
-        f"That {compared} the plain baseline, which reached {score(baseline)}; the difference is {score(gain, True)}."
-    )
-    added = scores["versus"]["no omics"]
+    return [
+        _omics_sentence(task, scores),
+        f"{label} predicted {what} for {patients}. On {whom} patients it reached {result}.",
+        *_baseline_sentence(task, scores),
+        *groups_sentence(task, scores),
+        *_permutation_sentence(scores),
+    ]
+
+
+def _p_equals(p: float) -> str:
+    return f"p {'= ' * (p >= 1e-15)}{p_value(p)}"
+
+
+def _omics_sentence(task: dict[str, Any], scores: dict[str, Any]) -> str:
+    name, gain = score_name(task["primary"]), scores["versus"]["no omics"][task["primary"]]
     without = f"{', '.join(task['covariates'])} alone" if task["covariates"] else "guessing"
-    if verdict(added[primary]) > 0:
-        sentences.append(f"The omics add {score(added[primary], True)} over {without}.")
-    elif "log_loss" in added and verdict(added["log_loss"]) < 0:
-        sentences.append(f"The omics give better probabilities than {without}, but not clearly more right calls.")
+    difference = f"the difference in {name} is {score(gain, True)}"
+    if not omics_add(task, scores):
+        if verdict(gain) < 0:
+            return f"The omics add nothing, and make predictions worse than {without}: {difference}."
+        return f"The omics add nothing that can be told from chance over {without}: {difference}."
+    test = f" (one-sided {_p_equals(scores['omics_add_p'])})" if "omics_add_p" in scores else ""
+    if verdict(gain) > 0:
+        return f"The omics add {score(gain, True)} in {name} over {without}{test}."
+    change = "worse" if verdict(gain) < 0 else "not clearly better"
+    return f"The omics add information over {without}{test}, but the {name} is {change}: {difference}."
+
+
+def _baseline_sentence(task: dict[str, Any], scores: dict[str, Any]) -> list[str]:
+    """The baseline overfits noise, so a lead over it means nothing unless the omics add."""
+    gain, baseline = scores["versus"]["baseline"][task["primary"]], task["references"]["baseline"][task["primary"]]
+    if verdict(gain) >= 0 and not omics_add(task, scores):
+        return [f"The plain baseline reached {score(baseline)}."]
+    compared = {1: "beats", 0: "is not clearly different from", -1: "is worse than"}[verdict(gain)]
+    return [
+        f"That {compared} the plain baseline, which reached {score(baseline)}; the difference is {score(gain, True)}."
+    ]
+
+
+def groups_sentence(task: dict[str, Any], scores: dict[str, Any]) -> list[str]:
+    """Whether the risk groups differ beyond the covariates. Nothing, for a task without risk groups."""
+    if "log_rank" not in scores:
+        return []
+    covariates = ", ".join(task["covariates"])
+    if "groups_differ" in scores:
+        differ, test = scores["groups_differ"], f"one-sided {_p_equals(scores['groups_differ_p'])}, test of trend"
+    elif covariates:  # an older run, with only the unadjusted test
+        return [f"Its risk groups were not tested with adjustment for {covariates}."]
     else:
-        sentences.append(
-            f"The omics add nothing that can be told from chance over {without}: the difference is "
-            f"{score(added[primary], True)}."
-        )
-    if "log_rank" in scores:
-        p = scores.get("permutation", {}).get("log_rank_p", scores["log_rank"]["p"])
-        test = "permutation test" if "permutation" in scores else scores["log_rank"]["test"]
-        sentences.append(
-            f"Its risk groups {'differ' if p < 0.05 else 'do not clearly differ'} in survival (p "
-            f"{'= ' * (p >= 1e-15)}{p_value(p)}, {test})."
-        )
-    return sentences
+        p = scores["log_rank"]["p"]
+        differ, test = p < 0.05, f"{_p_equals(p)}, {scores['log_rank']['test']}"
+    adjusted = f" after adjusting for {covariates}" if covariates else ""
+    return [f"Its risk groups {'differ' if differ else 'do not clearly differ'} in survival{adjusted} ({test})."]
 
 
-def methods_paragraph(manifest: dict[str, Any], cohort: dict[str, Any]) -> str:
+def _permutation_sentence(scores: dict[str, Any]) -> list[str]:
+    if not (found := scores.get("permutation")):
+        return []
+    groups = f", and {_p_equals(found['log_rank_p'])} for its risk groups" if "log_rank_p" in found else ""
+    return [f"A permutation test with {found['permutations']:,} refits gives {_p_equals(found['p'])}{groups}."]
+
+
+def methods_paragraph(manifest: dict[str, Any], cohort: dict[str, Any], tested: bool = True) -> str:
+    """`tested` is false for an older run, whose intervals were plain and whose claims rested on them."""
     study, version = manifest["study"], manifest["versions"]["omistrata"]
-    intervals = "Intervals are 95% bootstrap intervals over patients, given the fitted models."
+    intervals = (
+        "Intervals are 95% bootstrap intervals over patients, given the fitted models, with Jeffreys' prior at the "
+        "bounds of a score. Whether the omics add, and whether risk groups differ, was decided by score tests on "
+        "held-out predictions, adjusted for any covariates, at a one-sided level of 0.025."
+        if tested
+        else "Intervals are 95% bootstrap intervals over patients, given the fitted models."
+    )
     if "evaluates" in manifest:
         return (
             f"The frozen models in {manifest['evaluates']} were applied with omistrata {version}; nothing was "
