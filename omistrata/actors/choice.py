@@ -11,7 +11,6 @@ from omistrata.actors.local import LocalEngine
 from omistrata.actors.ray_start import connected
 from omistrata.errors import InputError
 from omistrata.models.hardware import Hardware
-from omistrata.storage import files
 from omistrata.storage.cache import Cache
 from omistrata.study import Resources
 from omistrata.threads import cores
@@ -49,7 +48,7 @@ def open_engine(
 
         allotment = Allotment.check(resources)
         if address:
-            stack.callback(files.remove, scratch := cache.scratch())
+            scratch = stack.enter_context(cache.scratch())
             require_shared(scratch)
         else:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="omistrata-", ignore_cleanup_errors=True))

@@ -1,14 +1,15 @@
 """Omics files into shards, which are reused for as long as a file and its options are unchanged."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from omistrata.models.matrix import Matrix
 from omistrata.progress import Progress
-from omistrata.storage import files, shards
+from omistrata.storage import files, leases, ownership, shard_store, shards
 from omistrata.storage.clinical import Clinical, read_clinical
-from omistrata.storage.omics_file import OmicsFile, open_omics
+from omistrata.storage.omics_file import READER_VERSION, OmicsFile, open_omics
 from omistrata.storage.options import MatrixOptions
 from omistrata.storage.shards import Shards, write_shards
 from omistrata.storage.wide_matrix import Hints
@@ -24,6 +25,7 @@ class Source:
     fingerprint: str
     key: str
     file: OmicsFile | None  # None where the study names a folder of shards
+    origin: str = ""  # a digest of the file's place and options, which stays when its content changes
 
     @classmethod
     def open(cls, entry: OmicsEntry, hints: Hints) -> "Source":
@@ -31,14 +33,29 @@ class Source:
             return cls(entry.path, key := Shards.open(entry.path).key, key, None)
         fingerprint, file = files.fingerprint(entry.path), open_omics(entry.path, entry, hints)
         options = entry.model_dump(include=set(MatrixOptions.model_fields) - {"sequenced"})
-        key = files.digest(repr((shards.FORMAT_VERSION, fingerprint, options, file.decisions)).encode())
-        return cls(entry.path, fingerprint, key, file)
+        versions = (shards.FORMAT_VERSION, READER_VERSION)
+        key = files.digest(repr((versions, fingerprint, options, file.decisions)).encode())
+        return cls(entry.path, fingerprint, key, file, files.digest(repr((entry.path, options)).encode()))
+
+    def folder(self, out: str) -> str:
+        return self.uri if self.file is None else f"{out}/shards/{self.key[: shard_store.NAME_LENGTH]}"
 
     def shards(self, out: str) -> Shards:
-        folder = self.uri if self.file is None else f"{out}/shards/{self.key[:20]}"
+        folder = self.folder(out)
         if self.file is None or files.exists(f"{folder}/{shards.HEADER}"):
             return Shards.open(folder)
-        return write_shards(folder, self.file.read())
+        return write_shards(folder, self.file.read(), self.origin)
+
+
+def input_files(study: Study) -> list[str]:
+    """Every file and folder that a study reads."""
+    entries = [entry.model_dump() for entry in (*study.omics.values(), study.clinical) if entry]
+    return ownership.files_named([*entries, *study.gene_sets])
+
+
+def shards_in_use(sources: dict[str, Source], out: str) -> AbstractContextManager[None]:
+    """While the block lasts, no run deletes these sources' shards under `out`."""
+    return leases.leased(f"{out}/shards", [source.folder(out).rsplit("/", 1)[1] for source in sources.values()])
 
 
 def open_inputs(study: Study) -> tuple[Clinical | None, dict[str, Source]]:
@@ -55,8 +72,17 @@ def write_all(sources: dict[str, Source], out: str, progress: Progress) -> dict[
 def ingest(
     study: files.Location | Mapping[str, Any] | Study, out: files.Location, *, quiet: bool = True
 ) -> dict[str, Shards]:
-    """Write a study's shards under `out`. A run with the same `out` finds them there."""
-    return write_all(open_inputs(Study.read(study))[1], files.absolute(out), Progress(quiet=quiet))
+    """Write a study's shards under `out`. A run with the same `out` finds them there.
+
+    Shards of earlier contents of the same files are deleted.
+    """
+    study, out = Study.read(study), files.absolute(out)
+    _, sources = open_inputs(study)
+    with shards_in_use(sources, out):
+        written = write_all(sources, out, Progress(quiet=quiet))
+        origins = {source.origin for source in sources.values()}
+        shard_store.remove_superseded(f"{out}/shards", input_files(study), origins)
+    return written
 
 
 def read_omics(path: files.Location, *, samples: Sequence[str] = (), **options: Any) -> Matrix:

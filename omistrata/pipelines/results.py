@@ -9,7 +9,7 @@ import polars as pl
 
 from omistrata.errors import InputError, suggest
 from omistrata.storage import files
-from omistrata.storage.run_folder import read_manifest, read_output
+from omistrata.storage.run_folder import read_manifest, read_output, replace_report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,12 +57,14 @@ class Results:
         return predict(self.folder, task, omics, **options)
 
     def report(self) -> str:
-        """Redraw the report and its figures from the saved tables. Gives the page's address."""
+        """Redraw the report and its figures from the saved tables. Gives the page's address.
+
+        A page or figure that someone has edited is kept under another name.
+        """
         from omistrata.report.page import Saved, draw
 
         tables = {task: {name: self._table(task, name) for name in self.tables(task)} for task in self.tasks}
-        for name, data in draw(Saved(self.manifest, self.metrics, tables)).items():
-            files.write(f"{self.folder}/{name}", data)
+        replace_report(self.folder, self.manifest["key"], draw(Saved(self.manifest, self.metrics, tables)))
         return f"{self.folder}/report.html"
 
     def _table(self, task: str, name: str) -> pl.DataFrame:

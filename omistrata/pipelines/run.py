@@ -1,6 +1,8 @@
 """A whole study, from its files to its folder of results."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from omistrata import __version__
@@ -9,17 +11,19 @@ from omistrata.errors import InputError, suggest
 from omistrata.pipelines import outputs
 from omistrata.pipelines.biomarkers import link_gene_sets
 from omistrata.pipelines.design import check_clinical, resolve
-from omistrata.pipelines.ingest import open_inputs, write_all
+from omistrata.pipelines.ingest import Source, input_files, open_inputs, shards_in_use, write_all
 from omistrata.pipelines.permutation import permutation_test
 from omistrata.pipelines.results import Results, load
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training import train
 from omistrata.progress import Progress
-from omistrata.storage import files
+from omistrata.storage import files, leases, shard_store
 from omistrata.storage.cache import Cache
 from omistrata.storage.run_folder import RunFolder
 from omistrata.study import Study
 from omistrata.threads import one_core_each
+
+RESOURCES_THAT_CHANGE_RESULTS = {"mixed_precision", "replicas"}
 
 
 def run(
@@ -50,45 +54,58 @@ def run(
         check_clinical(study, clinical)
         hashes = {uri: files.fingerprint(uri) for uri in _small_inputs(study)}
         manifest["inputs"] = {source.uri: source.fingerprint for source in sources.values()} | hashes
-        identity = (__version__, _settings(study), [source.key for source in sources.values()], list(hashes.values()))
-        folder = RunFolder(out, files.digest(repr(identity).encode()), overwrite)
+        key, inputs = _identity(study, sources, hashes), input_files(study)
+        folder = RunFolder(out, key, overwrite, inputs, continues=partial(_is_of_study, study, manifest["inputs"]))
+        cache = Cache(f"{out}/cache")
         if folder.inspect():
             progress.say(f"{out} already holds this run.")
+            with suppress(InputError):  # a finished run may be read-only
+                _remove_drafts(folder, cache)
             return load(out)
-    shards = write_all(sources, out, progress)
-    with one_core_each():
-        design = resolve(study, shards, clinical)
-        gene_sets = link_gene_sets(study, design.cohort)
-        cache = Cache(f"{out}/cache")
-        networks = sum(len(entry.omics) for entry in design.entries if hasattr(entry.method, "encoder")) * (
-            len(design.splits) + 1
-        )
-        with open_engine(engine, ray_address, study.resources, cache, networks, progress.say) as chosen:
-            manifest |= {"engine": chosen.name, "hardware": vars(chosen.hardware), "splits": len(design.splits)}
-            folder.claim(manifest)
-            runner = Runner(chosen, cache, progress)
-            findings = train(design, runner, study.explain)
-            tested = (
-                permutation_test(design, findings.held_out, study.validation.permutations, runner)
-                if study.validation.permutations
-                else {}
+    with shards_in_use(sources, out):
+        shards = write_all(sources, out, progress)
+        with one_core_each():
+            design = resolve(study, shards, clinical)
+            gene_sets = link_gene_sets(study, design.cohort)
+            networks = sum(len(entry.omics) for entry in design.entries if hasattr(entry.method, "encoder")) * (
+                len(design.splits) + 1
             )
-        manifest["results"] = {"computed": runner.computed, "reused": runner.reused}
-        with progress.stage("evaluate"):
-            tasks = {task: outputs.task_evidence(task, design, findings, gene_sets) for task in study.tasks}
-            for entry, p_values in tested.items():
-                tasks[entry.task].metrics["methods"][entry.label]["permutation"] = p_values
-            cohort = outputs.describe_cohort(design.cohort, findings.exported.assays) | {
-                "genes_matched": gene_sets.matched
-            }
-        with progress.stage("report"):
-            written = outputs.result_files(manifest, cohort, tasks)
-    with progress.stage("save"):
-        for task in study.tasks:
-            written |= outputs.model_files(task, study, design, findings)
-        folder.publish(manifest, written)
-        cache.prune()
+            with open_engine(engine, ray_address, study.resources, cache, networks, progress.say) as chosen:
+                manifest |= {"engine": chosen.name, "hardware": vars(chosen.hardware), "splits": len(design.splits)}
+                folder.claim(manifest)
+                runner = Runner(chosen, cache, progress)
+                findings = train(design, runner, study.explain)
+                tested = (
+                    permutation_test(design, findings.held_out, study.validation.permutations, runner)
+                    if study.validation.permutations
+                    else {}
+                )
+            manifest["results"] = {"computed": runner.computed, "reused": runner.reused}
+            with progress.stage("evaluate"):
+                tasks = {task: outputs.task_evidence(task, design, findings, gene_sets) for task in study.tasks}
+                for entry, p_values in tested.items():
+                    tasks[entry.task].metrics["methods"][entry.label]["permutation"] = p_values
+                cohort = outputs.describe_cohort(design.cohort, findings.exported.assays) | {
+                    "genes_matched": gene_sets.matched
+                }
+            with progress.stage("report"):
+                written = outputs.result_files(manifest, cohort, tasks)
+        with progress.stage("save"):
+            for task in study.tasks:
+                written |= outputs.model_files(task, study, design, findings)
+            folder.publish(manifest, written)
+            cache.prune()
+            shard_store.remove_superseded(f"{out}/shards", inputs)
+    _remove_drafts(folder, cache)
     return load(out)
+
+
+def _remove_drafts(folder: RunFolder, cache: Cache) -> None:
+    """Half-written files are those of killed runs, unless another is under way."""
+    if not leases.living(store := f"{folder.uri}/shards"):
+        folder.remove_drafts()
+        cache.remove_drafts()
+        shard_store.remove_drafts(store)
 
 
 def _small_inputs(study: Study) -> list[str]:
@@ -96,9 +113,23 @@ def _small_inputs(study: Study) -> list[str]:
     return [*(study.clinical.path if study.clinical else ()), *beside, *study.gene_sets]
 
 
-def _settings(study: Study) -> dict[str, Any]:
-    """What makes a run the run it is: not where its files lie, nor what it ran on."""
-    paths = {"path", "lengths", "genes", "sequenced"}
-    return study.model_dump(
-        exclude={"resources": True, "gene_sets": True, "clinical": paths, "omics": {"__all__": paths}}
-    )  # type: ignore[arg-type]
+def _identity(study: Study, sources: dict[str, Source], hashes: dict[str, str]) -> str:
+    """What makes a run the run it is: its settings, with each file's content in the place of its address."""
+    settings = study.model_dump()
+    for name, entry in settings["omics"].items():
+        entry["path"] = sources[name].key
+        entry["sequenced"] = None  # its content is part of that key
+        entry["lengths"], entry["genes"] = hashes.get(entry["lengths"]), hashes.get(entry["genes"])
+    if study.clinical:
+        settings["clinical"]["path"] = [hashes[uri] for uri in study.clinical.path]
+    settings["gene_sets"] = [(uri.rsplit("/", 1)[-1], hashes[uri]) for uri in study.gene_sets]  # tables show the name
+    settings["resources"] = study.resources.model_dump(include=RESOURCES_THAT_CHANGE_RESULTS)
+    return files.digest(repr((__version__, settings)).encode())
+
+
+def _is_of_study(study: Study, fingerprints: dict[str, str], manifest: dict[str, Any]) -> bool:
+    try:
+        earlier = Study.read(manifest.get("study", {}))
+    except InputError:
+        return False
+    return earlier.model_dump_json() == study.model_dump_json() and manifest.get("inputs") == fingerprints

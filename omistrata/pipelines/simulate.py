@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from omistrata.errors import InputError
 from omistrata.models.matrix import block_rows
 from omistrata.models.seeds import derive
 from omistrata.pipelines.cohort import FEWEST_PATIENTS
-from omistrata.storage import files
+from omistrata.storage import files, ownership
 from omistrata.storage.reading import MAX_FEATURES, MAX_SAMPLES
 from omistrata.study import Study
 from omistrata.threads import cores, in_order
@@ -40,7 +41,8 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
 
     `omics` maps names to numbers of features. A name with "meth" gets beta values, one with "mut" gets
     0 and 1, and any other log expression. The seed draws the patients; the features and their effects
-    depend only on an omics' name and width, so another seed gives an external cohort.
+    depend only on an omics' name and width, so another seed gives an external cohort. It replaces the
+    files of an earlier simulation that nobody has edited, and no others.
     """
     out = files.absolute(out)
     if not 5 * FEWEST_PATIENTS <= patients <= MAX_SAMPLES or not all(
@@ -53,12 +55,8 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
     Study.read(study)
     if taken := {"clinical", "markers"} & set(omics):
         raise InputError(f"{taken.pop()!r} cannot be the name of a simulated omics.")
-    wanted = {*study["omics"].values(), "clinical.tsv", "markers.tsv", "pathways.gmt", "study.yaml"}
-    note = b"# A cohort from `omistrata simulate`.\n"
-    if wanted & set(files.names(out)) and not (files.read_if_there(f"{out}/study.yaml") or b"").startswith(note):
-        raise InputError(f"{out} holds files that a simulation would replace. Choose another folder.")
-    files.write(f"{out}/study.yaml", note + yaml.safe_dump(study, sort_keys=False, default_flow_style=None).encode())
     planted, markers = _plant(patients, seed), []
+    contents: dict[str, ownership.Content] = {}
     for at, (name, width) in enumerate(omics.items()):
         random = np.random.default_rng(derive(seed, name))
         roles, count = np.full(width, -1), max(min(FEWEST_MARKERS, -(-width // 5)), round(MARKER_SHARE * width))
@@ -66,12 +64,15 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
         prefix = "cg" if "meth" in name.lower() else f"{name.upper()}_"
         features = pl.Series("feature", [f"{prefix}{number:06d}" for number in range(1, width + 1)])
         measured = np.flatnonzero(random.random(patients) >= LACKING * (at > 0))
-        files.write_stream(f"{out}/{name}.tsv", _matrix(name, features, roles, planted, measured, seed))
+        contents[f"{name}.tsv"] = partial(_matrix, name, features, roles, planted, measured, seed)
         markers.append(pl.DataFrame({"omics": name, "feature": features, "role": np.array([*ROLES, ""])[roles]}))
     table = pl.concat(markers)
-    files.write(f"{out}/clinical.tsv", planted.clinical.write_csv(separator="\t").encode())
-    files.write(f"{out}/markers.tsv", table.filter(pl.col("role") != "").write_csv(separator="\t").encode())
-    files.write(f"{out}/pathways.gmt", _pathways(table))
+    text = "# A cohort from `omistrata simulate`.\n" + yaml.safe_dump(study, sort_keys=False, default_flow_style=None)
+    contents["clinical.tsv"] = lambda: [planted.clinical.write_csv(separator="\t").encode()]
+    contents["markers.tsv"] = lambda: [table.filter(pl.col("role") != "").write_csv(separator="\t").encode()]
+    contents["pathways.gmt"] = lambda: [_pathways(table)]
+    contents["study.yaml"] = lambda: [text.encode()]
+    ownership.write_all_marked({f"{out}/{name}": content for name, content in contents.items()}, "simulation")
     return f"{out}/study.yaml"
 
 

@@ -65,7 +65,7 @@ def tiled(wanted: list[tuple[Fold, Plan]], runner: Runner) -> Iterator[dict[tupl
         if not wanted:
             yield {}
             return
-        stack.callback(files.remove, folder := runner.cache.scratch() if runner.cache else tempfile.mkdtemp())
+        folder = stack.enter_context(runner.cache.scratch() if runner.cache else tempfile.TemporaryDirectory())
         asks = {}
         for fold, plan in wanted:
             view = fold.views[plan.omics[0]]

@@ -2,14 +2,19 @@
 
 import re
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from omistrata.storage import files
+from omistrata.storage import files, ownership
+from omistrata.storage.leases import Lease, is_abandoned
 
 CHECKSUM = 32  # bytes at the end of an entry
+NAME = re.compile("[0-9a-f]{32}")  # of an entry or a scratch folder
+SCRATCH_LEASE = "scratch.lease"
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "torch")
 
 
@@ -20,14 +25,17 @@ def code_version() -> str:
     return files.digest(b"".join(sources) + repr([metadata.version(name) for name in NUMERICAL_LIBRARIES]).encode())
 
 
+def _is_whole(stored: bytes) -> bool:
+    return files.digest(memoryview(stored)[:-CHECKSUM]).encode() == stored[-CHECKSUM:]
+
+
 @dataclass(frozen=True)
 class Entry:
     uri: str
 
     def read(self) -> bytes | None:
         stored = files.read_if_there(self.uri) or b""
-        data = stored[:-CHECKSUM]
-        return data if files.digest(data).encode() == stored[-CHECKSUM:] else None
+        return stored[:-CHECKSUM] if _is_whole(stored) else None
 
     def write(self, data: bytes) -> None:
         files.write(self.uri, data + files.digest(data).encode())
@@ -42,13 +50,23 @@ class Cache:
         self.used.add(name := files.digest((code_version() + key).encode()))
         return Entry(f"{self.folder}/results/{name}")
 
-    def scratch(self) -> str:
-        """A new folder for files that last only as long as a stage."""
-        return f"{self.folder}/scratch/{uuid.uuid4().hex}"
+    @contextmanager
+    def scratch(self) -> Iterator[str]:
+        """A new folder, which lasts as long as the block."""
+        folder = f"{self.folder}/scratch/{uuid.uuid4().hex}"
+        files.write(f"{folder}/{SCRATCH_LEASE}", Lease.take().to_bytes())
+        try:
+            yield folder
+        finally:
+            ownership.remove_scratch(folder, SCRATCH_LEASE, Lease.parse)
 
     def prune(self) -> None:
-        """Remove what the run that just finished did not ask for, and what killed runs left behind."""
-        for kind in ("results", "scratch"):
-            for name in set(files.names(f"{self.folder}/{kind}")) - self.used:
-                if re.match("[0-9a-f]{32}", name):
-                    files.remove(f"{self.folder}/{kind}/{name}")
+        """Remove the entries that the run just finished did not ask for, and the scratch of killed runs."""
+        for name in filter(NAME.fullmatch, set(files.names(f"{self.folder}/results")) - self.used):
+            ownership.remove_if(f"{self.folder}/results/{name}", _is_whole)
+        for name in filter(NAME.fullmatch, files.names(f"{self.folder}/scratch")):
+            ownership.remove_scratch(f"{self.folder}/scratch/{name}", SCRATCH_LEASE, is_abandoned)
+
+    def remove_drafts(self) -> None:
+        """Remove the half-written entries of killed runs."""
+        ownership.remove_drafts(f"{self.folder}/results", NAME.fullmatch)

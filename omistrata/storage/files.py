@@ -1,9 +1,13 @@
-"""Bytes in and out of local folders and object stores."""
+"""Bytes in and out of local folders and object stores. Every address is literal: none is a pattern.
+
+Whether a file may be replaced or deleted is decided in `ownership`.
+"""
 
 import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +20,7 @@ from fsspec.implementations.local import LocalFileSystem
 from omistrata.errors import InputError
 
 PATIENT_ATTEMPTS = 9  # with backoff, these outlast a store that is down for half a minute
+DRAFT = re.compile(r"(?P<name>.+)\.[0-9a-f]{8}\.part")  # a local file while it is being written
 
 Location = str | os.PathLike[str]
 
@@ -110,6 +115,16 @@ def is_folder(uri: str) -> bool:
         return bool(fs.isdir(path))
 
 
+def is_file(uri: str) -> bool:
+    fs, path = locate(uri)
+    with reaching(uri):
+        return bool(fs.isfile(path))
+
+
+def is_link(uri: str) -> bool:
+    return not is_remote(uri) and os.path.islink(uri)
+
+
 def names(folder: str, *, deep: bool = False) -> list[str]:
     """What a folder holds, relative to it. With `deep`, every file below it."""
     fs, path = locate(folder)
@@ -166,14 +181,46 @@ def write_stream(uri: str, parts: Iterable[bytes | memoryview], *, exclusive: bo
                 os.remove(draft)
 
 
+def rename(uri: str, new: str) -> None:
+    if is_remote(uri):
+        write(new, read(uri))
+        return remove(uri)
+    with reaching(uri):
+        os.rename(uri, new)
+
+
 def remove(uri: str) -> None:
+    """Delete one file. fsspec's `rm` would take `run[1]` for a pattern, and delete `run1`."""
     fs, path = locate(uri)
     with reaching(uri), suppress(FileNotFoundError):
-        fs.rm(path, recursive=True)
+        fs.rm_file(path)
+
+
+def remove_tree(folder: str) -> None:
+    """Delete a folder and all below it. Links are not followed."""
+    if is_remote(folder):
+        for name in names(folder, deep=True):
+            remove(f"{folder}/{name}")
+        return
+    with reaching(folder), suppress(FileNotFoundError):
+        shutil.rmtree(folder)
+
+
+def remove_if_empty(folder: str) -> None:
+    if not is_remote(folder):
+        with suppress(OSError):
+            os.rmdir(folder)
 
 
 def digest(data: bytes | memoryview) -> str:
     return xxhash.xxh3_128_hexdigest(data)
+
+
+def checksum(uri: str) -> str:
+    """The `digest` of a file's content, without holding it."""
+    fs, path = locate(uri)
+    with reaching(uri), fs.open(path, "rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def fingerprint(uri: str) -> str:
@@ -185,8 +232,7 @@ def fingerprint(uri: str) -> str:
     with reaching(uri):
         if tag := fs.info(path).get("ETag"):
             return digest(tag.encode())
-        with fs.open(path, "rb") as file:
-            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+    return checksum(uri)
 
 
 def json_bytes(value: Any) -> bytes:

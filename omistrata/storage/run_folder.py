@@ -4,17 +4,22 @@ A run claims the folder by writing a token. The latest claim wins: a run that ha
 before its next write. Earlier results stay whole until the new ones are ready.
 """
 
+import re
 import uuid
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from omistrata.errors import InputError, examples
-from omistrata.storage import files
+from omistrata.storage import files, ownership
+from omistrata.storage.ownership import Replacement
 
 FORMAT_VERSION = 1
 MANIFEST, CLAIM = "manifest.json", "cache/claim"
 WORKING = ("shards", "cache")
-DRAWN = ("report.html", "figures/")  # these can be redrawn, and have no checksum
+DRAWN = ("report.html", "figures/")  # these can be redrawn, so their checksums are kept apart, under "drawn"
+TOKEN = re.compile(b"[0-9a-f]{32}")
 
 
 def read_manifest(folder: str) -> dict[str, Any]:
@@ -35,16 +40,36 @@ def read_output(folder: str, manifest: dict[str, Any], name: str) -> bytes:
 
 @dataclass
 class RunFolder:
+    """The folder that a run or an evaluation is about to write.
+
+    Attributes
+    ----------
+    uri : str
+    key : str
+        A digest of all that the results depend on.
+    overwrite : bool
+        Whether a different run may be replaced.
+    inputs : list of str
+        The files being read. None of them is replaced or deleted.
+    evaluation : bool
+        An evaluation may replace another, and never a run with its models.
+    continues : callable
+        Says from its manifest whether an unfinished run with another key is of this very study, as
+        when an earlier version began it.
+    """
+
     uri: str
     key: str
     overwrite: bool = False
     inputs: list[str] = field(default_factory=list)
     evaluation: bool = False
+    continues: Callable[[dict[str, Any]], bool] = lambda _: False
     earlier: dict[str, Any] | None = None
     token: bytes = field(default_factory=lambda: uuid.uuid4().hex.encode())
 
     def inspect(self) -> bool:
         """Refuse a folder that holds something else. True if it holds this very run, finished and whole."""
+        ownership.refuse_foreign(f"{self.uri}/{CLAIM}", TOKEN.fullmatch)
         present = [
             name for name in files.names(self.uri) if name not in WORKING and not name.startswith((".", MANIFEST + "."))
         ]
@@ -57,7 +82,8 @@ class RunFolder:
         self.earlier = read_manifest(self.uri)
         if self.evaluation and "evaluates" not in self.earlier:
             raise InputError(f"{self.uri} holds a run and its models. Write the evaluation to another folder.")
-        if self.earlier["key"] != self.key and not self.overwrite:
+        resumed = not self.earlier["finished"] and self.continues(self.earlier)
+        if self.earlier["key"] != self.key and not (self.overwrite or resumed):
             raise InputError(
                 f"{self.uri} holds a different run{'' if self.earlier['finished'] else ', unfinished or under way'}: "
                 "its study, its input files or the version of omistrata differ. Choose another folder, or pass "
@@ -82,25 +108,78 @@ class RunFolder:
         files.write(f"{self.uri}/{CLAIM}", self.token)
 
     def publish(self, manifest: dict[str, Any], outputs: dict[str, bytes]) -> None:
-        """Only files that an earlier manifest lists are ever removed."""
-        listed = {name: None if name.startswith(DRAWN) else files.digest(data) for name, data in outputs.items()}
-        stale = {name: None for name in read_manifest(self.uri)["outputs"] if name not in outputs and _is_output(name)}
-        self._write(MANIFEST, self._manifest(manifest, False, stale | listed))
+        """Replace the earlier run's files. At every step, the manifest has the checksum of each file of ours."""
+        earlier, checksums = _checksums(read_manifest(self.uri)), _digests(outputs)
+        replacement = Replacement.plan(self.uri, earlier, outputs, self.inputs)
+        self._write(MANIFEST, self._manifest(manifest, False, earlier))
+        _clear(replacement)
+        self._write(MANIFEST, self._manifest(manifest, False, checksums))
         for name, data in outputs.items():
             self._write(name, data)
-        for name in stale:
-            files.remove(f"{self.uri}/{name}")
-        self._write(MANIFEST, self._manifest(manifest, True, listed))
+        self._write(MANIFEST, self._manifest(manifest, True, checksums))
+        _tidy(self.uri, [*earlier, *outputs])
+
+    def remove_drafts(self) -> None:
+        """Remove the half-written outputs of killed runs."""
+        _tidy(self.uri, list(_checksums(read_manifest(self.uri))))
 
     def _write(self, name: str, data: bytes) -> None:
         if files.read_if_there(f"{self.uri}/{CLAIM}") != self.token:
             raise InputError(f"Another run has taken over {self.uri}, so this one stops. Give each run its own folder.")
         files.write(f"{self.uri}/{name}", data)
 
-    def _manifest(self, manifest: dict[str, Any], finished: bool, outputs: dict[str, Any]) -> bytes:
+    def _manifest(self, manifest: dict[str, Any], finished: bool, checksums: dict[str, str | None]) -> bytes:
         header = {"format": "omistrata-run", "format_version": FORMAT_VERSION, "finished": finished, "key": self.key}
-        return files.json_bytes(header | manifest | {"outputs": outputs})
+        return files.json_bytes(header | manifest | _listing(checksums))
+
+
+def replace_report(folder: str, key: str, drawn: dict[str, bytes]) -> None:
+    """Put a redrawn report and its figures in the place of those of the finished run with this `key`."""
+    manifest = read_manifest(folder)
+    if manifest["key"] != key or not manifest["finished"]:
+        raise InputError(f"Another run has taken over {folder}. Load it again.")
+    checksums = _checksums(manifest)
+    earlier = {name: checksum for name, checksum in checksums.items() if name.startswith(DRAWN)}
+    _clear(Replacement.plan(folder, earlier, drawn))
+    kept = {name: checksum for name, checksum in checksums.items() if name not in earlier}
+    files.write(f"{folder}/{MANIFEST}", files.json_bytes(manifest | _listing(kept | _digests(drawn))))
+    for name, data in drawn.items():
+        files.write(f"{folder}/{name}", data)
+    _tidy(folder, [*earlier, *drawn])
+
+
+def _digests(outputs: dict[str, bytes]) -> dict[str, str | None]:
+    return {name: files.digest(data) for name, data in outputs.items()}
+
+
+def _listing(checksums: dict[str, str | None]) -> dict[str, Any]:
+    """The manifest's keys that list the files."""
+    drawn = {name: checksum for name, checksum in checksums.items() if name.startswith(DRAWN)}
+    return {"drawn": drawn, "outputs": checksums | dict.fromkeys(drawn)}
+
+
+def _checksums(manifest: dict[str, Any]) -> dict[str, str | None]:
+    """The reverse of `_listing`."""
+    drawn = manifest.get("drawn", {})
+    return {name: drawn.get(name, checksum) for name, checksum in manifest["outputs"].items() if _is_output(name)}
 
 
 def _is_output(name: str) -> bool:
-    return name.startswith(("tasks/", "figures/")) and ".." not in name.split("/")
+    inside = name.startswith(("tasks/", "figures/")) and ".." not in name.split("/")
+    return inside or name in ("metrics.json", "report.html")
+
+
+def _clear(replacement: Replacement) -> None:
+    for sentence in replacement.clear():
+        warnings.warn(sentence, stacklevel=2)
+
+
+def _tidy(folder: str, outputs: list[str]) -> None:
+    """Remove the drafts of these outputs, and the folders that their removal has emptied."""
+    beside: dict[str, set[str]] = {}
+    for name in (*outputs, MANIFEST, CLAIM):
+        place, _, file = f"{folder}/{name}".rpartition("/")
+        beside.setdefault(place, set()).add(file)
+    for place in sorted(beside, reverse=True):
+        ownership.remove_drafts(place, beside[place].__contains__)
+        files.remove_if_empty(place)

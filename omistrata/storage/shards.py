@@ -78,7 +78,7 @@ class Shards(Omics):
         return {name: value for name, value in vars(self).items() if name != "features"}
 
     def block(self, index: int) -> np.ndarray:
-        data = _checked(self.folder, _part(index), self.checksums[index])
+        data = _checked(self.folder, part_name(index), self.checksums[index])
         tiles = [tile.to_numpy() for tile in pl.read_parquet(data).drop("feature")]
         return tiles[0] if len(tiles) == 1 else np.hstack(tiles)
 
@@ -99,11 +99,15 @@ def _checked(folder: str, name: str, checksum: str) -> bytes:
     return data
 
 
-def write_shards(folder: str, reading: Reading) -> Shards:
-    """Stream a file's chunks, of any size, into shards of one size."""
+def write_shards(folder: str, reading: Reading, origin: str | None = None) -> Shards:
+    """Stream a file's chunks, of any size, into shards of one size.
+
+    `origin` stands for the file's place and options. Later shards of the same origin supersede these.
+    """
     samples, notes, rows = reading.samples, reading.notes, block_rows(len(reading.samples))
     parts = enumerate(_resized(reading.chunks(), rows))
-    ids, checksums, empty = zip(*in_order(lambda part: _write_part(f"{folder}/{_part(part[0])}", *part[1]), parts, 2))
+    written = in_order(lambda part: _write_part(f"{folder}/{part_name(part[0])}", *part[1]), parts, 2)
+    ids, checksums, empty = zip(*written)
     features = pl.concat(ids).to_list()
     files.write(f"{folder}/{FEATURES}", listed := json.dumps(features).encode())
     header = {
@@ -113,6 +117,7 @@ def write_shards(folder: str, reading: Reading) -> Shards:
         "features_checksum": files.digest(listed),
         "features_per_shard": rows,
         "samples_per_tile": TILE_SAMPLES,
+        "origin": origin,
         "notes": notes,
         "sparse": reading.sparse,
         "samples": samples,
@@ -123,7 +128,7 @@ def write_shards(folder: str, reading: Reading) -> Shards:
     return Shards.open(folder)
 
 
-def _part(index: int) -> str:
+def part_name(index: int) -> str:
     return f"part-{index:05d}.parquet"
 
 
