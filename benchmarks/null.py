@@ -1,7 +1,8 @@
 """How often default studies claim something where the omics say nothing. Each rate should be 5% or less.
 
 A study has a classification, a regression and a survival task, which share its passes over the omics. In
-every other study the outcomes depend on age and stage, which the tasks name as covariates.
+every other study the outcomes depend on age and stage, which the tasks name as covariates. Settings are
+the defaults. Only the report's t-SNE is skipped: it would take half of the time, and no claim rests on it.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -149,7 +151,8 @@ def one_study(number, kinds, options):
     kind, adjusted = kinds[number % len(kinds)], number // len(kinds) % 2 == 1
     random = np.random.default_rng([options.seed, number])
     null = simulated(kind, random, adjusted) if kind in SIMULATED else shuffled(kind, random, options.data)
-    with tempfile.TemporaryDirectory() as scratch:
+    no_map = patch("sklearn.manifold.TSNE.fit_transform", lambda _, x: x[:, :2])
+    with tempfile.TemporaryDirectory() as scratch, no_map:
         folder = Path(scratch)
         results = omistrata.run(write_study(folder, null, adjusted), folder / "run", engine="local")
         about = {"omics": kind, "covariates": "with" if adjusted else "without"}

@@ -22,6 +22,7 @@ PENALTY = 0.5  # keeps the coefficient of a level without events finite
 MOST_LEVELS = 100
 FEWEST_VALUES_FOR_SPLINE = 8
 KNOTS = [0.05, 0.35, 0.65, 0.95]  # quantiles (Harrell, Regression Modeling Strategies, 2.4.6)
+MORE_KNOTS, MORE_KNOTS_FROM = [0.025, 0.1833, 0.3417, 0.5, 0.6583, 0.8167, 0.975], 400  # patients
 
 
 @dataclass
@@ -150,10 +151,10 @@ def _design(covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
 
 
 def _spline(values: np.ndarray) -> list[np.ndarray]:
-    """The natural cubic spline basis (Hastie et al., Elements of Statistical Learning, 5.2.1), standardised."""
+    """The natural cubic spline basis (Hastie et al., Elements of Statistical Learning, 5.2.1), made orthogonal."""
     values = (values - values.mean()) / values.std()
-    knots = np.unique(np.quantile(values, KNOTS))
+    knots = np.unique(np.quantile(values, KNOTS if len(values) < MORE_KNOTS_FROM else MORE_KNOTS))
     beyond = np.maximum(values - knots[-1], 0) ** 3
     cubics = [(np.maximum(values - knot, 0) ** 3 - beyond) / (knots[-1] - knot) for knot in knots[:-1]]
-    bends = [cubic - cubics[-1] for cubic in cubics[:-1]]
-    return [values, *(bend / bend.std() for bend in bends)]
+    basis = np.column_stack([values, *(cubic - cubics[-1] for cubic in cubics[:-1])])
+    return list(np.linalg.qr(basis - basis.mean(axis=0))[0].T * np.sqrt(len(values)))
