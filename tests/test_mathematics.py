@@ -198,12 +198,14 @@ def test_enrichment_is_fishers_test_and_probes_gain_nothing():
     random = np.random.default_rng(0)
     genes = [f"G{number}" for number in range(2000)]
     sets = [("many", "", genes[:200]), *((f"S{at}", "", genes[at::20]) for at in range(20))]
-    links = Links.of([[gene] for at, gene in enumerate(genes) for _ in range(40 if at < 200 else 1)], sets)
-    found = [links.test(links.best_genes(random.random(len(links.features)))) for _ in range(30)]
-    many = [row for rows in found for row in rows if row["gene_set"] == "many"]
-    assert 0.85 < np.mean([row["fold_enrichment"] for row in many]) < 1.15
-    assert sum(rows[0]["fdr"] < 0.05 for rows in found) <= 3
-    for row in found[0]:
-        both, size, chosen = row["overlap"], row["set_size"], row["selected"]
-        cells = [[both, size - both], [chosen - both, 2000 - size - chosen + both]]
-        assert row["p"] == pytest.approx(stats.fisher_exact(cells, alternative="greater").pvalue)
+
+    def tested(probes):
+        links = Links.of([[gene] for at, gene in enumerate(genes) for _ in range(probes if at < 200 else 1)], sets)
+        every = np.ones(len(links.features))
+        return links.test(links.best_genes(random.random(len(every)), every > 0), every)
+
+    assert sum(tested(40).p[0] < 0.05 for _ in range(30)) <= 3
+    plain = tested(1)
+    for both, size, p in zip(plain.overlap, [200] + [100] * 20, plain.p):
+        cells = [[both, size - both], [200 - both, 2000 - size - 200 + both]]
+        assert p == pytest.approx(stats.fisher_exact(cells, alternative="greater").pvalue)

@@ -71,6 +71,7 @@ def test_users_text_stays_text_with_18_classes_and_a_rank_of_one(browser, study,
     tasks = {
         "many": {"type": "classification", "target": "many", "methods": [lone]},
         "two": {"type": "classification", "target": "sex"},
+        "clusters": {"type": "clustering"},
     }
     study |= {
         "omics": {"mutation": tmp_path / "mutation.tsv"},

@@ -1,13 +1,28 @@
-"""Over-representation of gene sets among the genes behind the best biomarkers."""
+"""Over-representation of gene sets among the genes behind the best biomarkers.
+
+Some genes are picked more easily whatever they do: those that are often mutated, have many reads, or have many
+probes. As in goseq (Young et al. 2010), the probability of being picked is fitted as a rising function of that
+abundance. The steps of the isotonic fit are strata, and a set is compared with genes of the same strata, by the
+exact Cochran-Mantel-Haenszel test. With one stratum, this is Fisher's one-sided test.
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
 
 SMALLEST_SET, LARGEST_SET = 5, 500  # in measured genes
 MOST_GENES = 200  # or a tenth of the background, if that is fewer
+
+
+@dataclass
+class Enrichment:
+    """The tests of all sets of one collection. Each array has a value for each set."""
+
+    overlap: np.ndarray
+    expected: np.ndarray  # the mean overlap of as many genes of like abundance
+    p: np.ndarray
+    genes: list[list[str]]  # those of the overlap
 
 
 @dataclass
@@ -36,43 +51,72 @@ class Links:
         features, of_gene = np.array([(at, number[gene]) for at, gene in pairs], int).reshape(-1, 2).T
         return cls(np.array(list(number), str), features, of_gene, [one[:2] for one in kept], member)
 
-    def best_genes(self, importance: np.ndarray) -> np.ndarray:
-        """A gene's score is the chance that as many random features as it has would hold one as good as its best.
+    def best_genes(self, place: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+        """The genes whose best eligible feature comes first.
 
-        So a gene gains nothing from having many probes.
+        Parameters
+        ----------
+        place : ndarray of shape (n_features,)
+            Each feature's place among the biomarkers; lower is better.
+        eligible : ndarray of bool, of shape (n_features,)
+
+        Returns
+        -------
+        ndarray of int
+            Indices into `genes`, in rising order.
         """
-        linked = importance[self.features]
-        share = (len(linked) - np.searchsorted(np.sort(linked), linked) - 0.5) / max(len(linked), 1)
-        best = np.ones(len(self.genes))
-        np.minimum.at(best, self.of_gene, np.where(linked > 0, share, 1))
-        chance = 1 - (1 - best) ** np.bincount(self.of_gene, minlength=len(best))
-        order = np.argsort(chance, kind="stable")[: min(MOST_GENES, len(best) // 10)]
-        return order[best[order] < 1]
+        best = np.full(len(self.genes), np.inf)
+        np.minimum.at(best, self.of_gene, np.where(eligible, place, np.inf)[self.features])
+        order = np.argsort(best, kind="stable")[: min(MOST_GENES, len(best) // 10)]
+        return np.sort(order[np.isfinite(best[order])])
 
-    def test(self, chosen: np.ndarray) -> list[dict[str, Any]]:
-        """One-sided Fisher tests, with Benjamini-Hochberg FDR over every set. Sets with no overlap are not listed."""
-        from scipy import stats
+    def test(self, chosen: np.ndarray, abundance: np.ndarray) -> Enrichment:
+        """Test every set for holding more of the chosen genes than genes of like abundance would.
 
-        if not len(chosen) or not self.sets:
-            return []
-        hits, background = self.member[:, chosen].tocsr(), len(self.genes)
-        overlap, size = hits.sum(axis=1), self.member.sum(axis=1)
-        cases, case = np.unique(np.c_[overlap, size], axis=0, return_inverse=True)
-        p = stats.hypergeom.sf(cases[:, 0] - 1, background, cases[:, 1], len(chosen)).clip(0, 1)[case]
-        fdr, names = stats.false_discovery_control(p), self.genes[chosen]
-        return [
-            {
-                "gene_set": self.sets[at][0],
-                "description": self.sets[at][1],
-                "overlap": int(overlap[at]),
-                "set_size": int(size[at]),
-                "selected": len(chosen),
-                "background": background,
-                "fold_enrichment": float(overlap[at] * background / size[at] / len(chosen)),
-                "p": float(p[at]),
-                "fdr": float(fdr[at]),
-                "genes": names[np.sort(hits.indices[hits.indptr[at] : hits.indptr[at + 1]])].tolist(),
-            }
-            for at in np.argsort(p, kind="stable")
-            if overlap[at]
-        ]
+        Parameters
+        ----------
+        chosen : ndarray of int
+            From `best_genes`.
+        abundance : ndarray of shape (n_features,)
+            A gene's abundance is the sum over its features.
+        """
+        picked = np.zeros(len(self.genes), bool)
+        picked[chosen] = True
+        strata = _strata(np.bincount(self.of_gene, abundance[self.features], len(self.genes)), picked)
+        sizes, draws = np.bincount(strata), np.bincount(strata, picked).astype(int)
+        in_stratum = sparse.csr_array((np.ones(len(strata), int), (np.arange(len(strata)), strata)))
+        members = (self.member @ in_stratum).toarray()
+        hits = self.member[:, chosen].tocsr()
+        hits.sort_indices()
+        overlap, p = hits.sum(axis=1), np.ones(len(self.sets))
+        if len(met := np.flatnonzero(overlap)):
+            p[met] = _stratified_tail(overlap[met], members[met], sizes, draws)
+        genes = [names.tolist() for names in np.split(self.genes[chosen][hits.indices], hits.indptr[1:-1])]
+        return Enrichment(overlap, members @ (draws / sizes), p, genes)
+
+
+def _strata(abundance: np.ndarray, picked: np.ndarray) -> np.ndarray:
+    """Each gene's step in the isotonic regression of being picked on abundance."""
+    _, value, counts = np.unique(abundance, return_inverse=True, return_counts=True)
+    fitted = optimize.isotonic_regression(np.bincount(value, picked) / counts, weights=counts).x
+    return np.unique(fitted, return_inverse=True)[1][value]
+
+
+def _stratified_tail(overlap: np.ndarray, members: np.ndarray, sizes: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """For each set, P(a sum of hypergeometric counts ≥ overlap).
+
+    Stratum s has sizes[s] genes, of which draws[s] are picked and members[set, s] are in the set.
+    """
+    from scipy import stats
+
+    most = int(overlap.max())
+    at_least = np.zeros((len(overlap), most + 1))  # column k is P(the sum so far ≥ k)
+    at_least[:, 0] = 1
+    for stratum in np.flatnonzero(draws):
+        cases, case = np.unique(members[:, stratum], return_inverse=True)
+        counts = np.arange(min(cases[-1], draws[stratum]) + 1)
+        probabilities = np.exp(stats.hypergeom.logpmf(counts, sizes[stratum], cases[:, None], draws[stratum]))
+        before, at_least = at_least, np.zeros_like(at_least)
+        for count in counts:
+            at_least += probabilities[case, count, None] * before[:, np.maximum(np.arange(most + 1) - count, 0)]
+    return at_least[np.arange(len(overlap)), overlap].clip(0, 1)

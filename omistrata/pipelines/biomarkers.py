@@ -1,4 +1,4 @@
-"""Attributions as tables of biomarkers, and the gene sets that the best of them fall in."""
+"""Tests and attributions as tables of biomarkers, and the gene sets that the best of them fall in."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,18 @@ import numpy as np
 import polars as pl
 
 from omistrata.errors import InputError, examples
+from omistrata.models.association import Association
 from omistrata.models.enrichment import Links
+from omistrata.models.marker_ranking import (
+    FDR,
+    false_discovery_rates,
+    rank_markers,
+    shortlist,
+    stability,
+    unusual_importance,
+)
 from omistrata.pipelines.cohort import Cohort
+from omistrata.pipelines.design import Entry
 from omistrata.pipelines.explain import Tally
 from omistrata.storage.annotations import read_gene_map, read_gene_sets, unversioned
 from omistrata.study import Study
@@ -40,36 +50,118 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
     return found
 
 
-def biomarker_tables(label: str, tally: Tally, cohort: Cohort, gene_sets: GeneSets) -> dict[str, list[pl.DataFrame]]:
-    """Importance is the mean absolute SHAP value over patients and outputs."""
-    overall, by_class, enriched = [], [], []
-    outputs = pl.Series(tally.outputs)
-    for name, size in tally.size.items():
-        features, trend, size = (
-            pl.Series(cohort.layers[name].omics.features),
-            tally.trend[name],
-            size / tally.patients,
-        )
-        main = np.ones(len(size), int) if len(outputs) == 2 else size.argmax(axis=1)
-        stability = tally.in_top[name] / tally.folds if tally.folds > 1 else np.full(len(size), np.nan)
-        columns = {"omics": name, "feature": features, "importance": size.mean(axis=1), "output": outputs[main]}
-        columns |= {"direction": np.sign(trend[np.arange(len(size)), main]).astype(np.int8), "stability": stability}
-        overall.append(pl.DataFrame(columns, nan_to_null=True))
-        for at, output in enumerate(tally.outputs if len(outputs) > 1 else ()):
-            best = np.argpartition(-size[:, at], min(LISTED_BY_CLASS, len(size)) - 1)[:LISTED_BY_CLASS]
-            columns = {"output": output, "omics": name, "feature": features[best], "importance": size[best, at]}
-            by_class.append(pl.DataFrame(columns | {"direction": np.sign(trend[best, at]).astype(np.int8)}))
-        for (omics, file), links in gene_sets.links.items():
-            if omics == name and (rows := links.test(links.best_genes(size.mean(axis=1)))):
-                enriched.append(pl.DataFrame([{"omics": name, "collection": file} | row for row in rows]))
+def biomarker_tables(
+    entry: Entry, tally: Tally, omics_add: bool, cohort: Cohort, gene_sets: GeneSets
+) -> dict[str, pl.DataFrame]:
+    """One method's tables of biomarkers and gene sets, by name.
 
-    def joined(parts: list[pl.DataFrame], by: str = "importance") -> list[pl.DataFrame]:
-        ordered = pl.concat(parts).sort(by, descending=by == "importance", maintain_order=True) if parts else None
-        return [] if ordered is None else [ordered.select(pl.lit(label).alias("method"), pl.all())]
+    Nothing is a finding unless `omics_add`. Clusters come from the features that are tested against them, so
+    there the p-values only rank: they give no FDR, and the gene sets are those of the leading features.
+    """
+    features = pl.concat(
+        pl.DataFrame({"omics": name, "feature": cohort.layers[name].omics.features}) for name in tally.associations
+    )
+    overall = _overall(features, tally, omics_add)
+    by_class = _by_class(features, tally, omics_add) if len(tally.outputs) > 1 else pl.DataFrame()
+    clustering = entry.aims.type == "clustering"
+    enrichment = _enrichment(overall, pl.col("fdr") < FDR if clustering else pl.col("finding"), tally, gene_sets)
+    tables = {"biomarkers": overall.sort("place").drop("place"), "biomarkers_by_class": by_class}
+    if clustering:
+        unclaimed = {"fdr": pl.lit(None, pl.Float64), "stability": pl.lit(None, pl.Float64)}
+        tables = {name: table.with_columns(**unclaimed).select(table.columns) for name, table in tables.items()}
+    tables["enrichment"] = enrichment
+    if tally.latents:
+        tables["latent_biomarkers"] = pl.concat(tally.latents).sort("importance", descending=True, maintain_order=True)
+    label = pl.lit(entry.label).alias("method")
+    return {name: table.select(label, pl.all()) for name, table in tables.items() if table.height}
 
-    return {
-        "biomarkers": [table.with_columns(approximate=not tally.exact) for table in joined(overall)],
-        "biomarkers_by_class": joined(by_class),
-        "latent_biomarkers": joined(tally.latents),
-        "enrichment": joined(enriched, "p"),
+
+def _shap(sums: dict[str, np.ndarray], tally: Tally) -> np.ndarray:
+    """Means over the explained patients, features × outputs. They are 0 for an omics that no model used."""
+    parts = [
+        sums.get(name, np.zeros((len(tests.log_p), len(tally.outputs)), np.float32))
+        for name, tests in tally.associations.items()
+    ]
+    return np.vstack(parts) / max(tally.patients, 1)
+
+
+def _omics_index(tally: Tally) -> np.ndarray:
+    return np.repeat(np.arange(len(tally.associations)), [len(one.log_p) for one in tally.associations.values()])
+
+
+def _overall(features: pl.DataFrame, tally: Tally, omics_add: bool) -> pl.DataFrame:
+    """A row for each feature, in the order of the omics. `output` and `direction` are the test's where it passes."""
+    tests = Association.join(list(tally.associations.values()))
+    size, trend = _shap(tally.size, tally), _shap(tally.trend, tally)
+    log_p, importance, rows = tests.overall_log_p, size.mean(axis=1), np.arange(len(size))
+    fdr = false_discovery_rates(log_p)
+    from_test, best_test = (fdr < FDR) | (importance == 0), tests.log_p.argmin(axis=1)
+    output = np.where(from_test, best_test, size.argmax(axis=1))
+    if len(tally.outputs) == 2:
+        output = np.ones(len(size), int)
+    order = rank_markers(log_p, fdr, importance, unusual_importance(importance, _omics_index(tally)), len(log_p))
+    columns = {
+        "importance": importance,
+        "output": pl.Series(tally.outputs)[output],
+        "direction": np.where(from_test, tests.sign[rows, best_test], np.sign(trend[rows, output])).astype(np.int8),
+        "stability": stability(tests, fdr),
+        "approximate": np.full(len(size), not tally.exact),
+        "p": np.exp(log_p),
+        "fdr": fdr,
+        "finding": (fdr < FDR) & omics_add,
+        "place": np.argsort(order),
     }
+    return features.hstack(pl.DataFrame(columns, nan_to_null=True))
+
+
+def _by_class(features: pl.DataFrame, tally: Tally, omics_add: bool) -> pl.DataFrame:
+    """Each class against the rest. The FDR is over all classes, omics and features."""
+    tests = Association.join(list(tally.associations.values()))
+    size, trend = _shap(tally.size, tally), _shap(tally.trend, tally)
+    log_p, sign, omics = tests.log_p.astype(float), tests.sign, _omics_index(tally)
+    fdr, count = false_discovery_rates(log_p), log_p.size
+    if len(tally.outputs) == 2:
+        log_p, fdr, sign = np.hstack([log_p, log_p]), np.hstack([fdr, fdr]), np.hstack([-sign, sign])
+    parts = []
+    for at, output in enumerate(tally.outputs):
+        unusual = unusual_importance(size[:, at], omics)
+        rows = shortlist(log_p[:, at], unusual, omics, 10 * LISTED_BY_CLASS)
+        rows = rows[rank_markers(log_p[rows, at], fdr[rows, at], size[rows, at], unusual[rows], count)]
+        passes, importance = fdr[rows, at] < FDR, size[rows, at]
+        direction = np.where(passes | (importance == 0), sign[rows, at], np.sign(trend[rows, at])).astype(np.int8)
+        columns = {"importance": importance, "direction": direction, "p": np.exp(log_p[rows, at])}
+        columns |= {"fdr": fdr[rows, at], "finding": passes & omics_add}
+        table = features[rows].hstack(pl.DataFrame(columns)).select(pl.lit(output).alias("output"), pl.all())
+        parts.append(table.filter(pl.int_range(pl.len()).over("omics") < LISTED_BY_CLASS).with_row_index("place"))
+    return pl.concat(parts).sort("finding", "place", descending=[True, False], maintain_order=True).drop("place")
+
+
+def _enrichment(overall: pl.DataFrame, eligible: pl.Expr, tally: Tally, gene_sets: GeneSets) -> pl.DataFrame:
+    """The FDR is over the sets of every omics and file that has a gene to test. Sets with no overlap are not listed."""
+    parts = []
+    for (name, file), links in gene_sets.links.items():
+        own = overall.filter(omics=name).select("place", eligible=eligible)
+        if not own.height or not links.sets:
+            continue
+        if len(chosen := links.best_genes(own["place"].to_numpy(), own["eligible"].to_numpy())):
+            found = links.test(chosen, tally.associations[name].abundance)
+            columns = {
+                "omics": name,
+                "collection": file,
+                "gene_set": [gene_set for gene_set, _ in links.sets],
+                "description": [description for _, description in links.sets],
+                "overlap": found.overlap,
+                "set_size": links.member.sum(axis=1),
+                "selected": len(chosen),
+                "background": len(links.genes),
+                "fold_enrichment": found.overlap / np.maximum(found.expected, 1e-300),
+                "p": found.p,
+                "fdr": np.nan,
+                "genes": pl.Series(found.genes, dtype=pl.List(pl.String)),
+            }
+            parts.append(pl.DataFrame(columns, schema_overrides={"selected": pl.Int64, "background": pl.Int64}))
+    if not parts:
+        return pl.DataFrame()
+    table = pl.concat(parts)
+    table = table.with_columns(fdr=false_discovery_rates(table["p"].log().to_numpy()))
+    return table.filter(pl.col("overlap") > 0).sort("p", maintain_order=True)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from omistrata.actors.engine import Job
+from omistrata.models.association import Association
 from omistrata.models.attribution import Attribution, Importance, Summary
 from omistrata.models.codebook import Encoder
 from omistrata.models.lens import Credit
@@ -19,39 +20,32 @@ from omistrata.pipelines.runner import Ask, Runner
 from omistrata.pipelines.select import Trained
 
 EXACT_PATIENTS, APPROXIMATE_PATIENTS, LATENT_PATIENTS = 64, 24, 12  # explained in each fold
-STABLE_TOP = 100  # or a tenth of the features, if that is fewer
 LATENT_FEATURES = 20
 
 
 @dataclass
 class Tally:
-    """One entry's attributions, added up over folds. Each array is features × outputs, by omics."""
+    """One entry's attributions, added up over folds, and its tests. Each array is features × outputs, by omics."""
 
     outputs: list[str]
     exact: bool
     size: dict[str, np.ndarray] = field(default_factory=dict)
     trend: dict[str, np.ndarray] = field(default_factory=dict)
-    in_top: dict[str, np.ndarray] = field(default_factory=dict)
+    associations: dict[str, Association] = field(default_factory=dict)
     patients: int = 0
-    folds: int = 0
     latents: list[pl.DataFrame] = field(default_factory=list)
 
-    def add(self, summaries: dict[str, Summary], patients: int, features: int) -> None:
-        self.patients, self.folds = self.patients + patients, self.folds + 1
-        sizes = {name: summary.size.sum(axis=1) for name, summary in summaries.items()}
-        joined, top = np.concatenate([[0], *sizes.values()]), max(1, min(STABLE_TOP, features // 10))
-        least = max(np.partition(joined, -min(top, len(joined)))[-min(top, len(joined))], 1e-30)
+    def add(self, summaries: dict[str, Summary], patients: int) -> None:
+        self.patients += patients
         for name, summary in summaries.items():
-            for total, part in (
-                (self.size, summary.size),
-                (self.trend, summary.trend),
-                (self.in_top, 1 * (sizes[name] >= least)),
-            ):
-                total[name] = total.get(name, 0) + part
+            self.size[name] = self.size.get(name, 0) + summary.size
+            self.trend[name] = self.trend.get(name, 0) + summary.trend
 
 
-def explain(trained: dict[Unit, Trained], tallies: dict[Entry, Tally], runner: Runner) -> None:
-    """Add these units to their entries' tallies."""
+def explain(
+    trained: dict[Unit, Trained], tests: dict[tuple[Unit, str], Ask], tallies: dict[Entry, Tally], runner: Runner
+) -> None:
+    """Add these units to their entries' tallies. `tests` are asked in the same pass, by unit and omics."""
     models = {unit: one.model for unit, one in trained.items() if unit.entry.requested and unit.fold.split.repeat < 2}
     rows = {unit: some for unit, model in models.items() if len(some := _explained(unit, model))}
     jobs: dict[object, Job] = {
@@ -72,6 +66,7 @@ def explain(trained: dict[Unit, Trained], tallies: dict[Entry, Tally], runner: R
     }
     for (unit, name), (_, some) in latents.items():
         asks[unit, name, "latent"] = _asks(unit, credits[unit, name][1:], some)[name]
+    asks |= {(unit, name, "test"): ask for (unit, name), ask in tests.items()}
     summaries = runner.scan("attribute", asks)
     for unit, model in models.items():
         outputs = model.classes or [{"survival": "risk"}.get(model.type, "value")]
@@ -83,7 +78,9 @@ def explain(trained: dict[Unit, Trained], tallies: dict[Entry, Tally], runner: R
                 for (owner, name, kind), summary in summaries.items()
                 if owner is unit and kind == "output"
             }
-            tally.add(found, len(rows[unit]), sum(unit.fold.views[name].omics.width for name in unit.features))
+            tally.add(found, len(rows[unit]))
+    for unit, name in tests:
+        tallies[unit.entry].associations[name] = summaries[unit, name, "test"]
     for (unit, name), (_, some) in latents.items():
         table = _latent_table(unit, name, credits[unit, name][0], summaries[unit, name, "latent"], len(some))
         tallies[unit.entry].latents.append(table)

@@ -75,12 +75,9 @@ def task_evidence(task: str, design: Design, findings: Findings, gene_sets: Gene
                 else {f"{name}_{at}": x.astype(np.float32) for at, x in enumerate(part.T, 1)}
             )
         evidence.add("embeddings", pl.DataFrame(columns, nan_to_null=True))
-        for name, tables in (
-            biomarker_tables(entry.label, findings.tallies[entry], cohort, gene_sets).items()
-            if entry in findings.tallies
-            else ()
-        ):
-            for table in tables:
+        if entry in findings.tallies:
+            omics_add = evidence.metrics["methods"][entry.label].get("omics_add", False)
+            for name, table in biomarker_tables(entry, findings.tallies[entry], omics_add, cohort, gene_sets).items():
                 evidence.add(name, table)
     return evidence
 

@@ -16,6 +16,7 @@ from omistrata.pipelines.folds import Unit
 from omistrata.pipelines.held_out import HeldOut, predict_held_out
 from omistrata.pipelines.project import project
 from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.score_tests import score_tests
 from omistrata.pipelines.select import Trained, select
 
 ROUND_BYTES = 1.5e9
@@ -57,11 +58,11 @@ def fit_rounds(
 def train(design: Design, runner: Runner, explained: bool) -> Findings:
     findings = Findings()
     for trained in fit_rounds(design, design.entries, [*design.splits, design.final], runner):
-        _collect(trained, findings, runner, explained)
+        _collect(design, trained, findings, runner, explained)
     return findings
 
 
-def _collect(trained: dict[Unit, Trained], findings: Findings, runner: Runner, explained: bool) -> None:
+def _collect(design: Design, trained: dict[Unit, Trained], findings: Findings, runner: Runner, explained: bool) -> None:
     for unit, held_out in predict_held_out(trained, runner).items():
         findings.held_out.setdefault(unit.entry, {})[unit.fold.split] = held_out
     for unit, one in trained.items():
@@ -69,6 +70,6 @@ def _collect(trained: dict[Unit, Trained], findings: Findings, runner: Runner, e
         for name, rows in one.tables.items():
             findings.tables.setdefault(unit.entry, {}).setdefault(name, []).extend(where | row for row in rows)
     if explained:
-        explain(trained, findings.tallies, runner)
+        explain(trained, score_tests(design, trained, findings.held_out), findings.tallies, runner)
     if final := {unit: one for unit, one in trained.items() if unit.fold.split.final}:
         findings.embeddings, findings.exported = embed(final, runner), export(final, runner)
