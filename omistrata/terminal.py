@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from omistrata.pipelines.results import Results
-from omistrata.report.wording import groups_sentence, omics_add, omics_verdict, score, score_name, verdict
+from omistrata.report.wording import comparisons, groups_sentence, score, score_name
 
 
 def _console() -> Console:
@@ -20,15 +20,6 @@ def _table(*columns: str) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
 
 
-def _comparisons(task: dict[str, Any], scores: dict[str, Any]) -> list[str]:
-    """Whether the omics add, by how much, and the lead over the baseline, which counts only if they do."""
-    if "no omics" not in scores.get("versus", {}):
-        return ["", "", ""]
-    added, gain = (scores["versus"][name][task["primary"]] for name in ("no omics", "baseline"))
-    shown = omics_add(task, scores) or verdict(gain) < 0
-    return [omics_verdict(task, scores), score(added, signed=True), score(gain, signed=True) if shown else "–"]
-
-
 def show_scores(results: Results) -> None:
     console = _console()
     table = _table("task", "method", "score", "value (95% interval)", "omics add", "over no omics", "over baseline")
@@ -36,7 +27,7 @@ def show_scores(results: Results) -> None:
         primary = task["primary"]
         for label, scores in (task["methods"] | task["references"]).items():
             if label != "missing omics":
-                table.add_row(name, label, score_name(primary), score(scores[primary]), *_comparisons(task, scores))
+                table.add_row(name, label, score_name(primary), score(scores[primary]), *comparisons(task, scores))
     console.print(table)
     for name, task in results.metrics["tasks"].items():
         for label, scores in task["methods"].items():

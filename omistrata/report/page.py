@@ -65,6 +65,7 @@ def draw(saved: Saved) -> dict[str, bytes]:
         "score": wording.score,
         "score_name": wording.score_name,
         "p": wording.p_value,
+        "comparisons": wording.comparisons,
         "count": "{:,}".format,
     }
     cohort = saved.metrics["cohort"]
@@ -72,7 +73,7 @@ def draw(saved: Saved) -> dict[str, bytes]:
         manifest=saved.manifest,
         cohort=cohort,
         tasks=tasks,
-        methods_paragraph=wording.methods_paragraph(saved.manifest, cohort),
+        methods_paragraph=wording.methods_paragraph(saved.manifest, saved.metrics),
     )
     return outputs | {"report.html": page.encode()}
 
@@ -147,9 +148,10 @@ def _performance(saved: Saved, name: str, label: str) -> Drawn:
         yield "agreement", "Held-out predictions against the true values.", performance.agreement(table)
     elif task["type"] == "survival":
         unit = saved.manifest["study"]["tasks"][name]["time"][0]
+        unadjusted = f" The groups also reflect {', '.join(task['covariates'])}." if task["covariates"] else ""
         yield (
             "kaplan-meier",
-            "Kaplan-Meier curves of held-out patients, with 95% bands.",
+            f"Kaplan-Meier curves of held-out patients, with 95% bands.{unadjusted}",
             performance.kaplan_meier(saved.of(name, "kaplan_meier", label), unit),
         )
         if (cox := saved.of(name, "cox", label)).height:

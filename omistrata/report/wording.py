@@ -47,11 +47,18 @@ def omics_add(task: dict[str, Any], scores: dict[str, Any]) -> bool:
     return bool(scores.get("omics_add", verdict(scores["versus"]["no omics"][task["primary"]]) > 0))
 
 
-def omics_verdict(task: dict[str, Any], scores: dict[str, Any]) -> str:
-    """Whether the omics add, in a word."""
+def comparisons(task: dict[str, Any], scores: dict[str, Any]) -> list[str]:
+    """Table cells: whether the omics add, by how much, and the lead over the baseline, which counts only then."""
+    if "no omics" not in scores.get("versus", {}):
+        return ["", "", ""]
+    added, gain = (scores["versus"][name][task["primary"]] for name in ("no omics", "baseline"))
     if omics_add(task, scores):
-        return "yes"
-    return "no, worse" if verdict(scores["versus"]["no omics"][task["primary"]]) < 0 else "no"
+        return ["yes", score(added, True), score(gain, True)]
+    return [
+        "no, worse" if verdict(added) < 0 else "no",
+        score(added, True),
+        score(gain if verdict(gain) < 0 else None, True),
+    ]
 
 
 def summary(task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
@@ -135,8 +142,9 @@ def _permutation_sentence(scores: dict[str, Any]) -> list[str]:
     return [f"A permutation test with {found['permutations']:,} refits gives {_p_equals(found['p'])}{groups}."]
 
 
-def methods_paragraph(manifest: dict[str, Any], cohort: dict[str, Any], tested: bool = True) -> str:
-    """`tested` is false for an older run, whose intervals were plain and whose claims rested on them."""
+def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
+    cohort = metrics["cohort"]
+    tested = any("omics_add" in scores for task in metrics["tasks"].values() for scores in task["methods"].values())
     study, version = manifest["study"], manifest["versions"]["omistrata"]
     intervals = (
         "Intervals are 95% bootstrap intervals over patients, given the fitted models, with Jeffreys' prior at the "
