@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from omistrata.actors.local import LocalEngine
 from omistrata.errors import InputError, examples, suggest
@@ -87,7 +86,8 @@ class _OmicsEstimator(BaseEstimator):
     """X is a dict of data frames, a MuData, the result of `as_frame`, or a single matrix.
 
     `method` is a name, or a dict as in a study file. `covariates` names columns of X's "clinical" part.
-    Results come in the order of X's patients. A pandas y is matched to their ids.
+    Results come in the order of X's patients. A pandas y is matched to their ids. A patient who has no usable
+    omics gets no call (NaN, a class of None, or cluster -1), and `score` leaves them out.
     """
 
     _type: ClassVar[str]
@@ -151,13 +151,22 @@ class _OmicsEstimator(BaseEstimator):
         if not given:
             raise InputError(f"X has none of the model's omics: {examples(self.assays_)}.")
         cohort = _cohort(patients, given, clinical, list(self.numeric_))
-        cohort = replace(cohort, layers={name: layer for name, layer in cohort.layers.items() if layer.present.any()})
         with one_core_each():
             newcomers = Newcomers.of(cohort, self.assays_, Runner(LocalEngine()), warnings.warn)
             covariates = read_covariates(list(self.numeric_), cohort, self.numeric_)
             newcomers.check_covariates(self.model_, covariates)
-            columns = self.model_.columns(newcomers.inputs(self.model_, self.omics_, covariates))
-        return pl.DataFrame(columns).to_pandas().set_index(patients)
+            inputs = newcomers.inputs(self.model_, self.omics_, covariates)
+            table = newcomers.table(self.model_, inputs, self._aims().coverage)
+        return table.to_pandas().set_index(patients)
+
+    def _called(self, X: Any, *given: Any) -> list[Any]:
+        """The predictions, and the same rows of each of `given`, for the patients who get a call."""
+        predicted, patients = self.predict(X), _parts(X)[0]
+        if not (called := ~pd.isna(predicted)).any():
+            raise InputError("No patient has omics that the model can use, so there is nothing to score.")
+        matched = [None if one is None else np.asarray(_matched(X, patients, one)) for one in given]
+        check_consistent_length(predicted, *matched)
+        return [None if one is None else one[called] for one in (predicted, *matched)]
 
     def _columns_needed(self) -> dict[str, str]:
         return {"type": self._type, "target": "y"}
@@ -184,11 +193,13 @@ class OmicsClassifier(ClassifierMixin, _OmicsEstimator):
         return self.predict_table(X)[[f"p_{name}" for name in self.classes_]].to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        probabilities = self.predict_proba(X)
+        best, no_call = self.classes_[probabilities.argmax(axis=1)], np.isnan(probabilities).any(axis=1)
+        return np.where(no_call, np.array(None), best) if no_call.any() else best
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return super().score(X, _matched(X, _parts(X)[0], y), sample_weight)
+        predicted, y, weights = self._called(X, y, sample_weight)
+        return accuracy_score(y, predicted.astype(self.classes_.dtype), sample_weight=weights)
 
 
 class OmicsRegressor(RegressorMixin, _OmicsEstimator):
@@ -205,7 +216,8 @@ class OmicsRegressor(RegressorMixin, _OmicsEstimator):
         return self.predict_table(X)["predicted"].to_numpy()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return super().score(X, _matched(X, _parts(X)[0], y), sample_weight)
+        predicted, y, weights = self._called(X, y, sample_weight)
+        return r2_score(y, predicted, sample_weight=weights)
 
 
 class OmicsSurvival(_OmicsEstimator):
@@ -255,7 +267,7 @@ class OmicsSurvival(_OmicsEstimator):
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C-index."""
-        risk, y = self.predict(X), _matched(X, _parts(X)[0], y)
+        risk, y = self._called(X, y)
         return float(concordance(np.ones((1, len(risk))), self._outcome(y, len(risk)), risk, np.zeros(len(risk)))[0])
 
 
@@ -281,4 +293,4 @@ class OmicsClusterer(ClusterMixin, _OmicsEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.predict_table(X)["cluster"].to_numpy().astype(int) - 1
+        return self.predict_table(X)["cluster"].fillna("0").to_numpy().astype(int) - 1

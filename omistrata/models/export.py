@@ -5,16 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.models.drift import DriftLimits
+from omistrata.models.imputation import Missingness
 from omistrata.models.matrix import Omics
 from omistrata.models.preparation import LARGEST_LOG, Preparation, Ranges
 from omistrata.models.records import digest, stored
 from omistrata.models.scaling import Scaler
 from omistrata.models.scan import Block, Question, View
+from omistrata.models.shifts import BEFORE_LOG, BY_SPREAD, FACTOR, OFFSET
+from omistrata.models.subspace import Subspace
 
 FAR = 10.0  # spreads; a value counts as no farther than this from its centre
 TYPICAL_FEATURES = 256  # of each block, for judging a sample's scale
 TELLING_FEATURES = 20
 SIGNED_FEATURES = 32
+PROBE_FEATURES = 2048
+CALIBRATION_PATIENTS = 1000
 
 
 @stored("sample-profile", fields="ranges distance")
@@ -52,6 +58,56 @@ class Scalers(Question):
         return Scaler(np.concatenate(steps, axis=2), np.concatenate(variances))
 
 
+def probe_of(width: int) -> np.ndarray:
+    """The features from which a sample's shifts and factors are estimated: all, or a fixed random choice."""
+    if width <= PROBE_FEATURES:
+        return np.arange(width)
+    return np.sort(np.random.default_rng(0).choice(width, PROBE_FEATURES, replace=False))
+
+
+@dataclass
+class Unscaled(Question):
+    """Some features' values before scaling, NaN where missing: features × every `stride`th column."""
+
+    features: np.ndarray
+    stride: int = 1
+
+    def ask(self, block: Block) -> list[np.ndarray]:
+        places, wanted = block.only(self.features)
+        return [wanted.prepared()[:, :: self.stride].copy()] if len(places) else []
+
+    def finish(self, total: list[np.ndarray], view: View) -> np.ndarray:
+        return np.vstack(total) if total else np.empty((0, len(view.columns[:: self.stride])), np.float32)
+
+
+@dataclass
+class Loadings(Question):
+    """Every feature's loadings, from the training patients' orthonormal principal component scores."""
+
+    scores: np.ndarray
+
+    def ask(self, block: Block) -> list[Subspace]:
+        part = Subspace.of(block.z_training, self.scores)
+        return [Subspace(part.loadings.astype(np.float16), part.noise)]
+
+    def finish(self, total: list[Subspace], view: View) -> Subspace:
+        return Subspace(np.vstack([part.loadings for part in total]), np.concatenate([part.noise for part in total]))
+
+
+@dataclass
+class Gaps(Question):
+    """How the training patients' values are missing."""
+
+    def ask(self, block: Block) -> list[tuple[np.ndarray, np.ndarray]]:
+        missing = np.isnan(block.raw())
+        counts = missing.sum(axis=1) if missing.any() else np.zeros(len(missing), int)
+        return [(counts, np.array([missing[counts > 0].sum(axis=0), missing[counts == 1].sum(axis=0)]))]
+
+    def finish(self, total: Any, view: View) -> Missingness:
+        by_feature, by_patient = zip(*total)
+        return Missingness.of(np.concatenate(by_feature), *np.sum(by_patient, axis=0))
+
+
 @dataclass
 class BackProject(Question):
     """Weights on features, from weights on training patients."""
@@ -81,7 +137,43 @@ def signatures(omics: Omics, columns: np.ndarray) -> list[str]:
     return [digest(row)[:16] if len(set(row)) >= SIGNED_FEATURES // 4 else "" for row in values]
 
 
-@stored("omics-reference", fields="features preparation scaler lengths unit_share farthest signatures")
+@stored("training-distribution", fields="subspace missingness probe limits")
+@dataclass
+class Distribution:
+    """How one omics' training samples vary, for checking new samples and imputing their missing features.
+
+    Attributes
+    ----------
+    subspace : Subspace
+        Of all features.
+    missingness : Missingness
+    probe : ndarray of int
+        The features that `limits` refer to.
+    limits : DriftLimits or None
+        None for mutations, and where the features or patients were too few.
+    """
+
+    subspace: Subspace
+    missingness: Missingness
+    probe: np.ndarray
+    limits: DriftLimits | None
+
+    @classmethod
+    def of(
+        cls, view: View, scaler: Scaler, subspace: Subspace, missingness: Missingness, probed: np.ndarray
+    ) -> "Distribution":
+        """`probed` holds training patients' unscaled values of the features `probe_of(view.omics.width)`."""
+        probe = probe_of(view.omics.width)
+        varied = scaler.steps[0, 1, probe] > 0
+        probe = probe[varied]
+        limits = DriftLimits.fit(probed[varied], scaler.take(probe), view.preparation)
+        noise = subspace.noise
+        if limits is not None:  # the components explain less of new patients than of those they were fitted to
+            noise = noise * max(limits.residual / float(noise[probe].mean()), 1)
+        return cls(Subspace(subspace.loadings, noise.astype(np.float16)), missingness, probe, limits)
+
+
+@stored("omics-reference", fields="features preparation scaler lengths unit_share farthest signatures distribution")
 @dataclass
 class Assay:
     """What a saved model knows of one omics."""
@@ -93,14 +185,46 @@ class Assay:
     unit_share: float  # of training samples with every value between 0 and 1
     farthest: float  # the greatest mean distance at which a sample is still on the training scale
     signatures: list[str]  # of the training samples
+    distribution: Distribution | None  # None in a model of format version 1
 
     @classmethod
-    def of(cls, view: View, scaler: Scaler, training: Profile) -> "Assay":
+    def of(cls, view: View, scaler: Scaler, training: Profile, distribution: Distribution) -> "Assay":
         distance = training.mean_distance
         farthest = max(2 * np.quantile(distance, 0.95), 1.25 * distance.max(), 1.5)
         share = float(training.ranges.unit.mean())
         seen = sorted(set(signatures(view.omics, view.columns)) - {""})
-        return cls(view.omics.features, view.preparation, scaler, view.lengths, share, float(farthest), seen)
+        return cls(
+            view.omics.features, view.preparation, scaler, view.lengths, share, float(farthest), seen, distribution
+        )
+
+    @property
+    def missingness(self) -> Missingness:
+        return self.distribution.missingness if self.distribution else Missingness.assumed(len(self.features))
+
+    @property
+    def subspace(self) -> Subspace:
+        """Where none was saved, the features count as independent."""
+        if self.distribution:
+            return self.distribution.subspace
+        gain = self.scaler.steps[0, 1]
+        variance = gain > 0 if len(self.scaler.steps) == 2 else self.scaler.variance * gain**2
+        return Subspace(np.empty((len(gain), 0), np.float32), variance.astype(np.float32))
+
+    @property
+    def probe(self) -> np.ndarray:
+        return self.distribution.probe if self.distribution else probe_of(len(self.features))
+
+    @property
+    def correctable(self) -> list[str]:
+        """The kinds of shift that may be undone.
+
+        Beta values are bounded and their level is biology; other omics' levels were evened out already.
+        """
+        if self.preparation.scaling == "sample" or self.preparation.needs_totals:
+            return []
+        if self.preparation.transform == "log":
+            return [BEFORE_LOG]
+        return [OFFSET, BEFORE_LOG, FACTOR, BY_SPREAD] if self.preparation.kind in ("continuous", "counts") else []
 
     def off_scale(self, profile: Profile) -> np.ndarray:
         """For each sample, why it cannot be on the training scale; empty if it can."""

@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.models.imputation import Imputation
 from omistrata.models.matrix import Omics
 from omistrata.models.preparation import Preparation
 from omistrata.models.scaling import Scaler, fit_scale
+from omistrata.models.shifts import Corrections
 
 
 @dataclass(eq=False)
@@ -28,6 +30,8 @@ class View:
     totals: np.ndarray | None = None  # of each column, for CPM and TPM
     moments: np.ndarray | None = None  # each column's mean and spread, for scaling by sample
     scaler: Scaler | None = None  # a saved model's; without one, it is fitted on the training columns
+    corrections: Corrections | None = None  # of new patients' shifts
+    imputation: Imputation | None = None  # of new patients' missing values; without one, they are 0 when scaled
 
 
 class Block:
@@ -53,6 +57,8 @@ class Block:
         if self.view.moments is not None:
             values -= self.view.moments[0]
             values /= self.view.moments[1]
+        if self.view.corrections is not None and self.view.scaler is not None:
+            values = self.view.corrections.apply(values, self.view.scaler.take(self.features))
         return values
 
     @cached_property
@@ -61,7 +67,10 @@ class Block:
         if self.view.scaler is None:
             return values, fit_scale(values, self.view.training, self.view.preparation)
         scaler = self.view.scaler.take(self.features)
-        return scaler.apply(values), scaler
+        if self.view.imputation is None:
+            return scaler.apply(values), scaler
+        missing = np.isnan(values)
+        return self.view.imputation.fill(scaler.apply(values), missing, self.features), scaler
 
     @property
     def z(self) -> np.ndarray:

@@ -88,7 +88,7 @@ class Applied:
                 f"{len(assay.features):,} features"
             )
             matrices[name].notes = [text]
-            (say if share == 1 else warn)(text + ("" if share == 1 else "; the others count as average"))
+            (say if share == 1 else warn)(text + ("" if share == 1 else "; the others are treated as missing"))
         listed = None
         if table is not None and (kinds or outcome):
             listed = join(matrices, table, header["samples"], id_column, [*kinds, *outcome])

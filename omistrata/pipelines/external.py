@@ -9,16 +9,20 @@ import numpy as np
 from omistrata import __version__
 from omistrata.errors import InputError, examples, suggest
 from omistrata.models.export import signatures
+from omistrata.models.lens import Inputs
 from omistrata.models.outcomes import Classes
+from omistrata.models.predictor import Model
 from omistrata.models.records import digest
 from omistrata.models.splits import Split
 from omistrata.pipelines import labels, outputs
 from omistrata.pipelines.applied import Applied, Say, open_bundle
 from omistrata.pipelines.cohort import Cohort
 from omistrata.pipelines.evaluate import Subjects, evaluate_task
-from omistrata.pipelines.held_out import HeldOut, judge
+from omistrata.pipelines.held_out import Columns, HeldOut
 from omistrata.pipelines.labels import Labels
+from omistrata.pipelines.newcomers import Newcomers, has_omics
 from omistrata.pipelines.results import Results, load
+from omistrata.pipelines.time_units import read_survival
 from omistrata.pipelines.validation import find_groups
 from omistrata.storage import files, ownership
 from omistrata.storage.run_folder import RunFolder
@@ -42,7 +46,8 @@ def evaluate(
     """Score every method of a task, and its frozen baseline, and write metrics, tables and a report to `out`.
 
     Inputs are as for `predict`. `columns` replaces the task's `target`, `time`, `event` or `event_value`,
-    where this cohort names them otherwise.
+    where this cohort names them otherwise. Times are converted where both columns' names state their unit.
+    Patients who have no usable omics are left out, and counted as `no_call`.
     """
     saved, out = open_bundle(run, task), files.absolute(out)
     header = saved.header
@@ -59,7 +64,31 @@ def evaluate(
         cohort, models = applied.cohort, {label: saved.model(label) for label in header["models"]}
         first = next(iter(models.values()))
         applied.newcomers.check_covariates(first, applied.covariates)
-        found = _in_model_classes(labels.read_labels(_as_present(settings, cohort), cohort), first.classes)
+        if settings.type == "survival":
+            trained_with = validated(Task, header["settings"], "evaluate").time or []
+            found, notes = read_survival(_as_present(settings, cohort), trained_with, cohort, first)
+        else:
+            found, notes = labels.read_labels(_as_present(settings, cohort), cohort), []
+        found = _in_model_classes(found, first.classes)
+        inputs = {
+            label: applied.newcomers.inputs(
+                model, header["methods"].get(label, list(header["omics"])), applied.covariates
+            )
+            for label, model in models.items()
+        }
+        called = {label: has_omics(inputs[label]) & found.known for label in header["methods"]}
+        if not (scored := [label for label in called if called[label].any()]):
+            raise InputError("No patient with the outcome has omics that the model can use.")
+        for label in [label for label in called if label not in scored]:
+            notes.append(f"left out the method {label!r}: no patient has its omics")
+            del models[label]
+        if no_call := int((found.known & ~(known := np.all([called[label] for label in scored], axis=0))).sum()):
+            notes.append(f"left out {no_call:,} patients without a call: they have no usable omics")
+        if not known.any():
+            raise InputError(f"No patient has omics for each of the methods {examples(scored)}. Give more omics.")
+        found = Labels(found.outcome, known, [*found.notes, *notes])
+        for note in notes:
+            warn(note)
         trained_on = _in_training(applied) & found.known
         if not (own := bool(trained_on[found.known].all())) and trained_on.any():
             found.known = found.known & ~trained_on
@@ -67,13 +96,12 @@ def evaluate(
             warn(note)
         split, judged = Split(1, 1, np.empty(0, int), np.flatnonzero(found.known)), {}
         for label, model in models.items():
-            used = header["methods"].get(label, list(header["omics"]))
-            inputs = applied.newcomers.inputs(model, used, applied.covariates).take(split.test)
-            hidden = [name for name in used if name in omics and label in header["methods"]]
-            judged[label] = {split: HeldOut(split.test, *judge(model, inputs, hidden))}
-        methods = {label: judged.pop(label) for label in header["methods"]}
+            hidden = [name for name in header["methods"].get(label, ()) if name in omics]
+            judged[label] = {split: _judge(applied.newcomers, model, inputs[label], split.test, hidden, saved.coverage)}
+        methods = {label: judged.pop(label) for label in scored}
         subjects = Subjects(cohort.samples, found, applied.covariates, find_groups(cohort, None), 0)
         evidence = evaluate_task(subjects, methods, judged)
+    evidence.metrics["no_call"] = no_call
     if own:
         evidence.metrics["training_patients"] = True
         evidence.metrics["warnings"].append("These are the model's own training patients, so every score is too good.")
@@ -89,6 +117,22 @@ def evaluate(
         outputs.result_files(manifest, outputs.describe_cohort(cohort, applied.assays), {header["task"]: evidence}),
     )
     return load(out)
+
+
+def _judge(
+    newcomers: Newcomers, model: Model, inputs: Inputs, rows: np.ndarray, hidden: list[str], coverage: float
+) -> HeldOut:
+    """The model's columns for these rows; the same without each of the `hidden` omics; and its members' columns."""
+
+    def columns(shown: Inputs) -> Columns:
+        return {
+            name: [values[row] for row in rows] if isinstance(values, list) else values[rows]
+            for name, values in newcomers.columns(model, shown, coverage).items()
+        }
+
+    without = {name: columns(inputs.only(set(hidden) - {name})) for name in hidden if len(hidden) > 1}
+    members = {name: model.describe(scores) for name, scores in model.predictor.members(inputs.take(rows)).items()}
+    return HeldOut(rows, columns(inputs), without, members)
 
 
 def _as_present(task: Task, cohort: Cohort) -> Task:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,22 @@ import polars as pl
 
 from omistrata.errors import InputError, examples
 from omistrata.models.covariates import Coding
-from omistrata.models.export import Apply, Assay, Profiles
+from omistrata.models.export import Apply, Assay
+from omistrata.models.imputation import DRAWS
 from omistrata.models.lens import Inputs, Lens, lenses_of
 from omistrata.models.matrix import Matrix
-from omistrata.models.records import find
+from omistrata.models.multiple_imputation import Columns, pooled_columns
+from omistrata.models.predictor import Model
+from omistrata.models.records import digest, find
 from omistrata.models.scan import View
 from omistrata.models.screening import Gather
 from omistrata.pipelines.cohort import Cohort
+from omistrata.pipelines.intake import Intake
 from omistrata.pipelines.runner import Ask, Runner
-from omistrata.pipelines.views import complete
+from omistrata.storage import ids
 from omistrata.storage.reading import Reading
 
-LEAST_COVERAGE = 0.5
+IMPUTED_VALUES = 2**24  # of all lenses, for the imputed patients who are predicted at a time
 IN_MEMORY = 2**27  # values; more wait in a temporary file
 
 
@@ -32,6 +36,14 @@ class Aligned(Matrix):
     @property
     def key(self) -> str:  # nothing of it is cached, so the content need not be hashed
         return str(id(self))
+
+    @property
+    def empty(self) -> list[int]:
+        """Only the empty samples of patients who have another. A patient with none keeps their row, without a call."""
+        if not (empty := set(super().empty)):
+            return []
+        measured = {ids.patient(sample) for at, sample in enumerate(self.samples) if at not in empty}
+        return [at for at in sorted(empty) if ids.patient(self.samples[at]) in measured]
 
 
 def align(name: str, reading: Reading, assay: Assay) -> Aligned:
@@ -56,11 +68,10 @@ def align(name: str, reading: Reading, assay: Assay) -> Aligned:
                 exact[places[taken]] |= lookup is lookups[0]
         read += len(features)
     values[~found] = 0 if reading.sparse else np.nan
-    if found.mean() < LEAST_COVERAGE and not (reading.sparse and found.any()):
+    if found.sum() < (fewest := assay.missingness.fewest) and not (reading.sparse and found.any()):
         raise InputError(
             f"{reading.uri} has {found.sum():,} of the {len(found):,} features that the model has for {name}, "
-            "and needs "
-            f"{LEAST_COVERAGE:.0%}.\n  the file has {examples(seen.head(5))}\n  the model has "
+            f"and needs {np.ceil(fewest):,.0f}.\n  the file has {examples(seen.head(5))}\n  the model has "
             f"{examples(known.head(5))}\n"
             "Use the same kind of ids, or leave this omics out."
         )
@@ -80,38 +91,24 @@ def _places(names: pl.Series) -> dict[str, int]:
 class Newcomers:
     cohort: Cohort
     views: dict[str, View]
+    assays: dict[str, Assay]
     runner: Runner
     warn: Callable[[str], None]
 
     @classmethod
     def of(cls, cohort: Cohort, assays: dict[str, Assay], runner: Runner, warn: Callable[[str], None]) -> "Newcomers":
-        """An omics on another scale is refused. A few such samples are treated as lacking it."""
-        views, shares = {}, {}
+        """An omics on another scale is refused. A few such samples, or sparse ones, are treated as lacking it."""
+        views, layers = {}, {}
         for name, layer in cohort.layers.items():
-            assay = assays[name]
             assert isinstance(layer.omics, Aligned)
-            views[name] = View(
-                layer.omics, layer.columns[layer.present], 0, assay.preparation, assay.lengths, scaler=assay.scaler
-            )
-            if assay.preparation.needs_totals and assay.preparation.scaling != "sample":
-                typical = np.exp2(assay.scaler.steps[0, 0].astype(float)) - 1
-                shares[name] = max(typical[layer.omics.found].sum() / (typical.sum() + 1e-9), 1e-3)
-        complete(views, runner, shares)
-        for name, profile in runner.scan(
-            "check", {name: (view, Profiles()) for name, view in views.items()}, keep=lambda _: False
-        ).items():
-            reasons, rows = assays[name].off_scale(profile), np.flatnonzero(cohort.layers[name].present)
-            if not (odd := reasons != "").any():
-                continue
-            span = f"{profile.ranges.low[odd].min():.4g} to {profile.ranges.high[odd].max():.4g}"
-            text = f"{name} is on another scale than in training, with values from {span}: {reasons[odd][0]}."
-            if 2 * odd.sum() >= len(odd):
-                raise InputError(f"{text} Give it in the units of the training file, or leave this omics out.")
-            warn(f"For {examples(cohort.samples[row] for row in rows[odd])}, {text} It was not used for them.")
-            cohort.layers[name].columns[rows[odd]] = -1
-        if any(len(view.columns) > cohort.layers[name].present.sum() for name, view in views.items()):
-            return cls.of(cohort, assays, runner, warn)
-        return cls(cohort, views, runner, warn)
+            patients = np.array(layer.omics.samples, object)
+            patients[layer.columns[layer.present]] = np.array(cohort.samples, object)[layer.present]
+            view = Intake(name, layer.omics, assays[name], patients, runner, warn).view(layer.columns[layer.present])
+            usable = np.isin(layer.columns, view.columns if view else [])
+            layers[name] = replace(layer, columns=np.where(usable, layer.columns, -1))
+            if view:
+                views[name] = view
+        return cls(replace(cohort, layers=layers), views, assays, runner, warn)
 
     def check_covariates(self, model: object, covariates: dict[str, np.ndarray]) -> None:
         for coding in find(model, Coding):
@@ -143,6 +140,59 @@ class Newcomers:
                     answers[lens].astype(float) @ lens.weights if weighted else answers[lens]
                 )
         return Inputs(size, values, present, covariates)
+
+    def columns(self, model: Model, inputs: Inputs, coverage: float) -> Columns:
+        """The model's output for every patient. `predict`, `evaluate` and the estimators all come through here.
+
+        `inputs` are of the whole cohort. Patients who lack unusually many features are imputed many times.
+        """
+        columns = model.columns(inputs)
+        imputed = np.zeros(inputs.size, bool)
+        for name, view in self.views.items():
+            if view.imputation is not None and name in inputs.present:
+                imputed[self.cohort.layers[name].present] |= (
+                    view.imputation.patients & inputs.present[name][self.cohort.layers[name].present]
+                )
+        if not imputed.any():
+            return columns
+        columns = {name: list(values) for name, values in columns.items()}
+        each = DRAWS * sum(values.shape[1] for values in inputs.values.values())
+        step, patients = max(IMPUTED_VALUES // max(each, 1), 1), np.flatnonzero(imputed)
+        for rows in np.split(patients, range(step, len(patients), step)):
+            for name, values in pooled_columns(model, self._draws(inputs, rows), DRAWS, coverage).items():
+                for row, value in zip(rows, values):
+                    columns[name][row] = value
+        return {name: own if isinstance(own[0], list) else np.array(own) for name, own in columns.items()}
+
+    def table(self, model: Model, inputs: Inputs, coverage: float) -> pl.DataFrame:
+        """`columns`, with nulls for the patients who have no omics that the model can use."""
+        table, called = pl.DataFrame(self.columns(model, inputs, coverage)), has_omics(inputs)
+        if called.all():
+            return table
+        self.warn(f"No call for {examples(np.array(self.cohort.samples)[~called])}: they have no usable omics.")
+        return table.select(pl.when(pl.Series(called)).then(pl.all()).name.keep())
+
+    def _draws(self, inputs: Inputs, rows: np.ndarray) -> Inputs:
+        """These patients, `DRAWS` times each. A patient's draws are seeded by their own values."""
+        drawn = inputs.take(np.repeat(rows, DRAWS))
+        for name, view in self.views.items():
+            lenses, assay = [lens for lens in drawn.values if lens.omics == name], self.assays[name]
+            if view.imputation is None or not lenses:
+                continue
+            assert isinstance(view.omics, Aligned)
+            places = np.cumsum(self.cohort.layers[name].present)[rows] - 1
+            binary = assay.scaler if assay.preparation.kind == "binary" and len(assay.scaler.steps) == 1 else None
+            for at in np.flatnonzero(inputs.present[name][rows] & view.imputation.patients[places]):
+                values = view.omics.values[:, view.columns[places[at]]]
+                seed = int(digest(np.nan_to_num(values[assay.probe])), 16)
+                for lens, move in zip(lenses, view.imputation.draw(places[at], np.isnan(values), lenses, binary, seed)):
+                    drawn.values[lens][at * DRAWS : (at + 1) * DRAWS] += move
+        return drawn
+
+
+def has_omics(inputs: Inputs) -> np.ndarray:
+    """Which patients have any of the model's omics, and so get a call."""
+    return np.any(list(inputs.present.values()), axis=0)
 
 
 def _question(lens: Lens) -> Any:

@@ -27,7 +27,7 @@ def predict(
     reasons: int = 0,
     out: files.Location | None = None,
 ) -> "pd.DataFrame":
-    """One row for each new patient.
+    """One row for each new patient. One who has no usable omics gets null outputs, and an empty `omics`.
 
     `run` is a run's folder, or a model's own. Each omics is a path, a dict of its study-file keys, a
     patients × features data frame or an AnnData. `clinical`, a path, a list of paths, such a dict or a
@@ -60,8 +60,12 @@ def predict_table(
         applied = Applied.read(saved, used, omics, clinical, say, warn)
         applied.newcomers.check_covariates(model, applied.covariates)
         inputs = applied.newcomers.inputs(model, used, applied.covariates)
-        columns = {"sample": applied.cohort.samples, "method": label} | model.columns(inputs)
-        columns["omics"] = [[name for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)]
+        columns: dict[str, Any] = {"sample": applied.cohort.samples, "method": label}
+        columns |= applied.newcomers.table(model, inputs, saved.coverage).to_dict()
+        columns["omics"] = pl.Series(
+            [[name for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)],
+            dtype=pl.List(pl.String),
+        )
         if reasons:
             columns["reasons"] = pl.Series(
                 top_reasons(model, inputs, applied.newcomers, reasons), dtype=pl.List(pl.String)

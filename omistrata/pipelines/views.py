@@ -53,10 +53,10 @@ class Viewer:
         return View(omics, columns, training, preparation, self.lengths)
 
 
-def complete(views: dict[Key, View], runner: Runner, coverage: dict[Key, float] | None = None) -> dict[Key, View]:
+def complete(views: dict[Key, View], runner: Runner, coverage: dict[Key, np.ndarray] | None = None) -> dict[Key, View]:
     """Add the sums over each sample's features that a view's preparation needs.
 
-    `coverage` is the share of a library that an omics' features are expected to hold.
+    `coverage` is, for each sample, the share of a library that its measured features are expected to hold.
     """
     whole = {key: replace(view, columns=np.arange(len(view.omics.samples)), training=0) for key, view in views.items()}
     asks = {key: (view, Totals()) for key, view in whole.items() if view.preparation.needs_totals}

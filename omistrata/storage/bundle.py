@@ -12,6 +12,7 @@ from omistrata.storage import files, records
 from omistrata.storage.migrations import MODEL_FORMAT_VERSION
 
 HEADER = "model.json"
+DEFAULT_COVERAGE = 0.9  # a header leaves out the settings that had their defaults
 
 
 def bundle_files(about: dict[str, Any], assays: dict[str, Assay], models: dict[str, Model]) -> dict[str, bytes]:
@@ -40,6 +41,11 @@ class Bundle:
         if not header.keys() >= {"task", "settings", "methods", "omics", "covariates", "samples", "assays", "models"}:
             raise InputError(f"{folder}/{HEADER} is corrupt. Copy the model again.")
         return cls(folder, header)
+
+    @property
+    def coverage(self) -> float:
+        """Of the prediction sets or intervals."""
+        return self.header["settings"].get("coverage", DEFAULT_COVERAGE)
 
     def assay(self, omics: str) -> Assay:
         return self._part("assays", omics, Assay)

@@ -58,6 +58,8 @@ def _from_version_1(tag: str, fields: Fields) -> StoredRecord:
         fields |= {"thresholds": np.full(len(fields["intercept"]), fields.pop("cutoff")), "n_omics": None}
     if tag == "normalisation":
         fields["library_size"] = 1e6
+    if tag == "omics-reference":
+        fields["distribution"] = None
     if tag == "model":
         scale = {"mean": fields.pop("mean"), "spread": fields.pop("spread"), "log_shift": None, "log_bias": 1.0}
         scale |= {"lowest": -np.inf, "highest": np.inf}
