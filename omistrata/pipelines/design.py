@@ -12,6 +12,7 @@ from omistrata.models.matrix import Omics
 from omistrata.models.splits import Split
 from omistrata.pipelines import labels, validation
 from omistrata.pipelines.cohort import Cohort, join
+from omistrata.pipelines.copies import group_cohort
 from omistrata.pipelines.labels import Labels
 from omistrata.pipelines.views import FEWEST_FOR_OMICS, Viewer
 from omistrata.storage.annotations import read_lengths
@@ -50,6 +51,7 @@ class Design:
     splits: list[Split] = field(default_factory=list)  # without the final fit
     basis: Basis = field(default_factory=Basis)
     seed: int = 0
+    patients: np.ndarray | None = None  # who each sample is from, where a group may hold several
 
     @property
     def final(self) -> Split:
@@ -82,11 +84,11 @@ def resolve(study: Study, omics: Mapping[str, Omics], clinical: Clinical | None)
     if column := validation.scheme_column(scheme):
         cohort = _keep(cohort, labels.categories(cohort.clinical, column) != "", f"no value of {column!r}")
     known = [labels.read_labels(task, cohort).known for task in study.tasks.values()]
-    cohort = _keep(cohort, np.any(known, axis=0), "no outcome in any task")
+    grouped = group_cohort(_keep(cohort, np.any(known, axis=0), "no outcome in any task"), scheme)
+    cohort, groups = grouped.cohort, grouped.groups
     tasks = {name: labels.read_labels(task, cohort) for name, task in study.tasks.items()}
     for task in study.tasks.values():
         labels.check_not_measured(task, cohort)
-    groups = validation.find_groups(cohort, scheme.group_column)
     splits = validation.make_splits(cohort, tasks, groups, scheme, study.seed)
     folds = len(splits) // scheme.repeats
     for name, found in tasks.items():
@@ -104,7 +106,7 @@ def resolve(study: Study, omics: Mapping[str, Omics], clinical: Clinical | None)
     entries = [
         entry for name, task in study.tasks.items() for entry in _entries(name, task, tasks[name], cohort, study)
     ]
-    design = Design(cohort, viewers, entries, groups, splits, study.basis, study.seed)
+    design = Design(cohort, viewers, entries, groups, splits, study.basis, study.seed, grouped.patients)
     check_omics(design)
     return design
 

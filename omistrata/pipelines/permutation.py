@@ -1,12 +1,13 @@
 """The permutation test: shuffle the outcomes, and refit every step that uses them."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from omistrata.models.outcomes import Survival
 from omistrata.models.seeds import derive
+from omistrata.models.shuffling import shuffle_blocks
 from omistrata.models.splits import Split
 from omistrata.models.survival_statistics import log_rank
 from omistrata.pipelines.design import Design, Entry
@@ -59,18 +60,16 @@ def _statistics(entry: Entry, folds: Folds) -> dict[str, float]:
 
 
 def shuffled(entry: Entry, design: Design, splits: list[Split], draw: int) -> Entry:
-    """Outcomes move with their covariates, within a fold, and a patient's samples move together."""
+    """Outcomes move with their covariates, within a fold, and the samples of a patient or group move together."""
     random, known = np.random.default_rng(derive(design.seed, entry.task, draw)), entry.labels.known
-    source = np.arange(len(known))
-    patients = np.unique(design.cohort.patients(), return_inverse=True)[1]
+    source, outcome = np.arange(len(known)), entry.labels.outcome
+    patients = design.groups if design.patients is None else design.patients
+    columns = [values for field in fields(outcome) if isinstance(values := getattr(outcome, field.name), np.ndarray)]
+    outcomes = np.unique(np.array(columns), axis=1, return_inverse=True)[1].ravel()
     for part in [split.test for split in splits] + [splits[0].train] * (len(splits) == 1):
         rows = part[known[part]]
-        rows = rows[np.argsort(patients[rows], kind="stable")]
-        sizes = np.bincount(patients[rows])[patients[rows]] if len(rows) else rows
-        for size in np.unique(sizes):
-            alike = rows[sizes == size].reshape(-1, size)
-            source[alike] = random.permutation(alike)
-    labels = replace(entry.labels, outcome=entry.labels.outcome.take(source))
+        source[rows] = rows[shuffle_blocks(patients[rows], design.groups[rows], outcomes[rows], random)]
+    labels = replace(entry.labels, outcome=outcome.take(source))
     return replace(
         entry, labels=labels, covariates={name: x[source] for name, x in entry.covariates.items()}, requested=False
     )

@@ -1,13 +1,11 @@
 """Who is held out when. All tasks of a study share these splits, and so share their passes and encoders."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from omistrata.errors import InputError, examples
 from omistrata.models.outcomes import Classes, Numbers, Survival
 from omistrata.models.seeds import derive
-from omistrata.models.splits import Split, deal
+from omistrata.models.splits import Split, balance, deal, join_groups
 from omistrata.pipelines.cohort import FEWEST_PATIENTS, Cohort
 from omistrata.pipelines.labels import Labels, categories
 from omistrata.study import Validation
@@ -26,9 +24,8 @@ def find_groups(cohort: Cohort, column: str | None) -> np.ndarray:
     if column is None:
         return patients
     values = categories(cohort.clinical, column)
-    named, size = values != "", 2 * len(patients)
-    links = patients[named], np.unique(values, return_inverse=True)[1][named] + len(patients)
-    return connected_components(coo_array((np.ones(named.sum()), links), (size, size)), directed=False)[1][patients]
+    alone = -1 - np.arange(len(values))
+    return join_groups(patients, np.where(values != "", np.unique(values, return_inverse=True)[1], alone))
 
 
 def make_splits(
@@ -54,15 +51,24 @@ def make_splits(
             split(int(name) if numbered else name, 1, values == name)
             for name in sorted(names, key=int if numbered else str)
         ]
-    count, strata = 20 if validation.test_fraction else validation.folds, _strata(list(tasks.values()))
+    labels = np.array([np.where(task.known, task.outcome.strata(), -1) for task in tasks.values()])
+    count, strata = 20 if validation.test_fraction else validation.folds, _strata(labels)
+
+    def balanced(folds: np.ndarray) -> np.ndarray:
+        return balance(folds, labels, groups) if len(labels) > 1 else folds
+
     if validation.test_fraction:
         parts = np.random.default_rng(seed).permutation(count)[: round(count * validation.test_fraction)]
-        return [split(1, 1, np.isin(deal(strata, groups, count, derive(seed, 1)), parts))]
+        held = np.isin(deal(strata, groups, count, derive(seed, 1)), parts)
+        return [split(1, 1, balanced(held.astype(int)) == 1)]
     if (distinct := len(set(groups))) < count:
         raise InputError(
             f"There are {distinct} patients or groups, too few for {count} folds. Lower `validation.folds`."
         )
-    repeats = {repeat: deal(strata, groups, count, derive(seed, repeat)) for repeat in range(1, validation.repeats + 1)}
+    repeats = {
+        repeat: balanced(deal(strata, groups, count, derive(seed, repeat)))
+        for repeat in range(1, validation.repeats + 1)
+    }
     return [split(fold + 1, repeat, folds == fold) for repeat, folds in repeats.items() for fold in range(count)]
 
 
@@ -77,11 +83,9 @@ def _fold_names(cohort: Cohort, column: str, values: np.ndarray, groups: np.ndar
     return sorted(set(values.tolist()))
 
 
-def _strata(tasks: list[Labels]) -> np.ndarray:
+def _strata(by_task: np.ndarray) -> np.ndarray:
     """Each patient's rarest label among the tasks, and within that their labels in the first three."""
-    labels = np.array(
-        [np.where(task.known, task.outcome.strata() * len(tasks) + at, -1) for at, task in enumerate(tasks)]
-    )
+    labels = np.where(by_task >= 0, by_task * len(by_task) + np.arange(len(by_task))[:, None], -1)
     _, inverse, counts = np.unique(labels, return_inverse=True, return_counts=True)
     rarest = np.where(labels < 0, np.inf, counts[inverse.reshape(labels.shape)]).argmin(axis=0)
     ordered = np.vstack([labels[rarest, np.arange(labels.shape[1])], labels[:3]])
