@@ -38,6 +38,11 @@ class Cohort:
         layers = {name: Layer(layer.omics, layer.columns[rows], layer.notes) for name, layer in self.layers.items()}
         return Cohort([self.samples[row] for row in rows], self.clinical.take(rows.tolist()), layers, self.notes)
 
+    def note(self, text: str) -> None:
+        """Record something once. The note outlives the patients that it is about, if they are left out."""
+        if text not in self.notes:
+            self.notes.append(text)
+
     def patients(self) -> list[str]:
         """Who each sample is from."""
         column = self.clinical.patient_column()

@@ -7,28 +7,25 @@ from collections import Counter
 from collections.abc import Sequence
 
 from omistrata.errors import InputError
+from omistrata.pipelines import endpoints
 from omistrata.pipelines.labels import CENSORED, EVENT, categories
-from omistrata.storage import files, gdc_counts, long_matrix
+from omistrata.storage import event_lists, files, gdc_counts, long_matrix, orientation, segments
 from omistrata.storage.cells import is_text, plain
 from omistrata.storage.clinical import Clinical, read_clinical
+from omistrata.storage.column_names import ANNOTATIONS, FEATURE_IDS
 from omistrata.storage.open_table import open_table
 from omistrata.storage.options import MatrixOptions, TableOptions
-from omistrata.storage.wide_matrix import ANNOTATIONS
+from omistrata.storage.table import Table
+from omistrata.storage.wide_matrix import Hints, wide_layout
 
-KINDS = {"mirna": "mir", "methylation": "meth", "mutation": "mut|maf", "cnv": "cnv|cna|gistic|copy|threshold"}
-KINDS |= {"protein": "prot|rppa", "rna": "rna|exp|count|gdc"}
-TIMES = (
-    "os_days",
-    "os_months",
-    "os_time",
-    "overall_survival",
-    "survival_time",
-    "time",
-    "days_to_death",
-    "pfs_months",
-    "dfs_months",
-)
-EVENTS = ("os_event", "os_status", "os", "status", "vital_status", "event", "pfs_status", "dfs_status")
+KINDS = {
+    "mirna": "mir",
+    "methylation": "meth",
+    "mutation": "mut|maf|mc3",
+    "cnv": r"cnv|cna|gistic|copy|threshold|\.seg",
+    "protein": "prot|rppa",
+    "rna": "rna|exp|count|gdc",
+}
 AGES = ("age", "age_at_diagnosis", "years_to_birth", "age_at_initial_pathologic_diagnosis")
 FOLDS, MOST_CLASSES, MOST_SUGGESTIONS = 5, 40, 6
 
@@ -85,15 +82,29 @@ def _is_clinical(uri: str) -> bool:
         return all(any(map(is_text, column)) for column in list(zip(*table.head[1:]))[1:])
     if (
         table.preamble[:1] in (["#1.2"], ["#1.3"])
-        or long_matrix.is_maf(table)
+        or event_lists.event_columns(table, MatrixOptions())
+        or segments.segment_columns(table, MatrixOptions())
         or long_matrix.long_columns(table, MatrixOptions())
     ):
         return False
     columns = [at for at, name in enumerate(table.header[:2000]) if at and plain(name) not in ANNOTATIONS]
-    return any(
-        plain(table.header[at]) in map(plain, TIMES) or any(is_text(row[at]) for row in table.head[1:])
-        for at in columns
-    )
+    if any(endpoints.is_time(table.header[at]) for at in columns):
+        return True
+    return any(is_text(row[at]) for at in columns for row in table.head[1:]) and not _is_annotated_matrix(table)
+
+
+def _is_annotated_matrix(table: Table) -> bool:
+    """Whether a table's text only describes the features, or the samples, of a matrix."""
+    try:
+        layout = wide_layout(table, MatrixOptions(), Hints())
+    except InputError:
+        return False
+    if any(map(table.holds_text, layout.numbers[:2000])):
+        return False
+    if layout.patients_in == "rows":
+        return orientation.look_like_features([table.header[at] for at in layout.numbers])
+    names_features = plain(table.header[layout.ids[0]]) in FEATURE_IDS - {"name"}
+    return names_features or bool(layout.samples) or orientation.look_like_features(table.first_cells(layout.ids[0]))
 
 
 def _name(uri: str) -> str:
@@ -108,25 +119,12 @@ def _tasks(clinical: Clinical | None) -> list[str]:
     """The likeliest classification and survival tasks are switched on, and others are comments."""
     if clinical is None:
         return ["  clusters: {type: clustering}"]
-    time, event, lines = clinical.find(*TIMES), clinical.find(*EVENTS), []
-    if time and event:
-        later = (
-            clinical.find("days_to_last_followup", "days_to_last_follow_up") if plain(time) == "daystodeath" else None
-        )
-        words = {plain(re.sub(":.*", "", value)) for value in categories(clinical, event).tolist()} - {""}
-        options = f"time: {f'[{_quoted(time)}, {_quoted(later)}]' if later else _quoted(time)}, event: {_quoted(event)}"
-        options += (
-            f", covariates: [{_quoted(age)}]" if (age := clinical.find(*AGES)) and clinical.is_numeric(age) else ""
-        )
-        clear = words <= EVENT | CENSORED
-        lines.append(
-            f"  {'' if clear else '# '}survival: "
-            f"{{type: survival, {options}{'' if clear else ', event_value: FILL_IN'}}}"
-        )
+    lines = _survival_tasks(clinical)
+    events = {endpoints.event_column(clinical, endpoint) for endpoint in endpoints.ENDPOINTS}
     targets = []
     for column in clinical.frame.columns:
         if (
-            column != event
+            column not in events
             and not re.search(r"fold|split|\(again\)", column.lower())
             and f"{column} (again)" not in clinical.frame.columns
         ):
@@ -154,6 +152,32 @@ def _tasks(clinical: Clinical | None) -> list[str]:
         *lines,
         f"  {'# ' if any(not line.startswith('  #') for line in lines) else ''}clusters: {{type: clustering}}",
     ]
+
+
+def _survival_tasks(clinical: Clinical) -> list[str]:
+    """A task for each endpoint that has both its time and its event. The first that can run is switched on."""
+    lines: list[str] = []
+    age = clinical.find(*AGES)
+    covariates = f", covariates: [{_quoted(age)}]" if age and clinical.is_numeric(age) else ""
+    switched_on = False
+    for endpoint in endpoints.ENDPOINTS:
+        time, event = endpoints.time_column(clinical, endpoint), endpoints.event_column(clinical, endpoint)
+        if not time or not event:
+            continue
+        words = [plain(re.sub(":.*", "", value)) for value in categories(clinical, event).tolist()]
+        unclear = "" if set(words) - {""} <= EVENT | CENSORED else ", event_value: FILL_IN"
+        times = [time, *endpoints.follow_up_columns(clinical)] if endpoints.is_death_day(time) else [time]
+        censored = clinical.frame.select(times).filter([word in CENSORED for word in words])
+        untimed = not censored.is_empty() and all(column.is_null().all() for column in censored)
+        name = endpoint if lines else "survival"
+        if untimed:
+            lines.append(f"  # No censored patient has a time in {_quoted(time)}. Add their last follow-up to `time`.")
+        active = not (switched_on or unclear or untimed)
+        listed = _quoted(time) if len(times) == 1 else f"[{', '.join(map(_quoted, times))}]"
+        options = f"time: {listed}, event: {_quoted(event)}{covariates}{unclear}"
+        lines.append(f"  {'' if active else '# '}{name}: {{type: survival, {options}}}")
+        switched_on |= active
+    return lines
 
 
 def _quoted(text: str) -> str:

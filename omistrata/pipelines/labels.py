@@ -9,6 +9,8 @@ import numpy as np
 from omistrata.errors import InputError, examples, suggest
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival, Unlabelled
 from omistrata.pipelines.cohort import Cohort
+from omistrata.pipelines.endpoints import check_one_endpoint
+from omistrata.pipelines.survival_times import read_times
 from omistrata.storage.cells import is_text, plain
 from omistrata.storage.clinical import Clinical
 from omistrata.study import Task
@@ -36,6 +38,8 @@ def check_columns(task: Task, clinical: Clinical) -> None:
         raise InputError(
             f"The column {examples(twice)} is named twice in one task. An outcome cannot be its own covariate."
         )
+    if task.time and task.event:
+        check_one_endpoint(list(task.time), task.event, clinical)
 
 
 def check_not_measured(task: Task, cohort: Cohort) -> None:
@@ -115,24 +119,26 @@ def _classes(task: Task, column: str, cohort: Cohort) -> Labels:
 
 def _survival(task: Task, cohort: Cohort) -> Labels:
     assert task.time and task.event
-    clinical, time = cohort.clinical, np.full(len(cohort.samples), np.nan)
-    for column in task.time:
-        time = np.where(np.isnan(time), values := clinical.numbers(column, cohort.samples), time)
-        if len(negative := np.flatnonzero((time < 0) & (values < 0))):
-            raise InputError(
-                f"{clinical.place}, column {column!r}: the time of {examples(cohort.samples[at] for at in negative)} "
-                f"is negative ({time[negative[0]]:g}). Correct it, or write NA."
-            )
+    clinical = cohort.clinical
     status = categories(clinical, task.event)
     events = _event_values(task, sorted(set(status.tolist()) - {""}), f"{clinical.place}, column {task.event!r}")
-    known, event = ~np.isnan(time) & (status != ""), np.isin(status, events)
+    event = np.isin(status, events)
+    times = read_times(list(task.time), task.event, status, event, cohort)
+    for note in times.left_out:
+        cohort.note(note)
+    time, known = times.values, ~np.isnan(times.values) & (status != "")
     notes = [
         f"an event is {examples(events) or 'never seen'}; censored is "
         f"{examples(sorted(set(status[known & ~event]))) or 'never seen'}"
     ]
+    if known.any():
+        least, median, most = np.percentile(time[known], [0, 50, 100])
+        notes.append(f"times run from {least:g} to {most:g}, with a median of {median:g}")
     if task.follow_up:
         notes.append(f"censored {int((known & (time > task.follow_up)).sum()):,} patients at {task.follow_up:g}")
         event, time = event & (time <= task.follow_up), np.minimum(time, task.follow_up)
+    if event.any() and np.isnan(time).all():
+        raise InputError(f"{clinical.place}: no patient has a time in {examples(task.time)}.")
     if not (event & known).any():
         raise InputError(
             f"{clinical.place}: the column {task.event!r} has no events, so there is no survival to model."

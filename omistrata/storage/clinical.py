@@ -10,9 +10,9 @@ import polars as pl
 
 from omistrata.errors import InputError, suggest
 from omistrata.storage import cells, ids
+from omistrata.storage.column_names import SAMPLE_COLUMNS
 from omistrata.storage.open_table import open_table
 from omistrata.storage.options import TableOptions
-from omistrata.storage.wide_matrix import SAMPLE_COLUMNS
 
 _PEOPLE = ("patient", "case", "subject", "participant", "donor", "individual")
 PATIENT_COLUMNS = (

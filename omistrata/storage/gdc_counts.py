@@ -16,7 +16,6 @@ from omistrata.threads import in_order
 _ENDING = re.compile(
     r"(\.rna_seq)?[._]((augmented_)?star_gene_counts\.tsv|(htseq[._])?counts(\.t(xt|sv))?)(\.gz)?$", re.IGNORECASE
 )
-_SUMMARY_ROWS = r"^(__|N_(unmapped|multimapping|noFeature|ambiguous)$)"
 
 
 def is_count_file(uri: str) -> bool:
@@ -43,7 +42,7 @@ def read_counts(uri: str, options: MatrixOptions) -> Reading:
             )
         values[genes.arg_sort().to_numpy(), at] = counts[listed.arg_sort().to_numpy()]
     naming = "the sample sheet" if sheets else "their files, as the folder has no gdc_sample_sheet"
-    notes = [f"{len(paths):,} GDC count files, without their summary rows; samples are named by {naming}"]
+    notes = [f"{len(paths):,} GDC count files; samples are named by {naming}"]
     return Reading(uri, samples, [(genes, values)], notes)
 
 
@@ -64,6 +63,4 @@ def _counts(uri: str, options: MatrixOptions) -> Chunk:
         raise InputError(f"{uri} has no column {wanted!r}; set `value`. {suggest(wanted, table.header[1:])}")
     headless = not is_text(table.header[column])  # HTSeq: the first line is a gene
     text, numbers = zip(*table.read([0], [column], skip=-1 if headless else 0))
-    genes = pl.concat([part[0] for part in text])
-    keep = ~genes.str.contains(_SUMMARY_ROWS).to_numpy()
-    return genes.filter(keep), np.concatenate(numbers)[keep, 0]
+    return pl.concat([part[0] for part in text]), np.concatenate(numbers)[:, 0]

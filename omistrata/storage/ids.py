@@ -9,7 +9,7 @@ from typing import Literal
 Tissue = Literal["primary", "tumour", "all"]
 
 _BARCODE = re.compile(r"(tcga-\w{2}-\w{4}|target-\d{2}-\w{6})(?:-(\d{2})(?:[a-z]|-|$).*)?")
-_ACCESSION = re.compile(r"(tcga|target|gsm|gtex|srr|err|c3l|c3n|sample|patient)-?\d.*|(tcga|gtex)-.*")
+_ACCESSION = re.compile(r"(tcga|target|gsm|gtex|srr|err|c3l|c3n|sample|patient)-?\d.*|(tcga|gtex)-.*|ach-\d{6}")
 _PRIMARY = {"01", "03", "09"}
 
 

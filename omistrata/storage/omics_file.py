@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from omistrata.storage import containers, files, gdc_counts, long_matrix, wide_matrix
+from omistrata.storage import containers, event_lists, files, gdc_counts, long_matrix, segments, wide_matrix
 from omistrata.storage.open_table import open_table
 from omistrata.storage.options import MatrixOptions
 from omistrata.storage.reading import Reading
@@ -31,9 +31,11 @@ def open_omics(uri: str, options: MatrixOptions, hints: Hints) -> OmicsFile:
     if files.is_folder(uri) or gdc_counts.is_count_file(uri):
         return OmicsFile(partial(gdc_counts.read_counts, uri, options), uri.rsplit("/", 1)[1])
     table = open_table(uri, options)
-    if long_matrix.is_maf(table):
-        sequenced = long_matrix.sequenced_samples(table, options)
-        return OmicsFile(partial(long_matrix.read_maf, table, sequenced), sequenced)
+    if events := event_lists.event_columns(table, options):
+        sequenced = event_lists.sequenced_samples(table, events, options)
+        return OmicsFile(partial(event_lists.read_events, table, events, sequenced, options), sequenced)
+    if places := segments.segment_columns(table, options):
+        return OmicsFile(partial(segments.read_segments, table, places, options, hints.features))
     if not options.patients_in and (columns := long_matrix.long_columns(table, options)):
         return OmicsFile(partial(long_matrix.read_long, table, *columns))
     layout = wide_matrix.wide_layout(table, options, hints)

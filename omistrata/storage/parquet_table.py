@@ -26,6 +26,7 @@ class ParquetTable(Table):
                 self.header.sort(key=lambda name: schema[name] != pl.String)
             first = self._scan.head(50 if len(schema) < 10_000 else 5).collect()[self.header]
             self._height = self._scan.select(pl.len()).collect().item()
+        first = first.cast({pl.Boolean: pl.Int8})
         self.head = [["" if cell is None else str(cell).strip() for cell in row] for row in first.rows()]
         if not self.head:
             raise InputError(f"{uri} has no rows.")
@@ -40,14 +41,14 @@ class ParquetTable(Table):
             values = self._numbers(frame[names[len(text) :]], start) if numbers else np.empty((frame.height, 0))
             yield [column.fill_null("").str.strip_chars() for column in columns], values
 
-    def transposed(self, ids: int, numbers: Sequence[int]) -> tuple[list[str], Iterator[np.ndarray]]:
+    def transposed(self, text: Sequence[int], numbers: Sequence[int]) -> tuple[list[pl.Series], Iterator[np.ndarray]]:
         def blocks() -> Iterator[np.ndarray]:
             for start in range(0, len(numbers), step := max(1, BATCH_VALUES // self._height)):
                 with self._messages():
                     frame = self._scan.select([self.header[at] for at in numbers[start : start + step]]).collect()
                 yield self._numbers(frame, 0).T
 
-        return self.text([ids])[0].to_list(), blocks()
+        return self.text(text), blocks()
 
     def _numbers(self, frame: pl.DataFrame, start: int) -> np.ndarray:
         def refuse(row: int, column: int) -> InputError:

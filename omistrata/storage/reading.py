@@ -9,7 +9,7 @@ import polars as pl
 
 from omistrata.errors import InputError, examples
 from omistrata.models.matrix import Matrix
-from omistrata.storage import ids
+from omistrata.storage import ids, summaries
 
 MAX_SAMPLES = 500_000
 MAX_FEATURES = 5_000_000
@@ -19,7 +19,10 @@ Chunk = tuple[pl.Series, np.ndarray]  # feature ids, and their values as feature
 
 @dataclass
 class Reading:
-    """Of features with one id the first is kept. A sample may repeat only with the same values."""
+    """Of features with one id the first is kept. A sample may repeat only with the same values.
+
+    Rows and columns that summarise the others are left out.
+    """
 
     uri: str
     columns: list[str]  # the samples, as the file lists them
@@ -38,14 +41,21 @@ class Reading:
                 for at, name in enumerate(self.columns)
             ]
         )
-        self._kept = list(first.values())
+        self._repeats = len(self.columns) - len(first)
+        self._kept = [at for at in first.values() if not summaries.is_summary_sample(self.columns[at])]
+        if not self._kept:
+            raise InputError(f"{self.uri} has no samples, only the summaries {examples(self.columns)}.")
         self.samples = [self.columns[at] for at in self._kept]
 
     def chunks(self) -> Iterator[Chunk]:
         seen: set[str] = set()
         dropped: Counter[str] = Counter()
+        left_out = [name for name in self.columns if summaries.is_summary_sample(name)]
         for features, values in self.source:
             values = self._without_twins(features, values)
+            if (summary := summaries.summary_features(features, values)).any():
+                left_out += features.filter(summary).to_list()
+                features, values = features.filter(~summary), values[~summary]
             names = features.to_list()
             fresh = set(names)
             if len(fresh) < len(names) or "" in fresh or not seen.isdisjoint(fresh):
@@ -58,14 +68,16 @@ class Reading:
             yield features, values
         if not seen:
             raise InputError(f"{self.uri} holds no features.")
+        if left_out:
+            self.notes.append(f"left out the summaries {examples(left_out, 8)}")
         if unnamed := dropped.pop("", 0):
             self.notes.append(f"left out {unnamed:,} features without an id")
         if dropped:
             self.notes.append(
                 f"left out {dropped.total():,} repeated features, keeping the first of {examples(dropped)}"
             )
-        if repeats := len(self.columns) - len(self.samples):
-            self.notes.append(f"left out {repeats:,} identical copies of samples")
+        if self._repeats:
+            self.notes.append(f"left out {self._repeats:,} identical copies of samples")
 
     def matrix(self) -> Matrix:
         features, values = zip(*self.chunks())

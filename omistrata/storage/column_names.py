@@ -1,0 +1,33 @@
+"""What portals and pipelines call the columns that hold no measurements. The sets hold `plain` names."""
+
+SAMPLE_COLUMNS = (
+    *("sample_id", "sample", "tumor_sample_barcode", "barcode", "sample_name", "patient_id", "patient"),
+    *("bcr_patient_barcode", "case_submitter_id", "submitter_id", "case_id", "subject_id", "subject"),
+    *("model_id", "depmap_id"),
+)
+CHROMOSOME_COLUMNS = ("chrom", "chromosome", "chr", "seqnames")
+START_COLUMNS = ("loc.start", "start", "start_position", "start_pos", "chrom_start", "seg_start", "start_bp")
+END_COLUMNS = ("loc.end", "end", "end_position", "end_pos", "chrom_end", "seg_end", "end_bp", "stop")
+
+PROTEIN_GROUPS = {"proteinids", "majorityproteinids", "proteingroup", "pgproteingroups"}
+# Columns that can name a feature.
+FEATURE_IDS = {
+    *("entrezgeneid", "entrezid", "entrez", "ncbigeneid", "geneid", "locusid", "name", "ensemblid", "ensemblgeneid"),
+    *("hugosymbol", "genesymbol", "symbol", "genename", "gene", "feature", "protein", "probe", "probeid", "idref"),
+    *PROTEIN_GROUPS,
+}
+# Columns that describe a feature, and cannot name it.
+FEATURE_PROPERTIES = {
+    *("cytoband", "locus", "description", "genetype", "biotype", "genebiotype", "authority", "organism"),
+    *("chromosome", "chrom", "chr", "seqnames", "start", "end", "stop", "strand", "position", "pos", "mapinfo"),
+    *("chromstart", "chromend", "startposition", "endposition", "genestart", "geneend", "genomiccoordinate"),
+    *("length", "genelength", "effectivelength", "efflength", "transcriptlength", "exonlength", "width"),
+    *("gccontent", "numberpsm", "referenceintensity", "maxpepprob", "nsequences", "nproteotypicsequences"),
+    *("basemean", "aveexpr", "logfc", "log2fc", "log2foldchange", "lfcse", "pvalue", "padj", "adjpval", "fdr"),
+}
+ANNOTATIONS = FEATURE_IDS | FEATURE_PROPERTIES
+# Columns that describe a sample, and may hold numbers.
+SAMPLE_PROPERTIES = {
+    *("age", "sex", "gender", "batch", "plate", "stage", "grade", "class", "label", "group", "subtype"),
+    *("isdefaultentryformodel", "isdefaultentryformc", "isdefaultentry"),
+}

@@ -1,0 +1,58 @@
+"""Rows and columns that summarise a table, and are neither features nor samples."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+# The reads that HTSeq, STAR and featureCounts gave to no gene. R puts an X before an underscore.
+UNASSIGNED = (
+    r"__\w+|(X__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_\w+"
+)
+# Max, Min and Sd are left out: they are genes of mice and flies.
+TOTALS = r"(grand[ ._]?|col(umn)?[ ._]?|row[ ._]?)?(totals?|sums?)|total[ ._]?(counts?|reads)|lib(rary)?[ ._]?size"
+STATISTICS = rf"{TOTALS}|mean|average|median|st(d|andard)?[ ._]?dev(iation)?"
+
+
+def is_summary_sample(name: str) -> bool:
+    """Whether a sample's name is that of a statistic over the samples, such as `Total`."""
+    return bool(re.fullmatch(STATISTICS, name, re.IGNORECASE))
+
+
+def summary_features(features: pl.Series, values: np.ndarray) -> np.ndarray:
+    """Find the rows of a chunk that summarise the others.
+
+    One word in capitals, such as `MEAN`, could be a gene's symbol. It is a summary only if its values say so.
+
+    Parameters
+    ----------
+    features : Series of shape (n_features,)
+    values : ndarray of shape (n_features, n_samples)
+
+    Returns
+    -------
+    ndarray of bool, shape (n_features,)
+    """
+    named = features.str.contains(rf"^({UNASSIGNED}|(?i:{STATISTICS}))$").to_numpy()
+    found = named.copy()
+    for row in np.flatnonzero(named).tolist():
+        if re.fullmatch("[A-Z]+", features[row]):
+            found[row] = _summarises(features[row], values[row], values[~named])
+    return found
+
+
+def _summarises(name: str, row: np.ndarray, others: np.ndarray) -> bool:
+    measured = ~np.isnan(row) & ~np.isnan(others).all(axis=0)
+    if len(others) < 2 or not measured.any():
+        return False
+    row, others = row[measured], others[:, measured].astype(np.float64)
+    if re.fullmatch(TOTALS, name, re.IGNORECASE):
+        total = np.nansum(others, axis=0)
+        exceeds = np.nanmin(others) >= 0 and total.any() and (row >= total).all()  # a chunk is a part of the table
+        return bool(exceeds or np.allclose(row, total, rtol=1e-3))
+    if name in ("MEAN", "AVERAGE"):
+        expected = np.nanmean(others, axis=0)
+    else:
+        expected = np.nanmedian(others, axis=0) if name == "MEDIAN" else np.nanstd(others, axis=0)
+    return bool(np.allclose(row, expected, atol=0.02 * np.nanstd(others)))
