@@ -32,6 +32,9 @@ FILES = {
     "entrez_and_chromosome": (",Chr,a,b 7157,chr17,1,2 672,chr13,3,4", ["7157", "672"], [[1, 3], [2, 4]]),
     "entrez_for_no_symbol": (",SYMBOL,a,b 7157,TP53,1,2 999,NA,3,4", ["TP53", "999"], [[1, 3], [2, 4]]),
     "row_numbers": (",Chr,gene,a,b 1,chr1,G1,1,2 2,chr1,G2,3,4", ["G1", "G2"], [[1, 3], [2, 4]]),
+    "ids_last": ("Chr,a,b,gene chr1,1,2,G1 chr1,3,4,G2", ["G1", "G2"], [[1, 3], [2, 4]]),
+    "ids_first_and_symbols_last": ("id,a,b,symbol 7,1,2,G1 9,3,4,G2", ["7", "9"], [[1, 3], [2, 4]]),
+    "blank_annotation": ("sample,remark,site,G1 a,,lung,1 b,,lung,2", ["G1"], [[1], [2]]),
     "places": ("chr,start,end,a,b chr1,1,9,1,2 chr1,10,19,3,4", ["chr1:1-9", "chr1:10-19"], [[1, 3], [2, 4]]),
     "tmt": (
         "Gene,a~Log~Ratio,a~Unshared~Log~Ratio,b~Log~Ratio,b~Unshared~Log~Ratio,NCBIGeneID "
@@ -141,6 +144,11 @@ def test_value_chooses_among_measurements(tmp_path):
 )
 def test_samples_named_like_measurements_are_kept(tmp_path, samples):
     assert read_omics(written(tmp_path, f"gene,{','.join(samples)} G1{',0' * len(samples)}")).samples == samples
+
+
+def test_a_first_sample_is_not_taken_for_the_ids(tmp_path):
+    found = read_omics(written(tmp_path, "P1,P2,gene 5,6,G1 7,8,G2"))
+    assert (found.samples, found.features) == (["P1", "P2"], ["G1", "G2"])
 
 
 def test_known_ids_keep_their_prefix(tmp_path):

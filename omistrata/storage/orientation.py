@@ -71,6 +71,20 @@ def id_column(table: Table, used: list[int]) -> int:
     return first
 
 
+def trailing_id_column(table: Table, used: list[int]) -> int | None:
+    """The last column, if it is named for ids and the first is a sample or an annotation."""
+    first, last = used[0], used[-1]
+    names_ids = {*FEATURE_IDS, *SAMPLE_IDS}
+    if len(used) < 3 or plain(table.header[first]) in {*names_ids, *ROW_NAMES}:
+        return None
+    if plain(table.header[last]) not in names_ids or not table.holds_text(last):
+        return None
+    first_form, second_form = (re.sub(r"\d+", "0", table.header[at]) for at in used[:2])
+    like_the_next = first_form == second_form and not table.holds_text(first)
+    repeats = 2 * len(set(table.first_cells(first))) <= len(table.head)
+    return last if like_the_next or repeats else None
+
+
 def patients_in(table: Table, first: int, rest: list[int], samples: Sequence[str], features: Sequence[str]) -> str:
     """Say `rows` or `columns`: from known samples and features, then the look of the ids, then the corner cell."""
     corner, columns = table.header[first], [table.header[at] for at in rest]
@@ -104,7 +118,12 @@ def sample_annotations(table: Table, rest: list[int]) -> list[int]:
     def describes(at: int) -> bool:
         return table.holds_text(at) or plain(table.header[at]) in {*SAMPLE_PROPERTIES, *SAMPLE_IDS}
 
-    leading = list(takewhile(describes, rest[:MOST_ANNOTATIONS]))
+    def is_blank(at: int) -> bool:
+        return not any(table.first_cells(at))
+
+    leading = list(takewhile(lambda at: describes(at) or is_blank(at), rest[:MOST_ANNOTATIONS]))
+    while leading and not describes(leading[-1]):
+        leading.pop()
     if not look_like_features([table.header[at] for at in rest[len(leading) :]]):
         while leading and not table.holds_text(leading[-1]):  # age may be a feature among others like it
             leading.pop()
@@ -117,7 +136,8 @@ def sample_id_column(table: Table, first: int, annotations: list[int], samples: 
     known = set(map(ids.patient, samples))
 
     def merit(at: int) -> tuple[int, bool]:
-        named = plain(table.header[at]) in SAMPLE_IDS or (at == first and plain(table.header[at]) in ROW_NAMES)
+        name = plain(table.header[at])
+        named = name in SAMPLE_IDS or (name in ROW_NAMES and table.holds_text(at))
         return _known(table, at, known), named
 
     def can_name(at: int) -> bool:

@@ -54,9 +54,10 @@ def segment_columns(table: Table, options: MatrixOptions) -> SegmentColumns | No
         )
     if sample is None:
         before = [at for at in range(chromosome) if table.holds_text(at)] or list(range(chromosome))
-        if not before:
+        sample = table.find("ID", "GDC_Aliquot")
+        if sample is None and not before:
             raise InputError(f"{table.uri} lists segments, but no samples. Add a first column of sample ids.")
-        sample = before[-1]
+        sample = before[-1] if sample is None else sample
         if not by_ending and len(table.head) > 2 and _is_unique(table, sample):
             return None  # probes, with their places
     return SegmentColumns(sample, chromosome, start, end, value)
@@ -106,7 +107,8 @@ def _segments(table: Table, columns: SegmentColumns, options: MatrixOptions) -> 
         if bad is not None:
             place = f"{table.uri}, sample {text['sample'][bad]!r}, column {table.header[getattr(columns, name)]!r}"
             raise cells.not_a_number(place, text[name][bad])
-    chromosome = pl.col("chromosome").str.to_uppercase().str.strip_prefix("CHR").replace({"23": "X", "24": "Y"})
+    chromosome = pl.col("chromosome").str.to_uppercase().str.strip_prefix("CHR").str.strip_suffix(".0")
+    chromosome = chromosome.replace({"23": "X", "24": "Y"})
     segments = text.with_columns(chromosome, **numbers).drop_nulls()
     wrong = segments.filter(~pl.col("start").is_between(0, "end") | (pl.col("end") >= LONGEST_CHROMOSOME))
     if len(wrong):

@@ -55,8 +55,12 @@ def wide_layout(table: Table, options: MatrixOptions, hints: Hints) -> WideLayou
         return _gct(table, used)
     if plain(header[0]) == "hybridizationref" and all(is_text(rows[0][at]) for at in used[1:]):
         return WideLayout("columns", [0], _measurement(table, used[1:], options.value), skip=1)
-    first = orientation.id_column(table, used)
-    if not (rest := [at for at in used if at > first]):
+    if (first := orientation.trailing_id_column(table, used)) is not None:
+        rest = used[:-1]
+    else:
+        first = orientation.id_column(table, used)
+        rest = used[used.index(first) + 1 :]
+    if not rest:
         raise InputError(f"{table.uri} has no columns of numbers.")
     patients_in = options.patients_in or orientation.patients_in(table, first, rest, hints.samples, hints.features)
     if patients_in == "rows":
