@@ -21,7 +21,7 @@ from omistrata.models.records import stored
 from omistrata.models.saddlepoint import ScoreTail, value_histograms
 from omistrata.models.scan import Block, Question, View
 
-NORMAL_UP_TO = 1.0  # standard deviations; a smaller score is no evidence by any approximation
+NORMAL_UP_TO = 1.6  # standard deviations; a smaller score is no evidence by any approximation
 FEWEST_DEGREES = 3  # of freedom, for a level to be tested
 NO_VARIANCE = 1e-9
 
