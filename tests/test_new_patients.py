@@ -10,7 +10,7 @@ import pytest
 import omistrata
 from omistrata import InputError
 from omistrata.estimators import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival
-from tests.conftest import SHARED, needs_shared
+from tests.conftest import ROOT, SHARED, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -115,6 +115,17 @@ def test_fpkm_for_tpm_gives_the_same_calls_or_is_refused(tmp_path):
     results = omistrata.run(folder / "study.yaml", tmp_path, engine="local")
     tpm, fpkm = (results.predict("t", {"rna": folder / f"new_log_{unit}.tsv"}) for unit in ("tpm", "fpkm"))
     assert tpm["predicted"].tolist() == fpkm["predicted"].tolist() == ["A", "B"] * 10
+
+
+def test_a_version_1_model_refuses_a_shifted_cohort_and_takes_one_class():
+    folder = ROOT / "tests/stored/1"
+    rna = omistrata.read_omics(folder / "shards/rna")
+    x = pd.DataFrame(rna.to_numpy(), rna.samples, rna.features)
+    subtype = pd.read_csv(folder / "clinical.tsv", sep="\t", index_col=0)["subtype"]
+    for _, one_class in x.groupby(subtype):
+        assert omistrata.predict(folder / "run", "subtype", {"rna": one_class})["predicted"].notna().all()
+    with pytest.raises(InputError, match="shifted the same way"):
+        omistrata.predict(folder / "run", "subtype", {"rna": x + 0.7 * x.std()})
 
 
 def absent(x, share=0.4):

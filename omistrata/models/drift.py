@@ -208,7 +208,8 @@ def _neighbourhoods(z: np.ndarray) -> np.ndarray:
 
 def one_sided(z: np.ndarray) -> str:
     """For a model saved without limits: a cohort's fault if nearly every feature has moved the same way."""
-    if z.shape[1] < GROUP or len(means := z.mean(axis=1)[z.any(axis=1)]) < 5 * FEWEST_FEATURES:
+    if z.shape[1] < GROUP or len(means := z.mean(axis=1)[z.any(axis=1)]) < FEWEST_FEATURES:
         return ""
-    moved = abs(np.median(means)) > 3 * NEGLIGIBLE_SHIFT and abs(np.sign(means).mean()) > 0.9
+    least = 0.3 if len(means) >= 100 else 0.45  # SDs; one subtype may well move most of a small panel a little
+    moved = abs(np.median(means)) > least and abs(np.sign(means).mean()) > 0.9
     return "nearly every feature is shifted the same way" if moved else ""

@@ -103,9 +103,13 @@ class Newcomers:
             assert isinstance(layer.omics, Aligned)
             patients = np.array(layer.omics.samples, object)
             patients[layer.columns[layer.present]] = np.array(cohort.samples, object)[layer.present]
-            view = Intake(name, layer.omics, assays[name], patients, runner, warn).view(layer.columns[layer.present])
+            notes: list[str] = []
+            intake = Intake(name, layer.omics, assays[name], patients, runner, notes.append)
+            view = intake.view(layer.columns[layer.present])
+            for note in notes:
+                warn(note)
             usable = np.isin(layer.columns, view.columns if view else [])
-            layers[name] = replace(layer, columns=np.where(usable, layer.columns, -1))
+            layers[name] = replace(layer, columns=np.where(usable, layer.columns, -1), notes=[*layer.notes, *notes])
             if view:
                 views[name] = view
         return cls(replace(cohort, layers=layers), views, assays, runner, warn)
