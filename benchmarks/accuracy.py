@@ -113,7 +113,10 @@ def compare(options, name, task, repeats, plain):
         truth = pd.factorize(table[task["target"]].iloc[at])[0] if "target" in task else table.iloc[at]
         held = [(folds[repeat] == fold).to_numpy() for repeat in folds for fold in range(1, 6)]
         theirs = Parallel(options.workers)(delayed(plain)([x[at] for x in omics], truth, one) for one in held)
-        rows.append({"auto": scores[-1][found["primary"]]["value"]} | dict(pd.DataFrame(theirs).sum() / folds.shape[1]))
+        rows.append(
+            {"auto": scores[-1]["accuracy" if "target" in task else "c_index"]["value"]}
+            | dict(pd.DataFrame(theirs).sum() / folds.shape[1])
+        )
         print(name, scheme, {key: round(float(value), 3) for key, value in rows[-1].items()}, flush=True)
     return rows, scores[0]
 

@@ -51,7 +51,7 @@ def published(options):
             cohort(options, name, tasks=tasks, explain=False) | keys, fresh(options, "run"), engine="local"
         )
         for task, found in results.metrics["tasks"].items():
-            (label, scores), primary = next(iter(found["methods"].items())), found["primary"]
+            (label, scores), primary = next(iter(found["methods"].items())), found["primary"].removeprefix("balanced_")
             more = (
                 f"log-rank p {scores['log_rank']['p']:.2g}"
                 if "log_rank" in scores

@@ -73,7 +73,7 @@ def paper_size(options):
         )
         for task, found in results.metrics["tasks"].items():
             for method, top in results.biomarkers(task).groupby("method", sort=False):
-                score = found["methods"][method][found["primary"]]["value"]
+                score = found["methods"][method][found["primary"].removeprefix("balanced_")]["value"]
                 print(
                     f"  {task}, {method}: {score:.3f}; {top['feature'][:50].isin(planted).mean():.0%} of the "
                     "top 50 are planted"

@@ -16,6 +16,7 @@ from omistrata.methods.method import Aims
 from omistrata.models.metrics import concordance
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival, Unlabelled
 from omistrata.pipelines.cohort import Cohort, Layer
+from omistrata.pipelines.copies import group_copies
 from omistrata.pipelines.design import Design, Entry, check_omics
 from omistrata.pipelines.export import export
 from omistrata.pipelines.labels import Labels, read_covariates
@@ -123,6 +124,7 @@ class _OmicsEstimator(BaseEstimator):
         entry = Entry("fit", method.for_task(self._type), self._aims(), labels, covariates, self.omics_, True)
         viewers = {name: Viewer(name, cohort.layers[name]) for name in self.omics_}
         together = np.unique(cohort.samples if groups is None else groups, return_inverse=True)[1]
+        together = group_copies(cohort, together)
         design, runner = Design(cohort, viewers, [entry], together, seed=self.random_state), Runner(LocalEngine())
         check_learnable("fit", labels, [design.final], together, 1)
         check_omics(design)
@@ -183,6 +185,24 @@ class OmicsClassifier(ClassifierMixin, _OmicsEstimator):
 
     _type = "classification"
 
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        covariates: Any = (),
+        coverage: float = 0.9,
+        calls: str = "likeliest",
+        random_state: int = 0,
+    ) -> None:
+        super().__init__(method, covariates=covariates, coverage=coverage, random_state=random_state)
+        self.calls = calls
+
+    def _columns_needed(self) -> dict[str, str]:
+        return super()._columns_needed() | {"calls": self.calls}
+
+    def _aims(self) -> Aims:
+        return Aims(self._type, coverage=self.coverage, calls=self.calls)
+
     def _outcome(self, y: Any, count: int) -> Outcome:
         if pd.isna(y := column_or_1d(y)).any():
             raise InputError("y has missing labels. Leave those patients out.")
@@ -193,8 +213,9 @@ class OmicsClassifier(ClassifierMixin, _OmicsEstimator):
         return self.predict_table(X)[[f"p_{name}" for name in self.classes_]].to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
-        probabilities = self.predict_proba(X)
-        best, no_call = self.classes_[probabilities.argmax(axis=1)], np.isnan(probabilities).any(axis=1)
+        names = self.predict_table(X)["predicted"]
+        called = pd.Index(self.model_.classes).get_indexer(names)
+        best, no_call = self.classes_[called], called < 0
         return np.where(no_call, np.array(None), best) if no_call.any() else best
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -161,7 +161,7 @@ class Basis(Section):
 
 
 class Resources(Section):
-    """What one Ray worker takes. None of it is part of a run's identity."""
+    """What one Ray worker takes. Only `replicas` and `mixed_precision` change results, and a run's identity."""
 
     workers: PositiveInt | None = None
     cpus: PositiveFloat = 1
@@ -196,6 +196,8 @@ class Study(Section):
             raise ValueError("`clinical` is required, except for clustering")
         if len({name.casefold() for name in self.tasks}) < len(self.tasks):
             raise ValueError("two task names differ only in letter case")
+        if len({uri.rsplit("/", 1)[-1] for uri in set(self.gene_sets)}) < len(set(self.gene_sets)):
+            raise ValueError("two `gene_sets` files have one name, by which the tables tell them apart; rename one")
         if self.gene_sets and not self.explain:
             raise ValueError("`gene_sets` needs biomarkers; remove `explain: false`")
         for name in (name for task in self.tasks.values() for method in task.methods for name in method.omics or ()):

@@ -53,7 +53,7 @@ def test_every_omics_that_a_patient_has_counts():
 
 
 @pytest.mark.parametrize(
-    ("width", "level", "fractional"), [(2000, 5, True), (40, 5, False), (40, 5, True), (60, 3, False)]
+    ("width", "level", "fractional"), [(2000, 5, True), (40, 5, False), (40, 5, True), (60, 2.5, False)]
 )
 def test_sequencing_depth_is_not_biology(width, level, fractional):
     random, y = np.random.default_rng(0), np.arange(400) % 2
@@ -83,6 +83,11 @@ def test_the_unit_of_an_omics_does_not_matter(change):
     x = random.normal(size=(160, 40)) + y[:, None] * (np.arange(40) < 15)
     both = omistrata.as_frame({"signal": frame(change(x)), "noise": frame(random.normal(size=(160, 40)))})
     assert held_out_accuracy(both, y) > 0.87
+
+
+def test_values_too_small_to_hold_are_refused():
+    with pytest.raises(omistrata.InputError, match="larger unit"):
+        OmicsClassifier().fit(np.random.default_rng(0).normal(size=(40, 20)) * 1e-60, np.arange(40) % 2)
 
 
 @pytest.mark.parametrize("n_codes", [4, 20])
@@ -121,6 +126,8 @@ def test_a_rare_class_is_covered_and_can_be_called(tmp_path):
         assert all(call in one for call, one in zip(found["predicted"], found["prediction_set"]))
         assert found["prediction_set"].map(len).mean() < 1.65
     assert recalls["balanced"] > max(0.6, recalls["likeliest"] + 0.25)
+    estimated = OmicsClassifier(QUICK, calls="balanced").fit(x, rare)
+    assert ((estimated.predict_proba(x)[:, 1] > 0.1) == estimated.predict(x)).all()
     new = results.predict("t", {"rna": x})
     assert ((new["p_rare"] > 0.1) == (new["predicted"] == "rare")).all()
 

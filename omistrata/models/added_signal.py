@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtr
 
+from omistrata.models.covariates import may_be_codes
 from omistrata.models.linear import fit_ridge
 from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival, softmax
 
@@ -140,7 +141,7 @@ def _design(covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
     for values in covariates.values():
         if values.dtype.kind == "f":
             known = ~np.isnan(values)
-            if len(np.unique(values[known])) >= FEWEST_VALUES_FOR_SPLINE:
+            if len(np.unique(values[known])) >= FEWEST_VALUES_FOR_SPLINE and not may_be_codes(values):
                 columns += [*_spline(np.where(known, values, values[known].mean())), ~known]
                 continue
         _, members, counts = np.unique(values, return_inverse=True, return_counts=True)

@@ -10,6 +10,7 @@ from omistrata.models.records import stored
 
 PENALTY = 2.0
 CLIP = 5.0
+FEWEST_FOR_CODE = 15  # patients
 FEW_CODES, MOST_CODES = 12, 50  # different whole numbers: so few may well be categories; more are not
 
 
@@ -108,3 +109,9 @@ class Base:
 
     def scores(self, covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
         return self.linear.scores(self.design(covariates, size))
+
+
+def may_be_codes(column: np.ndarray) -> bool:
+    """Whether a test should adjust for these numbers as categories: they are whole, and few or each common."""
+    found = CodeIndicators.fit("", column)
+    return found is not None and len(found.codes) <= max(FEW_CODES, len(column) / FEWEST_FOR_CODE)

@@ -236,7 +236,7 @@ class Assay:
             & ranges.unit
             & telling,
             "the model was trained on counts, and these look like logarithms": (kind == "counts")
-            & ((ranges.low < 0) | ((ranges.high < LARGEST_LOG) & telling)),
+            & ((ranges.low < 0) | ((ranges.high < LARGEST_LOG) & ~ranges.whole & telling)),
             "these lie much farther from the training values than any training sample": (kind != "binary")
             & (profile.mean_distance > np.where(telling, self.farthest, max(self.farthest, FAR / 2))),
         }

@@ -17,6 +17,7 @@ from omistrata.models.splits import Split
 from omistrata.pipelines import labels, outputs
 from omistrata.pipelines.applied import Applied, Say, open_bundle
 from omistrata.pipelines.cohort import Cohort
+from omistrata.pipelines.copies import group_copies
 from omistrata.pipelines.evaluate import Subjects, evaluate_task
 from omistrata.pipelines.held_out import Columns, HeldOut
 from omistrata.pipelines.labels import Labels
@@ -99,7 +100,9 @@ def evaluate(
             hidden = [name for name in header["methods"].get(label, ()) if name in omics]
             judged[label] = {split: _judge(applied.newcomers, model, inputs[label], split.test, hidden, saved.coverage)}
         methods = {label: judged.pop(label) for label in scored}
-        subjects = Subjects(cohort.samples, found, applied.covariates, find_groups(cohort, None), 0)
+        subjects = Subjects(
+            cohort.samples, found, applied.covariates, group_copies(cohort, find_groups(cohort, None)), 0
+        )
         evidence = evaluate_task(subjects, methods, judged)
     evidence.metrics["no_call"] = no_call
     if own:

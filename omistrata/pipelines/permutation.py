@@ -9,12 +9,12 @@ from omistrata.models.outcomes import Survival
 from omistrata.models.seeds import derive
 from omistrata.models.shuffling import shuffle_blocks
 from omistrata.models.splits import Split
-from omistrata.models.survival_statistics import log_rank
+from omistrata.pipelines.claims import Adjustment
 from omistrata.pipelines.design import Design, Entry
 from omistrata.pipelines.evaluate import Folds, repeats
 from omistrata.pipelines.held_out import predict_held_out
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.scoring import PRIMARY, Scorer
+from omistrata.pipelines.scoring import Scorer, primary_score
 from omistrata.pipelines.training import ROUND_BYTES, fit_rounds, split_bytes
 
 MOST_AT_ONCE = 50
@@ -23,11 +23,12 @@ MOST_AT_ONCE = 50
 def permutation_test(
     design: Design, observed: dict[Entry, Folds], count: int, runner: Runner
 ) -> dict[Entry, dict[str, Any]]:
-    """For each entry, the p-value of its primary score, and of its log-rank statistic, on the first repeat."""
+    """For each entry, the p-value of its primary score, and of its adjusted risk groups, on the first repeat."""
     splits = [split for split in design.splits if split.repeat == 1]
     entries = [entry for entry in observed if entry.requested and entry.aims.type != "clustering"]
     real = {
-        entry: _statistics(entry, {s: one for s, one in observed[entry].items() if s in splits}) for entry in entries
+        entry: _statistics(entry, design.groups, {s: one for s, one in observed[entry].items() if s in splits})
+        for entry in entries
     }
     beaten = {entry: dict.fromkeys(real[entry], 0) for entry in entries}
     step = int(np.clip(ROUND_BYTES / (len(splits) * split_bytes(design, entries) + 1), 1, MOST_AT_ONCE))
@@ -42,7 +43,7 @@ def permutation_test(
             for unit, held_out in predict_held_out(trained, runner).items():
                 found.setdefault(unit.entry, {})[unit.fold.split] = held_out
         for copy, entry in copies.items():
-            for name, value in _statistics(copy, found[copy]).items():
+            for name, value in _statistics(copy, design.groups, found[copy]).items():
                 beaten[entry][name] += not value < real[entry][name]
     return {
         entry: {"permutations": count} | {name: (times + 1) / (count + 1) for name, times in beaten[entry].items()}
@@ -50,12 +51,12 @@ def permutation_test(
     }
 
 
-def _statistics(entry: Entry, folds: Folds) -> dict[str, float]:
+def _statistics(entry: Entry, groups: np.ndarray, folds: Folds) -> dict[str, float]:
     outcome, (found,) = entry.labels.outcome, repeats(folds)
     scores = Scorer(outcome, np.ones((1, len(entry.labels.known)), np.float32)).headline([found])
-    statistics = {"p": float(scores[PRIMARY[outcome.type]][0])}
+    statistics = {"p": float(scores[primary_score(outcome.take(np.flatnonzero(entry.labels.known)))][0])}
     if isinstance(outcome, Survival):
-        statistics["log_rank_p"] = log_rank(outcome.take(found.rows), found.columns["risk_group"])[0]
+        statistics["log_rank_p"] = -Adjustment(outcome, entry.covariates, groups).groups_differ_p(found)
     return statistics
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from omistrata.models import survival_statistics as statistics
+from omistrata.models.covariates import may_be_codes
 from omistrata.models.outcomes import Survival
 from omistrata.models.survival_statistics import Terms
 from omistrata.pipelines.scoring import Predictions
@@ -71,6 +72,8 @@ def _why_not(truth: Survival, groups: np.ndarray) -> str:
 
 def _columns(values: np.ndarray) -> dict[str, np.ndarray]:
     """A number per standard deviation; a category's levels against its commonest. Missing is NaN."""
+    if values.dtype.kind == "f" and may_be_codes(values) and len(np.unique(values)) <= MOST_LEVELS:
+        values = np.array(["" if np.isnan(code) else f"{code:g}" for code in values])
     if values.dtype.kind == "f":
         known = values[~np.isnan(values)]
         spread = float(known.std()) if len(known) else 0.0

@@ -29,12 +29,22 @@ class Viewer:
         return Ranges.probe(self.layer.omics)
 
     def check(self) -> None:
-        low = self.ranges.low[self.layer.columns[self.layer.present]].min()
+        ranges = self.ranges.take(self.layer.columns[self.layer.present])
+        low = ranges.low.min()
+        if low == ranges.high.max() == 0 and not self.layer.omics.sparse and self._all_zero():
+            raise InputError(
+                f"{self.name} holds nothing but zeros. Values smaller than 1e-38 read as zero: give them in a larger "
+                "unit, or take this omics out of the study."
+            )
         if self.transform in ("log", "cpm", "tpm") and low < 0:
             raise InputError(
                 f"{self.name} has negative values, such as {low:g}, so it is not counts and `transform: "
                 f"{self.transform}` cannot apply. If it is logarithms already, remove that key."
             )
+
+    def _all_zero(self) -> bool:
+        omics = self.layer.omics
+        return not any(np.nan_to_num(omics.block(index)).any() for index in omics.blocks)
 
     def usable(self, split: Split) -> bool:
         return int(self.layer.present[split.train].sum()) >= FEWEST_FOR_OMICS

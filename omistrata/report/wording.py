@@ -149,7 +149,9 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
     intervals = (
         "Intervals are 95% bootstrap intervals over patients, given the fitted models, with Jeffreys' prior at the "
         "bounds of a score. Whether the omics add, and whether risk groups differ, was decided by score tests on "
-        "held-out predictions, adjusted for any covariates, at a one-sided level of 0.025."
+        "held-out predictions, adjusted for any covariates, at a one-sided level of 0.025. Biomarkers are "
+        "features whose adjusted score test "
+        "has a Benjamini-Hochberg FDR below 0.05, where the omics add."
         if tested
         else "Intervals are 95% bootstrap intervals over patients, given the fitted models."
     )
