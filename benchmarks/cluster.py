@@ -113,7 +113,7 @@ def on_s3(patients, omics, methods):
     return path
 
 
-def chances(out):
+def proba(out):
     return omistrata.load(out).predictions("subtype").filter(regex="^p_").to_numpy()
 
 
@@ -140,9 +140,7 @@ def failures(options):
 
         def verdict(name, driver):
             log = driver.communicate()[0]
-            same = driver.returncode == 0 and np.array_equal(
-                chances(f"s3://bucket/{name}"), chances("s3://bucket/calm")
-            )
+            same = driver.returncode == 0 and np.array_equal(proba(f"s3://bucket/{name}"), proba("s3://bucket/calm"))
             print(
                 f"{name}: {'identical predictions' if same else 'FAILED ' + log}",
                 *(line for line in log.splitlines() if "unfinished" in line),
@@ -188,7 +186,7 @@ def job(options):
         ]
         measure(*submit, "--", *OMISTRATA, "run", study, "--out", "s3://bucket/job")
         omistrata.run(study, "s3://bucket/calm", engine="local")
-        same = np.array_equal(chances("s3://bucket/job"), chances("s3://bucket/calm"))
+        same = np.array_equal(proba("s3://bucket/job"), proba("s3://bucket/calm"))
         print(
             f"engine {omistrata.load('s3://bucket/job').manifest['engine']}:",
             "identical predictions" if same else "FAILED",
@@ -205,7 +203,7 @@ def full_disk(options):
         subprocess.run(["mount", "-o", "remount,size=200m", disk], check=True)
         omistrata.run(study, disk)
         omistrata.run(study, calm := fresh(options, "run"))
-        print("once freed:", "identical predictions" if np.array_equal(chances(disk), chances(calm)) else "FAILED")
+        print("once freed:", "identical predictions" if np.array_equal(proba(disk), proba(calm)) else "FAILED")
     finally:
         subprocess.run(["umount", disk], check=True)
 

@@ -8,17 +8,17 @@ import omistrata
 from benchmarks.measure import cohort, fresh, main, simulated
 from benchmarks.peers import dense_autoencoder
 from omistrata.actors.local import LocalEngine
-from omistrata.models import survival_statistics as statistics
-from omistrata.models.encoders import Plan, train_autoencoder
+from omistrata.evaluation import survival_statistics as statistics
+from omistrata.evaluation.predictions import repeats
+from omistrata.models.encoders import EncoderConfig, train_autoencoder
 from omistrata.models.hardware import Hardware
-from omistrata.pipelines.design import resolve
-from omistrata.pipelines.evaluate import repeats
-from omistrata.pipelines.held_out import predict_held_out
+from omistrata.pipelines.experiment import resolve
 from omistrata.pipelines.ingest import open_inputs, write_all
 from omistrata.pipelines.permutation import shuffled
-from omistrata.pipelines.project import project
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training import fit_rounds
+from omistrata.pipelines.training.features import project
+from omistrata.pipelines.training.held_out import predict_held_out
+from omistrata.pipelines.training.rounds import fit_rounds
 from omistrata.progress import Progress
 from omistrata.report.wording import score
 from omistrata.threads import one_core_each
@@ -108,12 +108,12 @@ def variance(options):
             row = {"cohort": name, "omics": omics}
             for label, hardware in (("sample space", Hardware()), ("bfloat16", Hardware(mixed_precision=True))):
                 module, settings, gain, _ = train_autoencoder(
-                    Plan((omics,), "sae", ((512, 256, 128),)), train, 0, hardware
+                    EncoderConfig((omics,), "sae", ((512, 256, 128),)), train, 0, hardware
                 )
                 x = test.coordinates[:, : settings["inputs"]]
                 error = x - module.decode(module.encode(torch.tensor(x * gain))).numpy() / gain
                 row[label] = ((x**2).sum() - (error**2).sum()) / test.squares.sum()
-            module = train_autoencoder(Plan((omics,), "sae", ((512, 256, 128),), dense=True), train, 0)[0]
+            module = train_autoencoder(EncoderConfig((omics,), "sae", ((512, 256, 128),), dense=True), train, 0)[0]
             error = test.values - module.decode(module.encode(torch.tensor(test.values))).numpy()
             row["dense solver"] = 1 - (error**2).sum() / test.squares.sum()
             fits = [dense_autoencoder(train.values, [512, 256, 128], epochs) for epochs in (30, 60)]

@@ -9,13 +9,13 @@ import polars as pl
 import omistrata
 from benchmarks.measure import OMISTRATA, PAPER, cohort, fresh, main, measure, peer, run, saved, simulated, stages
 from omistrata.actors.local import LocalEngine
-from omistrata.models.encoders import Plan, train_autoencoder
-from omistrata.models.frame import Products
-from omistrata.models.matrix import Matrix
-from omistrata.models.patients import Held
-from omistrata.models.preparation import Preparation
-from omistrata.models.scan import View
+from omistrata.models.encoders import EncoderConfig, train_autoencoder
+from omistrata.models.training_set import ModalityData
 from omistrata.pipelines.runner import Runner
+from omistrata.preprocessing.blocks import SplitView
+from omistrata.preprocessing.normalisation import Normalisation
+from omistrata.preprocessing.sample_space import GramMatrix
+from omistrata.storage.matrix import InMemoryMatrix
 from omistrata.threads import one_core_each
 
 SURVIVAL = {"risk": {"type": "survival", "time": "os_days", "event": "os_event", "covariates": ["age"]}}
@@ -24,17 +24,17 @@ SURVIVAL = {"risk": {"type": "survival", "time": "os_days", "event": "os_event",
 def sample_space_fit(values, all_axes):
     """Scaling, the Gram matrix, its eigenvectors and ten epochs."""
     count, start = values.shape[1], time.perf_counter()
-    view = View(
-        Matrix([""] * count, [""] * len(values), values),
+    view = SplitView(
+        InMemoryMatrix([""] * count, [""] * len(values), values),
         np.arange(count),
         count,
-        Preparation("beta", "none", "feature"),
+        Normalisation("beta", "none", "feature"),
     )
     vars(view.omics)["key"] = ""  # shards come with their hash
     with one_core_each():
-        frame = Runner(LocalEngine()).scan("project", {0: (view, Products())})[0]
-        axes = len(frame.variance) if all_axes else frame.stable_rank(len(values))
-        held = Held(
+        frame = Runner(LocalEngine()).scan("project", {0: (view, GramMatrix())})[0]
+        axes = len(frame.variance) if all_axes else frame.n_components(len(values))
+        held = ModalityData(
             len(values),
             "beta",
             np.ones(count, bool),
@@ -44,7 +44,9 @@ def sample_space_fit(values, all_axes):
             np.empty(0, int),
             np.empty((count, 0)),
         )
-        train_autoencoder(Plan(("methylation",), "sae", ((1024, 512, 256),), epochs=10, stop_early=False), held, 0)
+        train_autoencoder(
+            EncoderConfig(("methylation",), "sae", ((1024, 512, 256),), epochs=10, stop_early=False), held, 0
+        )
     return time.perf_counter() - start, axes
 
 
@@ -108,7 +110,7 @@ def predict(options):
         "--out",
         options.work / "new.csv",
     )
-    imports = measure(sys.executable, "-c", "import omistrata.cli, omistrata.pipelines.predict, lightgbm")
+    imports = measure(sys.executable, "-c", "import omistrata.cli.commands, omistrata.pipelines.predict, lightgbm")
     timed = (
         "import sys, time; from omistrata import read_omics; t = time.time(); [*map(read_omics, sys.argv[1:])]; "
         "print(time.time() - t)"

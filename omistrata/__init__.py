@@ -10,20 +10,20 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
-    "Study": "study",
+    "Study": "study.schema",
     "run": "pipelines.run",
     "ingest": "pipelines.ingest",
     "read_omics": "pipelines.ingest",
     "check": "pipelines.check",
-    "simulate": "pipelines.simulate",
+    "simulate": "datasets.simulate",
     "load": "pipelines.results",
     "predict": "pipelines.predict",
-    "evaluate": "pipelines.external",
-    "as_frame": "estimators",
-    "OmicsClassifier": "estimators",
-    "OmicsRegressor": "estimators",
-    "OmicsSurvival": "estimators",
-    "OmicsClusterer": "estimators",
+    "evaluate": "pipelines.evaluate",
+    "as_frame": "estimators.base",
+    "OmicsClassifier": "estimators.base",
+    "OmicsRegressor": "estimators.base",
+    "OmicsSurvival": "estimators.base",
+    "OmicsClusterer": "estimators.base",
 }
 __all__ = list(_HOMES)
 

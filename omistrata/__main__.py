@@ -1,3 +1,3 @@
-from omistrata.cli import main
+from omistrata.cli.commands import main
 
 main()

@@ -11,9 +11,11 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from typer.testing import CliRunner
 
 import omistrata
-from omistrata.cli import app
-from omistrata.models.added_signal import LEVEL, added_signal_p
-from omistrata.models.outcomes import Classes, Numbers, Survival
+from omistrata.cli.commands import app
+from omistrata.evaluation.added_signal import LEVEL, added_signal_p
+from omistrata.tasks.classification import ClassLabels
+from omistrata.tasks.regression import ContinuousTarget
+from omistrata.tasks.survival import SurvivalTimes
 
 PATIENTS = 150
 SURVIVAL = {"type": "survival", "time": "days", "event": "died"}
@@ -28,7 +30,7 @@ TASKS = {
 
 def follow(random, log_hazard):
     time, seen = random.exponential(np.exp(-log_hazard)), random.exponential(3, len(log_hazard))
-    return Survival(np.minimum(time, seen), 1.0 * (time <= seen))
+    return SurvivalTimes(np.minimum(time, seen), 1.0 * (time <= seen))
 
 
 @pytest.fixture(scope="module")
@@ -179,7 +181,7 @@ def test_the_score_test_holds_its_level_under_cross_validation(kind):
             target = -np.log(truth.time)
         else:
             target = (effect + random.logistic(size=80))[groups]
-            truth = Numbers(target) if kind == "regression" else Classes(1 * (target > 0.5), ["a", "b"])
+            truth = ContinuousTarget(target) if kind == "regression" else ClassLabels(1 * (target > 0.5), ["a", "b"])
         signal = np.zeros(160)
         for fold in range(4):
             train = folds != fold

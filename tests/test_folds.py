@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import omistrata
-from omistrata.models.shuffling import shuffle_blocks
+from omistrata.evaluation.shuffling import shuffle_blocks
 from tests.conftest import SHARED, needs_shared
 
 CLASSIFY = {"type": "classification", "target": "y", "methods": [{"method": "auto", "inner_folds": 2}]}

@@ -16,13 +16,13 @@ from hypothesis import strategies as st
 import omistrata
 from omistrata import InputError, read_omics
 from omistrata.actors.local import LocalEngine
-from omistrata.models.splits import Split
-from omistrata.pipelines.cohort import Layer
+from omistrata.cohort.cohort import Modality
+from omistrata.evaluation.splits import Split
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.views import Viewer, complete
-from omistrata.storage.annotations import read_lengths
-from omistrata.storage.clinical import read_clinical
-from omistrata.storage.options import TableOptions
+from omistrata.pipelines.training.views import ViewFactory, complete
+from omistrata.readers.annotations import read_lengths
+from omistrata.readers.clinical import read_clinical
+from omistrata.readers.options import TableOptions
 from tests.conftest import SHARED, cli, needs_shared
 
 FORMATS = SHARED / "formats"
@@ -206,7 +206,7 @@ def test_counts_with_lengths_become_tpm():
 
     counts = read_omics(entry["path"])
     lengths = read_lengths(str(entry["lengths"]), counts.features, [])
-    viewer = Viewer("rna", Layer(counts, np.arange(10)), "tpm", lengths=lengths)
+    viewer = ViewFactory("rna", Modality(counts, np.arange(10)), "tpm", lengths=lengths)
     view = complete({0: viewer.view(Split(1, 1, np.arange(10), np.empty(0, int)))}, Runner(LocalEngine()))[0]
     rates = pd.read_csv(entry["path"], sep="\t", index_col=0).div(lengths, axis=0)
     np.testing.assert_allclose(

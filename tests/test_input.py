@@ -149,7 +149,7 @@ def test_degenerate_features_and_missing_labels(study, cohort, tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, omistrata.cli; assert not {'numpy', 'torch', 'ray', 'pydantic'} & set(sys.modules)"
+    code = "import sys, omistrata.cli.commands; assert not {'numpy', 'torch', 'ray', 'pydantic'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
     assert "predict" in cli("--help").stdout
 

@@ -9,7 +9,7 @@ import pytest
 
 import omistrata
 from omistrata import InputError, read_omics
-from omistrata.storage.omics_file import READER_VERSION
+from omistrata.readers.omics_file import READER_VERSION
 from tests.conftest import SHARED, needs_shared
 
 NAN = np.nan

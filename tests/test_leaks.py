@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from omistrata.actors.local import LocalEngine
-from omistrata.models.matrix import Matrix
-from omistrata.models.records import digest
-from omistrata.pipelines import views
-from omistrata.pipelines.design import resolve
-from omistrata.pipelines.held_out import predict_held_out
+from omistrata.pipelines.experiment import resolve
 from omistrata.pipelines.ingest import open_inputs
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training import fit_rounds
-from omistrata.study import Study
+from omistrata.pipelines.training import views
+from omistrata.pipelines.training.held_out import predict_held_out
+from omistrata.pipelines.training.rounds import fit_rounds
+from omistrata.storage.matrix import InMemoryMatrix
+from omistrata.storage.records import digest
+from omistrata.study.schema import Study
 from omistrata.threads import one_core_each
 
 
@@ -40,16 +40,16 @@ def fold_one(study, tamper):
             values, columns = one.values.copy(), np.isin(one.samples, changed)
             values[:, columns] = random.normal(500, 900, values[:, columns].shape)
             values[::7, columns] = np.nan
-            omics[name] = Matrix(one.samples, one.features, values)
-    design, runner = resolve(study, omics, clinical), Runner(LocalEngine())
+            omics[name] = InMemoryMatrix(one.samples, one.features, values)
+    experiment, runner = resolve(study, omics, clinical), Runner(LocalEngine())
     with one_core_each():
-        trained = next(fit_rounds(design, design.entries, design.splits[:1], runner))
+        trained = next(fit_rounds(experiment, experiment.specs, experiment.splits[:1], runner))
         held_out = predict_held_out(trained, runner)
     found = {}
-    for unit, one in trained.items():
-        kept = np.flatnonzero(~np.isin(np.array(design.cohort.samples)[held_out[unit].rows], changed))
-        outputs = {name: [column[at] for at in kept] for name, column in held_out[unit].columns.items()}
-        found[unit.entry.task, unit.entry.label] = digest(one.model), outputs
+    for fold_fit, one in trained.items():
+        kept = np.flatnonzero(~np.isin(np.array(experiment.cohort.samples)[held_out[fold_fit].rows], changed))
+        outputs = {name: [column[at] for at in kept] for name, column in held_out[fold_fit].columns.items()}
+        found[fold_fit.spec.task, fold_fit.spec.label] = digest(one.model), outputs
     return found
 
 
@@ -64,12 +64,12 @@ def test_nothing_fitted_sees_held_out_patients(full_study, base_study, basis):
 
 
 def test_a_leaky_pipeline_fails_the_same_test(study, monkeypatch):
-    honest = views.Viewer.view
+    honest = views.ViewFactory.view
 
-    def leaky(viewer, split):
-        view = honest(viewer, split)
-        view.preparation = views.Preparation.choose(viewer.ranges, view.omics.width, "auto", "feature")
+    def leaky(view_factory, split):
+        view = honest(view_factory, split)
+        view.normalisation = views.Normalisation.choose(view_factory.ranges, view.omics.n_features, "auto", "feature")
         return view
 
-    monkeypatch.setattr(views.Viewer, "view", leaky)
+    monkeypatch.setattr(views.ViewFactory, "view", leaky)
     assert fold_one(study, False)["subtype", "auto"] != fold_one(study, True)["subtype", "auto"]

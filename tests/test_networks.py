@@ -3,13 +3,13 @@ import pytest
 import shap
 import torch
 
-from omistrata.models.codebook import Codebook
-from omistrata.models.encoders import Plan, fit_encoder, join, train_autoencoder
+from omistrata.explain.shapley import explain_latents
+from omistrata.models.encoders import EncoderConfig, fit_encoder, join, train_autoencoder
 from omistrata.models.hardware import Hardware
-from omistrata.models.network import Network
+from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
+from omistrata.models.neural.network import Network
 from omistrata.models.neural.training import build
-from omistrata.models.patients import Held, Patients
-from omistrata.models.shapley import explain_latents
+from omistrata.models.training_set import ModalityData, PatientData
 
 EVERY = np.arange(12)
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -19,7 +19,9 @@ def held(seed):
     random = np.random.default_rng(seed)
     z = random.normal(size=(200, 3)) @ random.normal(size=(3, 12)) + 0.3 * random.normal(size=(200, 12))
     z = ((z - z.mean(axis=0)) / z.std(axis=0)).astype(np.float32)
-    return Held(12, "continuous", np.ones(200, bool), z @ np.linalg.svd(z)[2].T, (z**2).sum(axis=1), 12, EVERY, z)
+    return ModalityData(
+        12, "continuous", np.ones(200, bool), z @ np.linalg.svd(z)[2].T, (z**2).sum(axis=1), 12, EVERY, z
+    )
 
 
 @pytest.mark.parametrize("dense", [False, True])
@@ -34,16 +36,20 @@ def held(seed):
     ids=["cpu", "cpu-bfloat16", "cuda", "cuda-bfloat16"],
 )
 def test_both_solvers_explain_a_planted_rank_and_run_on_a_cpu(dense, hardware):
-    module, _, _, curve = train_autoencoder(Plan(("a",), "sae", ((32, 16, 4),), dense=dense), held(0), 0, hardware)
+    module, _, _, curve = train_autoencoder(
+        EncoderConfig(("a",), "sae", ((32, 16, 4),), dense=dense), held(0), 0, hardware
+    )
     assert min(row["validation"] for row in curve) < 0.1
     assert module.encode(torch.zeros(1, 12)).shape == (1, 4)
 
 
 @pytest.mark.parametrize("widths", [(128, 64), (512, 64)])
 def test_attention_is_trained_on_each_code_and_on_the_joined_codes(widths):
-    patients, chosen = Patients(200, {"a": held(0), "b": held(1)}), {"a": EVERY, "b": EVERY}
+    patients, chosen = PatientData(200, {"a": held(0), "b": held(1)}), {"a": EVERY, "b": EVERY}
     encodings = [
-        fit_encoder(Plan((name,), "cae", (widths,), 12, attention="channel-spatial", epochs=5), patients, chosen, 0)
+        fit_encoder(
+            EncoderConfig((name,), "cae", (widths,), 12, attention="channel-spatial", epochs=5), patients, chosen, 0
+        )
         for name in "ab"
     ]
     book = join(encodings, patients, chosen, "channel-spatial", 0)
@@ -55,11 +61,11 @@ def test_attention_is_trained_on_each_code_and_on_the_joined_codes(widths):
 
 
 def test_attributions_agree_with_shap_run_directly_on_a_dense_model():
-    patients = Patients(200, {"a": held(0)})
-    plan = Plan(("a",), "sae", ((32, 16, 4),), dense=True)
+    patients = PatientData(200, {"a": held(0)})
+    plan = EncoderConfig(("a",), "sae", ((32, 16, 4),), dense=True)
     (encoder,) = fit_encoder(plan, patients, {"a": EVERY[:0]}, 0).codebook.encoders
     few = patients.take(np.arange(5))
-    z, inputs = few.omics["a"].values, few.inputs(Codebook([encoder]))
+    z, inputs = few.omics["a"].values, few.inputs(MultiOmicsEncoder([encoder]))
 
     class Whole(torch.nn.Module):
         def forward(self, x):

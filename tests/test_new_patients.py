@@ -9,7 +9,7 @@ import pytest
 
 import omistrata
 from omistrata import InputError
-from omistrata.estimators import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival
+from omistrata.estimators.base import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival
 from tests.conftest import ROOT, SHARED, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

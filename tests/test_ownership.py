@@ -12,7 +12,7 @@ import pytest
 
 import omistrata
 from omistrata import InputError
-from omistrata.models.seeds import derive
+from omistrata.seeds import derive
 from tests.conftest import ROOT
 
 STORED = ROOT / "tests/stored/1"

@@ -8,7 +8,7 @@ import safetensors.numpy
 
 import omistrata
 from omistrata import InputError
-from omistrata.storage import records
+from omistrata.storage import serialisation
 from tests.conftest import OMICS, cli, omics_of, table
 
 METHODS = ["auto", "caem-gbdt", "stacking", "ae-tensor"]
@@ -19,7 +19,7 @@ def frames(cohort):
     return {name: table(cohort / f"{name}.tsv").T for name in OMICS}
 
 
-def chances(found):
+def proba(found):
     return found.set_index("sample").filter(regex="^p_")
 
 
@@ -31,12 +31,12 @@ def test_a_saved_model_is_the_one_that_was_trained(full_run, full_study):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_order_company_and_extra_features_change_nothing(full_run, full_study, frames, method):
-    whole = chances(full_run.predict("subtype", omics_of(full_study), method=method))
+    whole = proba(full_run.predict("subtype", omics_of(full_study), method=method))
     mixed = {name: frame.iloc[::-1, ::-1].assign(unknown=1.0) for name, frame in frames.items()}
-    assert np.allclose(chances(full_run.predict("subtype", mixed, method=method)), whole, atol=1e-6)
+    assert np.allclose(proba(full_run.predict("subtype", mixed, method=method)), whole, atol=1e-6)
     patient = frames["mutation"].index.intersection(frames["methylation"].index)[0]
     alone = full_run.predict("subtype", {name: frame.loc[[patient]] for name, frame in frames.items()}, method=method)
-    assert np.allclose(chances(alone), whole.loc[[patient]], atol=1e-5)
+    assert np.allclose(proba(alone), whole.loc[[patient]], atol=1e-5)
 
 
 def test_a_patient_is_predicted_from_the_omics_they_have(full_run, frames, cohort):
@@ -53,18 +53,19 @@ def test_attributions_add_up_to_the_output(full_run, frames, method, monkeypatch
     patients = frames["mutation"].index.intersection(frames["methylation"].index)[:6]
     full_run.predict("subtype", {name: frame.loc[patients] for name, frame in frames.items()}, method=method, reasons=1)
     monkeypatch.undo()
-    model, inputs, newcomers, _ = seen["parts"]
+    model, inputs, inference, _ = seen["parts"]
     sums = np.array(
         [
             sum(float(text.split("(")[1][:-1]) for text in own)
-            for own in predict.top_reasons(model, inputs, newcomers, 1000)
+            for own in predict.top_reasons(model, inputs, inference, 1000)
         ]
     )
     scores = model.predictor.scores(inputs)
     called = scores.argmax(axis=1)
-    credits = model.predictor.explain(inputs)
+    attributions = model.predictor.explain(inputs)
     total = sum(
-        (one.values if one.direct else one.values * inputs.values[one.lens][:, :, None]).sum(axis=1) for one in credits
+        (one.values if one.direct else one.values * inputs.values[one.projection][:, :, None]).sum(axis=1)
+        for one in attributions
     )
     assert np.ptp(scores - total, axis=0).max() < 1e-3  # what is left is one baseline for everyone
     assert np.allclose(sums, total[np.arange(6), called], atol=0.02)
@@ -113,11 +114,13 @@ def test_a_model_works_alone_and_spreadsheets_get_text(full_run, frames, tmp_pat
         omistrata.predict(model, None, frames)
 
 
-@pytest.mark.parametrize("name", ["os.system", "matrix.Matrix", "records.Kind", "..storage.shards.Shards", "lens.np"])
+@pytest.mark.parametrize(
+    "name", ["os.system", "matrix.Matrix", "serialisation.Kind", "..storage.shards.Shards", "lens.np"]
+)
 def test_loading_builds_nothing_but_records(name):
     structure = json.dumps({"record": name, "fields": {}}).encode()
     with pytest.raises(ValueError, match="record"):
-        records.from_bytes(safetensors.numpy.save({"structure": np.frombuffer(structure, np.uint8)}))
+        serialisation.from_bytes(safetensors.numpy.save({"structure": np.frombuffer(structure, np.uint8)}))
 
 
 @pytest.fixture(scope="module")

@@ -29,7 +29,7 @@ def case(base_study, tmp_path_factory):
     return folder / "study.yaml", study, omistrata.run(study, folder / "local", engine="local")
 
 
-def chances(results):
+def proba(results):
     return results.predictions("subtype").filter(regex="^p_").to_numpy()
 
 
@@ -57,7 +57,7 @@ def test_ray_writes_to_s3_what_the_local_engine_finds(case, s3):
     assert done.returncode == 0, done.stderr
     assert all(re.fullmatch(r"\w+ +[\d.]+ s", line) for line in done.stderr.splitlines()), done.stderr
     results = omistrata.load(f"{s3}/run")
-    assert results.manifest["engine"] == "ray" and np.abs(chances(results) - chances(local)).max() < 1e-3
+    assert results.manifest["engine"] == "ray" and np.abs(proba(results) - proba(local)).max() < 1e-3
     ours, theirs = (one.predict("subtype", omics_of(study), method="caem-gbdt") for one in (results, local))
     assert np.allclose(ours["p_A"], theirs["p_A"], atol=1e-3)
     assert not any(
@@ -95,7 +95,7 @@ def test_killed_workers_change_nothing(case, tmp_path):
     for title in ("ray::Map", "ray::RayTrainWorker", "ray::ImplicitFunc"):
         worker(driver, title).kill()
     assert "Report:" in driver.communicate()[0]
-    assert np.array_equal(chances(omistrata.load(tmp_path)), chances(case[2]))
+    assert np.array_equal(proba(omistrata.load(tmp_path)), proba(case[2]))
 
 
 def test_ctrl_c_leaves_no_process_and_a_killed_run_resumes(case, tmp_path):
@@ -113,7 +113,7 @@ def test_ctrl_c_leaves_no_process_and_a_killed_run_resumes(case, tmp_path):
     with pytest.raises(omistrata.InputError, match="not finished"):
         omistrata.load(tmp_path)
     resumed = omistrata.run(case[1], tmp_path, engine="local")
-    assert resumed.manifest["results"]["reused"] > stored and np.array_equal(chances(resumed), chances(case[2]))
+    assert resumed.manifest["results"]["reused"] > stored and np.array_equal(proba(resumed), proba(case[2]))
 
 
 def test_a_request_that_can_never_be_met_fails_at_once(case, tmp_path):
@@ -133,8 +133,8 @@ def test_two_replicas_train_one_dense_network_from_ray_data(base_study, tmp_path
         "resources": {"replicas": 2},
     }
     code = (
-        f"import omistrata, omistrata.pipelines.folds as f; f.DENSE_IN_MEMORY = 1000; omistrata.run({study!r}, "
-        f"{str(tmp_path)!r})"
+        f"import omistrata, omistrata.pipelines.training.folds as f; f.DENSE_IN_MEMORY = 1000; "
+        f"omistrata.run({study!r}, {str(tmp_path)!r})"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

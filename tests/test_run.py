@@ -202,7 +202,7 @@ def test_shards_are_reused_and_can_stand_for_their_file(study, tmp_path):
 
 
 def test_a_bounded_rank_and_a_streamed_dense_solver_work(study, tmp_path, monkeypatch):
-    monkeypatch.setattr("omistrata.pipelines.folds.DENSE_IN_MEMORY", 10_000)
+    monkeypatch.setattr("omistrata.pipelines.training.folds.DENSE_IN_MEMORY", 10_000)
     study["tasks"]["subtype"]["methods"] = [
         "auto",
         quick("ae-tensor", solver="dense", head="linear", epochs=30, search={"factors": {"rank": 12}}),

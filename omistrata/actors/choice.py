@@ -12,7 +12,7 @@ from omistrata.actors.ray_start import connected
 from omistrata.errors import InputError
 from omistrata.models.hardware import Hardware
 from omistrata.storage.cache import Cache
-from omistrata.study import Resources
+from omistrata.study.schema import Resources
 from omistrata.threads import cores
 
 ENGINES = ("auto", "local", "ray")
@@ -44,12 +44,12 @@ def open_engine(
         return
     with connected(address, None if address else cores()), ExitStack() as stack:
         from omistrata.actors.ray_engine import RayEngine
-        from omistrata.actors.ray_resources import Allotment, require_shared
+        from omistrata.actors.ray_resources import WorkerResources, require_shared
 
-        allotment = Allotment.check(resources)
+        worker_resources = WorkerResources.check(resources)
         if address:
             scratch = stack.enter_context(cache.scratch())
             require_shared(scratch)
         else:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="omistrata-", ignore_cleanup_errors=True))
-        yield RayEngine(allotment, scratch, say)
+        yield RayEngine(worker_resources, scratch, say)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from omistrata.models.hardware import CPU, Hardware
-from omistrata.models.scan import Scan
+from omistrata.preprocessing.blocks import Scan
 from omistrata.progress import Advance
-from omistrata.storage import records
-from omistrata.storage.cache import Entry
+from omistrata.storage import serialisation
+from omistrata.storage.cache import CacheEntry
 
 
 @dataclass
@@ -20,11 +20,11 @@ class Job:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     together: bool = False  # whether several workers run it as one
-    entry: Entry | None = None
+    entry: CacheEntry | None = None
 
     def run(self) -> bytes:
         try:
-            data = records.to_bytes(self.function(*self.arguments))
+            data = serialisation.to_bytes(self.function(*self.arguments))
         except Exception as error:
             error.add_note(f"while working on {self.name}")
             raise
@@ -38,7 +38,7 @@ class Engine(ABC):
     hardware: Hardware = CPU  # of the passes and the encoders
 
     @abstractmethod
-    def bands(self, scans: list[Scan], bands: list[tuple[int, range]]) -> Iterable[list[Any]]:
+    def partitions(self, scans: list[Scan], partitions: list[tuple[int, range]]) -> Iterable[list[Any]]:
         """The answers for each band of a scan, in order."""
 
     @abstractmethod
@@ -54,9 +54,9 @@ class Engine(ABC):
 
     def scan(self, scans: list[Scan], advance: Advance) -> list[list[Any]]:
         """Each scan's totals."""
-        bands = [(at, band) for at, scan in enumerate(scans) for band in scan.omics.bands]
+        partitions = [(at, partition) for at, scan in enumerate(scans) for partition in scan.omics.partitions]
         totals: list[Any] = [None] * len(scans)
-        for parts, (at, band) in zip(self.bands(scans, bands), bands, strict=True):
+        for parts, (at, partition) in zip(self.partitions(scans, partitions), partitions, strict=True):
             totals[at] = scans[at].merge(totals[at], parts)
-            advance(len(band))
+            advance(len(partition))
         return totals

@@ -5,7 +5,7 @@ from typing import Any
 
 from omistrata.actors.engine import Engine, Job
 from omistrata.models.hardware import CPU, Hardware
-from omistrata.models.scan import Scan
+from omistrata.preprocessing.blocks import Scan
 from omistrata.progress import Advance
 from omistrata.threads import cores, in_order
 
@@ -18,8 +18,8 @@ class LocalEngine(Engine):
     def __init__(self, workers: int | None = None, hardware: Hardware = CPU) -> None:
         self.workers, self.hardware = workers or cores(), hardware
 
-    def bands(self, scans: list[Scan], bands: list[tuple[int, range]]) -> Iterable[list[Any]]:
-        return in_order(lambda band: scans[band[0]].answer(band[1]), bands, self.workers)
+    def partitions(self, scans: list[Scan], partitions: list[tuple[int, range]]) -> Iterable[list[Any]]:
+        return in_order(lambda partition: scans[partition[0]].answer(partition[1]), partitions, self.workers)
 
     def map(self, jobs: list[Job], advance: Advance) -> list[bytes]:
         results = []

@@ -16,10 +16,10 @@ from typing import Any
 import ray
 
 from omistrata.actors.engine import Engine, Job
-from omistrata.actors.ray_resources import Allotment
+from omistrata.actors.ray_resources import WorkerResources
 from omistrata.actors.ray_start import hush
 from omistrata.errors import InputError
-from omistrata.models.scan import Scan
+from omistrata.preprocessing.blocks import Scan
 from omistrata.progress import Advance
 from omistrata.storage import files
 from omistrata.threads import one_core_each
@@ -30,10 +30,15 @@ RETRIES = 8  # of a task whose worker died
 class RayEngine(Engine):
     name = "ray"
 
-    def __init__(self, allotment: Allotment, scratch: str, say: Callable[[str], None]) -> None:
-        self.allotment, self.hardware, self._scratch, self._say = allotment, allotment.hardware, scratch, say
+    def __init__(self, worker_resources: WorkerResources, scratch: str, say: Callable[[str], None]) -> None:
+        self.worker_resources, self.hardware, self._scratch, self._say = (
+            worker_resources,
+            worker_resources.hardware,
+            scratch,
+            say,
+        )
 
-    def bands(self, scans: list[Scan], bands: list[tuple[int, range]]) -> Iterable[list[Any]]:
+    def partitions(self, scans: list[Scan], partitions: list[tuple[int, range]]) -> Iterable[list[Any]]:
         from ray import data
 
         hush()
@@ -41,21 +46,25 @@ class RayEngine(Engine):
         context.enable_progress_bars = context.print_on_execution_start = False
         context.execution_options.preserve_order = True
         stored = [ray.put(scan) for scan in scans]
-        on_gpu = any(getattr(question, "device", "cpu") != "cpu" for scan in scans for _, question in scan.questions)
-        answers = data.from_items([{"band": at} for at in range(len(bands))], override_num_blocks=len(bands)).map(
-            partial(_answer, scans=stored, bands=bands),
-            compute=data.TaskPoolStrategy(size=self.allotment.workers(on_gpu)),
-            **self.allotment.options(on_gpu),
+        on_gpu = any(
+            getattr(aggregator, "device", "cpu") != "cpu" for scan in scans for _, aggregator in scan.aggregators
+        )
+        answers = data.from_items(
+            [{"band": at} for at in range(len(partitions))], override_num_blocks=len(partitions)
+        ).map(
+            partial(_answer, scans=stored, partitions=partitions),
+            compute=data.TaskPoolStrategy(size=self.worker_resources.workers(on_gpu)),
+            **self.worker_resources.options(on_gpu),
         )
         return (_returned(pickle.loads(row["parts"])) for row in answers.iter_rows())
 
     def map(self, jobs: list[Job], advance: Advance, gpu: bool = False) -> list[bytes]:
-        task = ray.remote(max_retries=RETRIES, **self.allotment.options(gpu))(_attempt)
+        task = ray.remote(max_retries=RETRIES, **self.worker_resources.options(gpu))(_attempt)
         started: list[Any] = []
         running: list[Any] = []
         waiting = _stored(jobs)[::-1]
         while waiting or running:
-            while waiting and len(running) < self.allotment.workers(gpu):
+            while waiting and len(running) < self.worker_resources.workers(gpu):
                 started.append(task.remote(waiting.pop()))
                 running.append(started[-1])
             (done,), running = ray.wait(running)
@@ -66,7 +75,7 @@ class RayEngine(Engine):
     def train(self, jobs: list[Job], advance: Advance) -> list[bytes]:
         together = [job for job in jobs if job.together]
         if alone := [job for job in jobs if not job.together]:
-            self._fit(alone, min(len(alone), self.allotment.workers(True)), shared=False)
+            self._fit(alone, min(len(alone), self.worker_resources.workers(True)), shared=False)
         if together:
             self._fit(together, self.hardware.replicas, shared=True)
         return self._complete(jobs, advance, "Ray Train", gpu=True)
@@ -87,7 +96,7 @@ class RayEngine(Engine):
         if shared:
             from ray.train.torch import TorchConfig
 
-            backend = TorchConfig(backend="gloo" if self.allotment.gpus < 1 else "nccl")
+            backend = TorchConfig(backend="gloo" if self.worker_resources.gpus < 1 else "nccl")
         hush()
         with warnings.catch_warnings(action="ignore"), suppress(train.TrainingFailedError, ray.exceptions.RayError):
             Trainer(
@@ -96,8 +105,8 @@ class RayEngine(Engine):
                 backend_config=backend,
                 scaling_config=train.ScalingConfig(
                     num_workers=workers,
-                    use_gpu=self.allotment.gpus > 0,
-                    resources_per_worker=self.allotment.bundle(True),
+                    use_gpu=self.worker_resources.gpus > 0,
+                    resources_per_worker=self.worker_resources.bundle(True),
                 ),
                 run_config=train.RunConfig(
                     failure_config=FailureConfig(max_failures=2 * shared, controller_failure_limit=1),
@@ -123,9 +132,11 @@ class RayEngine(Engine):
         count, trainable = Count(), tune.with_parameters(_trial, jobs=_stored(jobs))
         with warnings.catch_warnings(action="ignore"), suppress(tune.TuneError, ray.exceptions.RayError, OSError):
             tune.Tuner(
-                tune.with_resources(trainable, self.allotment.bundle(False)),
+                tune.with_resources(trainable, self.worker_resources.bundle(False)),
                 param_space={"job": tune.grid_search(list(range(len(jobs))))},
-                tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=self.allotment.workers(False)),
+                tune_config=tune.TuneConfig(
+                    reuse_actors=True, max_concurrent_trials=self.worker_resources.workers(False)
+                ),
                 run_config=tune.RunConfig(verbose=0, callbacks=[count], **self._storage()),
             ).fit()
         advance(-count.done)
@@ -169,12 +180,12 @@ def _attempt(job: Job) -> bytes | InputError:
         return error
 
 
-def _answer(row: dict[str, Any], scans: list[Any], bands: list[tuple[int, range]]) -> dict[str, bytes]:
-    at, band = bands[row["band"]]
+def _answer(row: dict[str, Any], scans: list[Any], partitions: list[tuple[int, range]]) -> dict[str, bytes]:
+    at, partition = partitions[row["band"]]
     scan = ray.get(scans[at])
     try:
         with one_core_each():
-            parts = scan.answer(band)
+            parts = scan.answer(partition)
     except InputError as error:
         parts = error
     return {"parts": pickle.dumps(parts, protocol=5)}

@@ -9,32 +9,34 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnN
 from omistrata.errors import InputError
 from omistrata.models.hardware import Hardware
 from omistrata.storage import files
-from omistrata.study import Resources
+from omistrata.study.schema import Resources
 
 
 @dataclass
-class Allotment:
+class WorkerResources:
     asked: Resources
     gpus: float
 
     @classmethod
-    def check(cls, asked: Resources) -> "Allotment":
-        allotment = cls(asked, min(1, ray.cluster_resources().get("GPU", 0)) if asked.gpus is None else asked.gpus)
+    def check(cls, asked: Resources) -> "WorkerResources":
+        worker_resources = cls(
+            asked, min(1, ray.cluster_resources().get("GPU", 0)) if asked.gpus is None else asked.gpus
+        )
         if asked.autoscaling:
             if not asked.workers or asked.gpus is None:
                 raise InputError(
                     "With `resources.autoscaling`, set `workers` and `gpus` too: the nodes are not there yet."
                 )
-            return allotment
+            return worker_resources
         wanted = max(asked.workers or 1, asked.replicas)
-        if (room := allotment._room(True)) < wanted:
+        if (room := worker_resources._room(True)) < wanted:
             held = "; ".join(f"{node.get('CPU', 0):g} CPUs and {node.get('GPU', 0):g} GPUs" for node in _nodes()[:8])
             raise InputError(
-                f"The study asks for {wanted} workers of {asked.cpus:g} CPUs and {allotment.gpus:g} GPUs each, and the "
-                f"cluster has room for {room} (its nodes: {held}). Lower `resources`, add nodes, or set "
-                "`resources.autoscaling: true` if the cluster can grow."
+                f"The study asks for {wanted} workers of {asked.cpus:g} CPUs and {worker_resources.gpus:g} GPUs each, "
+                f"and the cluster has room for {room} (its nodes: {held}). Lower `resources`, add nodes, or "
+                "set `resources.autoscaling: true` if the cluster can grow."
             )
-        return allotment
+        return worker_resources
 
     @property
     def hardware(self) -> Hardware:

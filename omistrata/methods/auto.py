@@ -5,67 +5,60 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from omistrata.methods.encoded import Encoded
-from omistrata.methods.method import Aims, Method, Search, Shape
-from omistrata.models.codebook import principal_projection
-from omistrata.models.encoders import Plan
-from omistrata.models.late_fusion import fit_late_fusion
-from omistrata.models.learners import Recipe
-from omistrata.models.missing_omics import EVERY_PATTERN_UP_TO
-from omistrata.models.patients import Lesson
-from omistrata.models.predictor import Fit
+from omistrata.methods.encoder_method import EncoderMethod
+from omistrata.methods.method import Method, OmicsShape, SearchResult
+from omistrata.models.encoders import EncoderConfig
+from omistrata.models.fusion.late_fusion import fit_late_fusion
+from omistrata.models.fusion.learners import LearnerConfig
+from omistrata.models.fusion.missing_omics import EVERY_PATTERN_UP_TO
+from omistrata.models.multi_omics_encoder import principal_projection
+from omistrata.models.predictor import MethodFit
+from omistrata.models.training_set import TrainingSet
+from omistrata.tasks.task_type import TaskParams, TaskType
 from omistrata.tune_spaces import Spaces
-from omistrata.tune_spaces.tensor import Groups
-
-CLUSTER_AXES = 10
+from omistrata.tune_spaces.auto import CLUSTER_COMPONENTS, PRESETS
+from omistrata.tune_spaces.tensor import GroupsSpace
 
 
 class Auto(Method):
     method: Literal["auto"] = "auto"
     inner_folds: Annotated[int, Field(ge=2, le=20)] = 5
 
-    def for_task(self, type: str) -> Method:
-        return PrincipalClusters(**self.model_dump()) if type == "clustering" else self
+    def for_task(self, task_type: TaskType) -> Method:
+        return self if task_type.supervised else PrincipalClusters(**self.model_dump())
 
-    def recipes(self, type: str, omics: list[str]) -> list[Recipe]:
+    def learner_configs(self, task_type: TaskType, omics: list[str]) -> list[LearnerConfig]:
         each: list[tuple[str, ...]] = [(name,) for name in omics]
-        together = tuple(omics)
-        joined, trees = [together] if len(omics) > 1 else [], Recipe("trees", together, 500)
-        if type == "classification":
-            wide = [(some, None) for some in each + joined]
-            screened = [(some, size) for some in each for size in (200, 30)]
-            screened += [(some, size) for some in joined for size in (400, 60)]
-            return [
-                *(Recipe("ridge", *view, 0.003) for view in wide),
-                *(Recipe("ridge", *view, 0.03) for view in screened),
-                *(Recipe("discriminant", some, None, 1.0) for some in each),
-                *(Recipe("discriminant", *view, 3.0) for view in screened),
-                *([Recipe("discriminant", together, None, 20.0)] if len(omics) > EVERY_PATTERN_UP_TO else []),
-                trees,
-            ]
-        if type == "survival":
-            ridges = [Recipe("ridge", some, None, 0.5) for some in each + joined]
-            return [*ridges, Recipe("ridge", together, 200, 1.5), trees]
-        sizes = {None: 0.1, 200: 0.3, 30: 0.1}
-        return [*(Recipe("ridge", some, *size) for some in each + joined for size in sizes.items()), trees]
+        together = [tuple(omics)]
+        joined, many = together if len(omics) > 1 else [], together if len(omics) > EVERY_PATTERN_UP_TO else []
+        scopes = {"each": each, "joined": joined, "both": each + joined, "all": together, "many": many}
+        return [
+            LearnerConfig(space.kind, some, n_selected, strength, space.boosting)
+            for space in PRESETS[task_type.learners].learners
+            for some in scopes[space.scope]
+            for n_selected, strength in space.strengths.items()
+        ]
 
-    def fit(self, lesson: Lesson, aims: Aims, search: Search | None) -> Fit:
-        return fit_late_fusion(lesson, self.recipes(aims.type, list(lesson.patients.omics)), aims.coverage)
+    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
+        return fit_late_fusion(
+            training_set, self.learner_configs(params.type, list(training_set.patients.omics)), params.coverage
+        )
 
 
-class PrincipalClusters(Encoded):
+class PrincipalClusters(EncoderMethod):
     """Ward's clustering on the principal axes of all omics, weighted equally."""
 
-    types = ("clustering",)
     encoder: Literal["pca"] = "pca"
-    search: Spaces = Spaces(groups=Groups(distance=["euclidean"]))
+    search: Spaces = Spaces(groups=GroupsSpace(distance=["euclidean"]))
 
-    def plans(self, shapes: dict[str, Shape]) -> list[Plan]:
-        return [self.plan(name, shape, ()) for name, shape in shapes.items()]
+    def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
+        return [self.encoder_config(name, shape, ()) for name, shape in shapes.items()]
 
-    def fit(self, lesson: Lesson, aims: Aims, search: Search | None) -> Fit:
+    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
-        projection = principal_projection(search.coded.x, CLUSTER_AXES)
-        coded = replace(search.coded, x=projection.factors(search.coded.x))
-        found = Search(replace(search.codebook, projection=projection), coded, self.group_trials(coded, aims))
-        return self.compose(lesson, found, "linear")
+        factor_projection = principal_projection(search.coded.x, CLUSTER_COMPONENTS)
+        coded = replace(search.coded, x=factor_projection.factors(search.coded.x))
+        found = SearchResult(
+            replace(search.encoder_model, factor_projection=factor_projection), coded, self.group_trials(coded, params)
+        )
+        return self.compose(training_set, found, "linear")

@@ -3,32 +3,35 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from omistrata.methods.encoded import Attention, Encoded, EncoderName, HeadName
-from omistrata.methods.method import Aims, Search, Shape
-from omistrata.models.encoders import AUTOENCODERS, Plan
-from omistrata.models.patients import Lesson
-from omistrata.models.predictor import Fit
+from omistrata.methods.encoder_method import Attention, EncoderMethod, EncoderName, HeadName
+from omistrata.methods.method import OmicsShape, SearchResult
+from omistrata.models.encoders import AUTOENCODERS, EncoderConfig
+from omistrata.models.predictor import MethodFit
+from omistrata.models.training_set import TrainingSet
+from omistrata.tasks.task_type import TaskParams
 
 RECONSTRUCTED = 1000  # features of each omics: the most variable
 
 
-class CaemGbdt(Encoded):
+class CaemGbdt(EncoderMethod):
     method: Literal["caem-gbdt"] = "caem-gbdt"
     encoder: EncoderName = "cae"
     attention: Attention = "channel-spatial"
     head: HeadName = "gbdt"
 
-    def plans(self, shapes: dict[str, Shape]) -> list[Plan]:
-        plans = [self.plan(name, shape, (64,)) for name, shape in shapes.items()]
-        return self.together([replace(p, features=RECONSTRUCTED) if p.kind in AUTOENCODERS else p for p in plans])
+    def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
+        encoder_configs = [self.encoder_config(name, shape, (64,)) for name, shape in shapes.items()]
+        return self.together(
+            [replace(p, features=RECONSTRUCTED) if p.kind in AUTOENCODERS else p for p in encoder_configs]
+        )
 
     @property
     def joint_attention(self) -> str | None:
         return None if self.attention == "none" else self.attention
 
-    def candidates(self, aims: Aims) -> list[dict[str, Any]]:
+    def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
         return self.head_candidates(self.head)
 
-    def fit(self, lesson: Lesson, aims: Aims, search: Search | None) -> Fit:
+    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
-        return self.compose(lesson, search, self.head)
+        return self.compose(training_set, search, self.head)

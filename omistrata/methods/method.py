@@ -1,48 +1,38 @@
 """What the pipeline asks of a method. Each step is a plain function of its arguments."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from omistrata.models.codebook import Codebook
-from omistrata.models.encoders import Plan
-from omistrata.models.learners import Recipe
-from omistrata.models.patients import Lesson
-from omistrata.models.predictor import Fit
-from omistrata.models.search import Coded, Trial
+from omistrata.models.encoders import EncoderConfig
+from omistrata.models.fusion.learners import LearnerConfig
+from omistrata.models.heads.search import EncodedTrainingSet, Trial
+from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
+from omistrata.models.predictor import MethodFit
+from omistrata.models.training_set import TrainingSet
+from omistrata.tasks import TASK_TYPES
+from omistrata.tasks.task_type import TaskParams, TaskType
 
 
 @dataclass(frozen=True)
-class Aims:
-    """A task's settings that bear on fitting."""
-
-    type: str
-    groups: int | None = None
-    coverage: float = 0.9
-    times: tuple[float, ...] = ()
-    calls: str = "likeliest"
-
-
-@dataclass(frozen=True)
-class Shape:
-    width: int
+class OmicsShape:
+    n_features: int
     kind: str
     patients: int  # in training
 
 
 @dataclass
-class Search:
+class SearchResult:
     """What the earlier steps made, for methods that have encoders."""
 
-    codebook: Codebook
-    coded: Coded
+    encoder_model: MultiOmicsEncoder
+    coded: EncodedTrainingSet
     trials: list[Trial]
 
 
 class Method(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
-    types: ClassVar[tuple[str, ...]] = ("classification", "regression", "survival")
 
     method: str
     name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
@@ -53,17 +43,22 @@ class Method(BaseModel):
     def label(self) -> str:
         return self.name or self.method
 
-    def for_task(self, type: str) -> "Method":
+    def supports(self, task_type: TaskType) -> bool:
+        """Whether the method can do this type of task."""
+        return task_type.supervised
+
+    def for_task(self, task_type: TaskType) -> "Method":
         """The method that serves this type of task, or a ValueError that says why none does."""
-        if type not in self.types:
-            raise ValueError(f"{self.method} does not do {type}; it does {', '.join(self.types)}")
+        if not self.supports(task_type):
+            supported = ", ".join(name for name, one in TASK_TYPES.items() if self.supports(one))
+            raise ValueError(f"{self.method} does not do {task_type.name}; it does {supported}")
         return self
 
-    def recipes(self, type: str, omics: list[str]) -> list[Recipe]:
+    def learner_configs(self, task_type: TaskType, omics: list[str]) -> list[LearnerConfig]:
         """Learners that read features. They get a ranking of features for each inner fold."""
         return []
 
-    def plans(self, shapes: dict[str, Shape]) -> list[Plan]:
+    def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
         """The encoders to fit."""
         return []
 
@@ -71,11 +66,11 @@ class Method(BaseModel):
     def joint_attention(self) -> str | None:
         return None
 
-    def candidates(self, aims: Aims) -> list[dict[str, Any]]:
+    def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
         return []
 
-    def trial(self, coded: Coded, candidate: dict[str, Any], aims: Aims) -> list[Trial]:
+    def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
         return []
 
-    def fit(self, lesson: Lesson, aims: Aims, search: Search | None) -> Fit:
+    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         raise NotImplementedError

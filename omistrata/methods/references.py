@@ -1,12 +1,12 @@
 """The plain models that every result stands beside."""
 
-from omistrata.methods.method import Aims, Method, Search
-from omistrata.models.late_fusion import fit_plain
-from omistrata.models.learners import Recipe
-from omistrata.models.patients import Lesson
-from omistrata.models.predictor import Fit
-
-PENALTIES = {"classification": 0.003, "regression": 0.1, "survival": 0.5}
+from omistrata.methods.method import Method, SearchResult
+from omistrata.models.fusion.late_fusion import fit_plain
+from omistrata.models.fusion.learners import LearnerConfig
+from omistrata.models.predictor import MethodFit
+from omistrata.models.training_set import TrainingSet
+from omistrata.tasks.task_type import TaskParams
+from omistrata.tune_spaces.auto import PRESETS
 
 
 class Baseline(Method):
@@ -14,8 +14,15 @@ class Baseline(Method):
 
     method: str = "baseline"
 
-    def fit(self, lesson: Lesson, aims: Aims, search: Search | None) -> Fit:
-        return fit_plain(lesson, [Recipe("ridge", tuple(lesson.patients.omics), None, PENALTIES[aims.type])])
+    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
+        return fit_plain(
+            training_set,
+            [
+                LearnerConfig(
+                    "ridge", tuple(training_set.patients.omics), None, PRESETS[params.type.learners].baseline_penalty
+                )
+            ],
+        )
 
 
 class NoOmics(Method):
@@ -23,5 +30,5 @@ class NoOmics(Method):
 
     method: str = "no omics"
 
-    def fit(self, lesson: Lesson, aims: Aims, search: Search | None) -> Fit:
-        return fit_plain(lesson, [])
+    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
+        return fit_plain(training_set, [])

@@ -5,56 +5,61 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
 
-from omistrata.methods.encoded import Encoded, HeadName, search_rows
-from omistrata.methods.method import Aims, Search, Shape
-from omistrata.models.composition import Composition
-from omistrata.models.encoders import Plan
-from omistrata.models.heads.networks import Stack, fit_meta, meta_features
-from omistrata.models.patients import Lesson
-from omistrata.models.predictor import Fit
-from omistrata.models.search import Coded, Trial, best, refit_head, try_head
-from omistrata.models.shapley import telling_axes
+from omistrata.explain.shapley import shap_directions
+from omistrata.methods.encoder_head_model import EncoderHeadModel
+from omistrata.methods.encoder_method import EncoderMethod, HeadName, search_rows
+from omistrata.methods.method import OmicsShape, SearchResult
+from omistrata.models.encoders import EncoderConfig
+from omistrata.models.heads.networks import StackedHead, fit_meta, meta_features
+from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, refit_head, try_head
+from omistrata.models.predictor import MethodFit
+from omistrata.models.training_set import TrainingSet
+from omistrata.tasks.task_type import TaskParams, TaskType
 from omistrata.tune_spaces.encoders import STACKING_DROPOUT, STACKING_WIDTHS
 
 PLAIN_FEATURES = 500  # of an omics that is not encoded: the most variable
 
 
-class Stacking(Encoded):
-    types = ("classification",)
+class Stacking(EncoderMethod):
     method: Literal["stacking"] = "stacking"
     members: Annotated[list[HeadName], Field(min_length=1)] = ["knn", "forest", "svm", "cnn", "dense"]
     balance: Literal["downsample", "smote", "none"] = "downsample"
     trials: PositiveInt = 2
 
+    def supports(self, task_type: TaskType) -> bool:
+        return task_type.categorical
+
     @property
     def heads(self) -> list[HeadName]:
         return [self.head] if self.head else list(dict.fromkeys(self.members))
 
-    def plans(self, shapes: dict[str, Shape]) -> list[Plan]:
+    def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
         """As published, only expression is encoded. Any other encoder takes every omics."""
         if self.encoder != "sae":
-            return self.together([self.plan(name, shape, (64,)) for name, shape in shapes.items()])
+            return self.together([self.encoder_config(name, shape, (64,)) for name, shape in shapes.items()])
         widths = (*STACKING_WIDTHS[:-1], self.latent or STACKING_WIDTHS[-1])
         return [
-            replace(self.plan(name, shape, ()), widths=(widths,), dropout=STACKING_DROPOUT)
-            if shape.kind in ("counts", "continuous") and shape.width > PLAIN_FEATURES
-            else Plan((name,), "features", ((PLAIN_FEATURES,),), PLAIN_FEATURES)
+            replace(self.encoder_config(name, shape, ()), widths=(widths,), dropout=STACKING_DROPOUT)
+            if shape.kind in ("counts", "continuous") and shape.n_features > PLAIN_FEATURES
+            else EncoderConfig((name,), "features", ((PLAIN_FEATURES,),), PLAIN_FEATURES)
             for name, shape in shapes.items()
         ]
 
-    def candidates(self, aims: Aims) -> list[dict[str, Any]]:
+    def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
         return [candidate for head in self.heads for candidate in self.head_candidates(head)]
 
-    def trial(self, coded: Coded, candidate: dict[str, Any], aims: Aims) -> list[Trial]:
+    def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
         return [try_head(coded, candidate["head"], candidate["settings"], self.balance)]
 
-    def fit(self, lesson: Lesson, aims: Aims, search: Search | None) -> Fit:
+    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
-        chosen, prior = [best(search.trials, head) for head in self.heads], lesson.outcome.prior()
-        base, sample = self.sample(lesson, search.coded.x)
+        chosen, prior = [best(search.trials, head) for head in self.heads], training_set.outcome.prior()
+        base, sample = self.sample(training_set, search.coded.x)
         held_out = meta_features([trial.held_out for trial in chosen if trial.held_out is not None], prior)
         members = {trial.part: refit_head(sample, trial, self.balance) for trial in chosen}
-        stack = Stack(members, fit_meta(replace(sample, x=held_out)), prior)
-        predictor = Composition(search.codebook, base, stack, None, telling_axes(sample.x, lesson.outcome))
+        stack = StackedHead(members, fit_meta(replace(sample, x=held_out)), prior)
+        predictor = EncoderHeadModel(
+            search.encoder_model, base, stack, None, shap_directions(sample.x, training_set.outcome)
+        )
         scores = search.coded.base + stack.meta.scores(held_out)
-        return Fit(predictor, scores, {"search": search_rows(search.trials, chosen)})
+        return MethodFit(predictor, scores, {"search": search_rows(search.trials, chosen)})

@@ -1,1 +1,1 @@
-"""The mathematics. Nothing here reads a file or knows about Ray."""
+"""Learning algorithms, on arrays. Nothing here reads a file or knows about Ray."""

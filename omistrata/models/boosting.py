@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
-from omistrata.models.records import stored
+from omistrata.models.outcome import Outcome
+from omistrata.storage.records import stored
 from omistrata.threads import IMPORTING
 
 PATIENCE = 20
@@ -19,7 +19,7 @@ Examples = tuple[np.ndarray, Outcome, np.ndarray]  # columns, outcome, and the s
 
 @stored("boosted-trees", fields="text rounds")
 @dataclass
-class Boosted:
+class BoostedTrees:
     """What trees add to the scores they started from."""
 
     text: str
@@ -44,16 +44,14 @@ class Boosted:
         return values.reshape(len(x), -1, x.shape[1] + 1)[:, :, :-1].transpose(0, 2, 1)
 
 
-def fit_boosted(examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None) -> Boosted:
+def fit_boosted(
+    examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None
+) -> BoostedTrees:
     """With `watched` patients, training stops once their loss no longer falls."""
     with IMPORTING:
         import lightgbm
 
-    outcome = examples[1]
-    objective: dict[str, Any] = {"objective": "poisson" if isinstance(outcome, Survival) else "l2"}
-    if isinstance(outcome, Classes):
-        objective = {"objective": "multiclass", "num_class": outcome.outputs}
-    settings = _FIXED | objective | settings | {"seed": seed}
+    settings = _FIXED | examples[1].boosting_objective() | settings | {"seed": seed}
     rounds = settings.pop("rounds")
     data = lightgbm.Dataset(**_columns(examples, examples), params=settings)
     booster = lightgbm.train(
@@ -64,15 +62,9 @@ def fit_boosted(examples: Examples, settings: dict[str, Any], seed: int, watched
         callbacks=watched and [lightgbm.early_stopping(PATIENCE, verbose=False)],
         keep_training_booster=True,
     )
-    return Boosted(booster.model_to_string(), booster.best_iteration or rounds)
+    return BoostedTrees(booster.model_to_string(), booster.best_iteration or rounds)
 
 
 def _columns(examples: Examples, training: Examples) -> dict[str, Any]:
-    """Survival is Poisson regression on the events, with the cumulative hazard as the exposure."""
-    x, outcome, start = examples
-    if isinstance(outcome, Survival) and isinstance(training[1], Survival):
-        exposure = training[1].cumulative_hazard(training[2], outcome.time)
-        return {"data": x, "label": outcome.event, "init_score": start[:, 0] + np.log(exposure + 1e-4)}
-    if isinstance(outcome, Numbers):
-        return {"data": x, "label": outcome.values, "init_score": start[:, 0]}
-    return {"data": x, "label": outcome.strata(), "init_score": start}
+    x, outcome, scores = examples
+    return {"data": x} | outcome.boosting_targets(scores, training[1], training[2])

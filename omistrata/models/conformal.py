@@ -2,38 +2,35 @@
 
 import numpy as np
 
-from omistrata.models.outcomes import Classes, Numbers, Outcome, softmax
-
 LIKELY = 0.25  # a class with this probability is in the prediction set, whatever the threshold
 
 
-def conformal_thresholds(scores: np.ndarray, outcome: Outcome, coverage: float) -> np.ndarray:
-    """The thresholds that a share `coverage` of new patients meet.
+def class_thresholds(proba: np.ndarray, labels: np.ndarray, coverage: float) -> np.ndarray:
+    """The least probability with which each class enters a prediction set.
 
     Each class has its own, so that a rare class is covered as often as a common one (Sadinle, Lei and
-    Wasserman, 2019).
+    Wasserman, 2019). A class without patients gets that of all patients.
 
     Parameters
     ----------
-    scores : ndarray of shape (n_patients, n_outputs)
-        Held-out scores.
-    outcome : Outcome
-        Of those patients.
+    proba : ndarray of shape (n_patients, n_classes)
+        Held-out probabilities.
+    labels : ndarray of int, of shape (n_patients,)
     coverage : float
 
     Returns
     -------
-    ndarray of shape (n_outputs,)
-        The least probability of a class in a prediction set, or the half-width of an interval.
+    ndarray of shape (n_classes,)
     """
-    if isinstance(outcome, Classes):
-        own = softmax(scores)[np.arange(len(scores)), outcome.labels]
-        by_class = [own[outcome.labels == label] if count else own for label, count in enumerate(outcome.counts)]
-        return np.minimum([_least_probability(part, coverage) for part in by_class], LIKELY)
-    if isinstance(outcome, Numbers):
-        errors = np.sort(np.abs(scores[:, 0] - outcome.values))
-        return errors[[min(int(np.ceil((len(errors) + 1) * coverage)), len(errors)) - 1]]
-    return np.zeros(1)
+    own = proba[np.arange(len(proba)), labels]
+    by_class = [own[labels == label] for label in range(proba.shape[1])]
+    return np.minimum([_least_probability(part if len(part) else own, coverage) for part in by_class], LIKELY)
+
+
+def half_width(errors: np.ndarray, coverage: float) -> float:
+    """Half the width of an interval that holds a share `coverage` of new values, from held-out `errors`."""
+    rank = min(int(np.ceil((len(errors) + 1) * coverage)), len(errors))
+    return float(np.sort(np.abs(errors))[rank - 1])
 
 
 def _least_probability(proba: np.ndarray, coverage: float) -> float:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from omistrata.models.linear import Linear, fit_ridge
-from omistrata.models.outcomes import Outcome
-from omistrata.models.records import stored
+from omistrata.models.outcome import Outcome
+from omistrata.storage.records import stored
 
 PENALTY = 2.0
 CLIP = 5.0
@@ -16,7 +16,7 @@ FEW_CODES, MOST_CODES = 12, 50  # different whole numbers: so few may well be ca
 
 @stored("covariate-encoding", fields="name levels mean spread")
 @dataclass
-class Coding:
+class CovariateEncoding:
     """A number is standardised; a category gets a column for each level. Missing and unseen are average."""
 
     name: str
@@ -25,7 +25,7 @@ class Coding:
     spread: float
 
     @classmethod
-    def fit(cls, name: str, column: np.ndarray) -> "Coding":
+    def fit(cls, name: str, column: np.ndarray) -> "CovariateEncoding":
         if column.dtype.kind == "f":
             known = column[~np.isnan(column)] if not np.isnan(column).all() else np.zeros(1)
             return cls(name, None, known.mean(keepdims=True), float(known.std()) or np.inf)
@@ -76,19 +76,19 @@ class CodeIndicators:
 
 @stored("covariate-model", fields="codings linear")
 @dataclass
-class Base:
+class CovariateModel:
     """The scores that omics learners start from. Without covariates, it is the outcome's prior."""
 
-    codings: list[Coding | CodeIndicators]
+    codings: list[CovariateEncoding | CodeIndicators]
     linear: Linear
 
     @classmethod
-    def fit(cls, covariates: dict[str, np.ndarray], outcome: Outcome, rows: np.ndarray) -> "Base":
+    def fit(cls, covariates: dict[str, np.ndarray], outcome: Outcome, rows: np.ndarray) -> "CovariateModel":
         """Whole numbers are also fitted as categories if they are few, or if that lowers the AIC."""
         known, outcome = {name: column[rows] for name, column in covariates.items()}, outcome.take(rows)
         codes = [found for item in known.items() if (found := CodeIndicators.fit(*item))]
         few = [one for one in codes if len(one.codes) <= FEW_CODES]
-        base = cls._of([*(Coding.fit(*item) for item in known.items()), *few], known, outcome)
+        base = cls._of([*(CovariateEncoding.fit(*item) for item in known.items()), *few], known, outcome)
         for one in codes:
             if len(one.codes) > FEW_CODES:
                 wider = cls._of([*base.codings, one], known, outcome)
@@ -97,7 +97,9 @@ class Base:
         return base
 
     @classmethod
-    def _of(cls, codings: list[Coding | CodeIndicators], known: dict[str, np.ndarray], outcome: Outcome) -> "Base":
+    def _of(
+        cls, codings: list[CovariateEncoding | CodeIndicators], known: dict[str, np.ndarray], outcome: Outcome
+    ) -> "CovariateModel":
         prior = outcome.prior()
         if not codings:
             return cls([], Linear(np.zeros((0, len(prior))), prior))

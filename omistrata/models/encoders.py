@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from omistrata.models.codebook import Codebook, Encoder, Projection
 from omistrata.models.hardware import CPU, Hardware
-from omistrata.models.lens import Lens
-from omistrata.models.network import Network
-from omistrata.models.patients import Held, Patients
-from omistrata.models.records import stored
+from omistrata.models.multi_omics_encoder import Encoder, FactorProjection, MultiOmicsEncoder
+from omistrata.models.neural.network import Network
+from omistrata.models.training_set import ModalityData, PatientData
+from omistrata.preprocessing.projection import LinearProjection
+from omistrata.storage.records import stored
 from omistrata.threads import IMPORTING
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ WORTH_A_WIDER_CODE = 0.01  # of the variance
 
 
 @dataclass(frozen=True)
-class Plan:
+class EncoderConfig:
     """What to fit. Methods and tasks with equal plans share one fit."""
 
     omics: tuple[str, ...]  # one, except for MOFA
@@ -36,40 +36,44 @@ class Plan:
     stop_early: bool = True
 
 
-@stored("encoder-fit", fields="codebook curves")
+@stored("encoder-fit", fields="encoder_model curves")
 @dataclass
-class Encoding:
-    codebook: Codebook
+class EncoderFit:
+    encoder_model: MultiOmicsEncoder
     curves: list[dict[str, Any]] = field(default_factory=list)
 
 
 def fit_encoder(
-    plan: Plan,
-    training: Patients,
+    encoder_config: EncoderConfig,
+    training: PatientData,
     variable: dict[str, np.ndarray],
     seed: int,
     hardware: Hardware = CPU,
     streamed: "Examples | None" = None,
-) -> Encoding:
+) -> EncoderFit:
     """`variable` holds the features that the plan asked for. `streamed` feeds a dense fit too big to hold."""
-    if plan.kind == "mofa":
-        return Encoding(_mofa(plan, training, variable, seed))
-    name, size = plan.omics[0], plan.widths[0][-1]
+    if encoder_config.kind == "mofa":
+        return EncoderFit(_mofa(encoder_config, training, variable, seed))
+    name, size = encoder_config.omics[0], encoder_config.widths[0][-1]
     held = training.omics[name].take(np.flatnonzero(training.omics[name].present))
-    if plan.kind in AUTOENCODERS:
-        return _autoencoder(plan, held, variable[name], seed, hardware, streamed)
-    if plan.kind == "nmf":
-        return Encoding(Codebook([_nmf(name, held, variable[name], size, seed)]))
-    if plan.kind == "pca":
-        lens = Lens(
-            name, weights=np.eye(held.stable_rank, min(size, held.stable_rank), dtype=np.float32), in_frame=True
+    if encoder_config.kind in AUTOENCODERS:
+        return _autoencoder(encoder_config, held, variable[name], seed, hardware, streamed)
+    if encoder_config.kind == "nmf":
+        return EncoderFit(MultiOmicsEncoder([_nmf(name, held, variable[name], size, seed)]))
+    if encoder_config.kind == "pca":
+        projection = LinearProjection(
+            name, weights=np.eye(held.n_components, min(size, held.n_components), dtype=np.float32), on_components=True
         )
-        return Encoding(Codebook([Encoder(lens)]))
-    return Encoding(Codebook([Encoder(Lens(name, variable[name]), latent=False)]))
+        return EncoderFit(MultiOmicsEncoder([Encoder(projection)]))
+    return EncoderFit(MultiOmicsEncoder([Encoder(LinearProjection(name, variable[name]), latent=False)]))
 
 
 def train_autoencoder(
-    plan: Plan, held: Held, seed: int, hardware: Hardware = CPU, streamed: "Examples | None" = None
+    encoder_config: EncoderConfig,
+    held: ModalityData,
+    seed: int,
+    hardware: Hardware = CPU,
+    streamed: "Examples | None" = None,
 ) -> tuple[Any, dict[str, Any], float, list[dict[str, Any]]]:
     """The module with the best validation loss, its settings, the gain on its input, and every curve.
 
@@ -80,31 +84,44 @@ def train_autoencoder(
 
         from omistrata.models.neural.training import InMemory, Schedule, build, train
 
-    size, total = held.width if plan.dense else held.stable_rank, max(float(held.squares.mean()), 1e-9)
-    x = held.values if plan.dense else held.coordinates[:, :size]
-    inside = total if plan.dense else max(float(np.einsum("ij,ij->", x, x)) / len(x), 1e-9)
-    gain = 1.0 if plan.dense else (size / inside) ** 0.5
+    size, total = held.n_features if encoder_config.dense else held.n_components, max(float(held.squares.mean()), 1e-9)
+    x = held.values if encoder_config.dense else held.coordinates[:, :size]
+    inside = total if encoder_config.dense else max(float(np.einsum("ij,ij->", x, x)) / len(x), 1e-9)
+    gain = 1.0 if encoder_config.dense else (size / inside) ** 0.5
     share = size / gain**2 / total
-    schedule = Schedule(plan.epochs, progress=5e-3 * inside * gain**2 / size)
-    if plan.kind == "cae":
+    schedule = Schedule(encoder_config.epochs, progress=5e-3 * inside * gain**2 / size)
+    if encoder_config.kind == "cae":
         schedule = replace(schedule, rate=3e-3, decay=1e-4, patience=10)
-    from_axes = plan.kind != "cae" and not plan.dropout and streamed is None  # dropout would undo that start
+    from_axes = (
+        encoder_config.kind != "cae" and not encoder_config.dropout and streamed is None
+    )  # dropout would undo that start
     if not from_axes:
         schedule = replace(schedule, least=80)
-    if not plan.stop_early:
-        schedule = replace(schedule, patience=plan.epochs)
+    if not encoder_config.stop_early:
+        schedule = replace(schedule, patience=encoder_config.epochs)
     best: tuple[float, Any, dict[str, Any]] = np.inf, None, {}
     curves = []
-    for widths in [widths for widths in plan.widths if widths[-1] < size] or plan.widths[:1]:
-        settings: dict[str, Any] = {"kind": plan.kind, "inputs": size, "outputs": size, "widths": list(widths)}
-        settings |= {"dropout": plan.dropout, "attention": plan.attention}
+    for widths in [widths for widths in encoder_config.widths if widths[-1] < size] or encoder_config.widths[:1]:
+        settings: dict[str, Any] = {
+            "kind": encoder_config.kind,
+            "inputs": size,
+            "outputs": size,
+            "widths": list(widths),
+        }
+        settings |= {"dropout": encoder_config.dropout, "attention": encoder_config.attention}
         module = build("autoencoder", settings, seed)
         if from_axes:
-            module.start_from(torch.from_numpy(_axes(held, plan.dense)))
+            module.start_from(torch.from_numpy(_axes(held, encoder_config.dense)))
         losses = train(module, streamed or InMemory([x * np.float32(gain)], seed), schedule, seed, hardware)
         curve = np.array(losses) * share + (1 - inside / total)
         curves += [
-            {"omics": plan.omics[0], "latent": widths[-1], "epoch": epoch, "training": seen, "validation": unseen}
+            {
+                "omics": encoder_config.omics[0],
+                "latent": widths[-1],
+                "epoch": epoch,
+                "training": seen,
+                "validation": unseen,
+            }
             for epoch, (seen, unseen) in enumerate(curve.tolist(), 1)
         ]
         if not curve[:, 1].min() < best[0] - WORTH_A_WIDER_CODE and best[1] is not None:
@@ -113,40 +130,47 @@ def train_autoencoder(
     return best[1], best[2], gain, curves
 
 
-def _axes(held: Held, dense: bool) -> np.ndarray:
+def _axes(held: ModalityData, dense: bool) -> np.ndarray:
     """The principal axes, in the solver's own inputs."""
     if not dense:
-        return np.eye(held.stable_rank, dtype=np.float32)
-    axes = held.values.T @ held.coordinates[:, : held.stable_rank]
+        return np.eye(held.n_components, dtype=np.float32)
+    axes = held.values.T @ held.coordinates[:, : held.n_components]
     return axes / (np.linalg.norm(axes, axis=0) + 1e-12)
 
 
 def _autoencoder(
-    plan: Plan, held: Held, features: np.ndarray, seed: int, hardware: Hardware, streamed: "Examples | None"
-) -> Encoding:
+    encoder_config: EncoderConfig,
+    held: ModalityData,
+    features: np.ndarray,
+    seed: int,
+    hardware: Hardware,
+    streamed: "Examples | None",
+) -> EncoderFit:
     """The stored decoder gives `features` alone, and a dense first layer moves into the lens."""
-    module, settings, gain, curves = train_autoencoder(plan, held, seed, hardware, streamed)
+    module, settings, gain, curves = train_autoencoder(encoder_config, held, seed, hardware, streamed)
     state = Network.of("autoencoder", settings, module).state
-    if plan.dense:
+    if encoder_config.dense:
         weights = np.ascontiguousarray(state.pop("first.weight").T)
-        lens, state["bias"] = (
-            Lens(plan.omics[0], None if streamed else held.features, weights),
+        projection, state["bias"] = (
+            LinearProjection(encoder_config.omics[0], None if streamed else held.features, weights),
             state.pop("first.bias"),
         )
         last = {name: state[name][features] for name in ("last.weight", "last.bias")}
     else:
-        lens = Lens(plan.omics[0], weights=gain * np.eye(held.stable_rank, dtype=np.float32), in_frame=True)
-        x = held.read(lens)
+        projection = LinearProjection(
+            encoder_config.omics[0], weights=gain * np.eye(held.n_components, dtype=np.float32), on_components=True
+        )
+        x = held.read(projection)
         axes = held.columns(features).T @ x / np.maximum(np.einsum("ij,ij->j", x, x), 1e-9)
         last = {name: axes @ state[name] for name in ("last.weight", "last.bias")}
     state |= last
     if not len(features):
         state = {name: value for name, value in state.items() if not name.startswith(("up.", "last."))}
-    settings |= {"inputs": 0 if plan.dense else settings["inputs"], "outputs": len(features)}
-    return Encoding(Codebook([Encoder(lens, Network("autoencoder", settings, state))]), curves)
+    settings |= {"inputs": 0 if encoder_config.dense else settings["inputs"], "outputs": len(features)}
+    return EncoderFit(MultiOmicsEncoder([Encoder(projection, Network("autoencoder", settings, state))]), curves)
 
 
-def _nmf(name: str, held: Held, features: np.ndarray, size: int, seed: int) -> Encoder:
+def _nmf(name: str, held: ModalityData, features: np.ndarray, size: int, seed: int) -> Encoder:
     with IMPORTING:
         from sklearn.decomposition import NMF
         from sklearn.exceptions import ConvergenceWarning
@@ -157,10 +181,12 @@ def _nmf(name: str, held: Held, features: np.ndarray, size: int, seed: int) -> E
     parts = NMF(size, init="nndsvda", tol=1e-2, random_state=seed).fit(x - low + 1e-6).components_
     parts /= np.linalg.norm(parts, axis=1, keepdims=True) + 1e-12
     network = Network("non-negative code", {"size": size}, {"gram": parts @ parts.T, "offset": -parts @ low})
-    return Encoder(Lens(name, features, parts.T.copy()), network)
+    return Encoder(LinearProjection(name, features, parts.T.copy()), network)
 
 
-def _mofa(plan: Plan, training: Patients, variable: dict[str, np.ndarray], seed: int) -> Codebook:
+def _mofa(
+    encoder_config: EncoderConfig, training: PatientData, variable: dict[str, np.ndarray], seed: int
+) -> MultiOmicsEncoder:
     """New patients get the posterior mean of their factors, given the fitted weights and noise."""
     with IMPORTING:
         from mofapy2.run.entry_point import entry_point
@@ -175,27 +201,33 @@ def _mofa(plan: Plan, training: Patients, variable: dict[str, np.ndarray], seed:
         mofa = entry_point()
         mofa.set_data_options(scale_views=False, center_groups=True)
         mofa.set_data_matrix(views, likelihoods=["gaussian"] * len(views))
-        mofa.set_model_options(factors=plan.widths[0][-1], spikeslab_weights=False, ard_weights=True)
-        mofa.set_train_options(iter=plan.epochs, convergence_mode="fast", seed=seed + 1, quiet=True)
+        mofa.set_model_options(factors=encoder_config.widths[0][-1], spikeslab_weights=False, ard_weights=True)
+        mofa.set_train_options(iter=encoder_config.epochs, convergence_mode="fast", seed=seed + 1, quiet=True)
         mofa.build()
         mofa.run()
     nodes, encoders, loadings = mofa.model.nodes, [], []
     for name, weights, noise in zip(training.omics, nodes["W"].getExpectation(), nodes["Tau"].getExpectation()):
         root = np.sqrt(np.minimum(noise[0], 100))[:, None]
         basis, part = np.linalg.qr(root * weights)
-        encoders.append(Encoder(Lens(name, variable[name], (root * basis).astype(np.float32)), latent=False))
+        encoders.append(
+            Encoder(LinearProjection(name, variable[name], (root * basis).astype(np.float32)), latent=False)
+        )
         loadings.append(part)
-    return Codebook(encoders, projection=Projection(np.vstack(loadings), 1.0))
+    return MultiOmicsEncoder(encoders, factor_projection=FactorProjection(np.vstack(loadings), 1.0))
 
 
 def join(
-    encodings: list[Encoding], training: Patients, variable: dict[str, np.ndarray], attention: str | None, seed: int
-) -> Codebook:
+    encodings: list[EncoderFit],
+    training: PatientData,
+    variable: dict[str, np.ndarray],
+    attention: str | None,
+    seed: int,
+) -> MultiOmicsEncoder:
     """One codebook from each omics' own. With `attention`, train CBAM on the joined codes."""
-    encoders = [encoder for encoding in encodings for encoder in encoding.codebook.encoders]
+    encoders = [encoder for encoding in encodings for encoder in encoding.encoder_model.encoders]
     decoders = all(encoder.network and encoder.network.settings.get("outputs") for encoder in encoders)
-    codebook = Codebook(encoders, projection=encodings[0].codebook.projection)
-    inputs = training.inputs(codebook)
+    encoder_model = MultiOmicsEncoder(encoders, factor_projection=encodings[0].encoder_model.factor_projection)
+    inputs = training.inputs(encoder_model)
     if attention and decoders:
         with IMPORTING:
             from omistrata.models.neural.training import InMemory, Schedule, build, train
@@ -203,10 +235,10 @@ def join(
         settings = {"omics": len(encoders), "attention": attention}
         module = build("joint attention", settings, seed)
         module.frozen = [encoder.network.module for encoder in encoders if encoder.network]
-        targets = [training.omics[name].columns(variable[name]) for name in (e.lens.omics for e in encoders)]
-        arrays = [np.stack(codebook.raw(inputs), 1), codebook.present(inputs).astype(np.float32), *targets]
+        targets = [training.omics[name].columns(variable[name]) for name in (e.projection.omics for e in encoders)]
+        arrays = [np.stack(encoder_model.raw(inputs), 1), encoder_model.present(inputs).astype(np.float32), *targets]
         train(module, InMemory(arrays, seed), Schedule(15, rate=1e-2, patience=3), seed, CPU)
-        codebook.joint = Network.of("joint attention", settings, module)
-    codebook.reconstruct = decoders
-    codebook.standardise(inputs, [training.omics[encoder.lens.omics].width for encoder in encoders])
-    return codebook
+        encoder_model.joint = Network.of("joint attention", settings, module)
+    encoder_model.reconstruct = decoders
+    encoder_model.standardise(inputs, [training.omics[encoder.projection.omics].n_features for encoder in encoders])
+    return encoder_model

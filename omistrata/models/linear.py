@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize
 
-from omistrata.models.outcomes import Classes, Outcome
-from omistrata.models.records import stored
+from omistrata.models.outcome import Outcome
+from omistrata.storage.records import stored
 
 
 @stored("linear", fields="weights intercept")
@@ -47,12 +47,12 @@ def fit_ridge(x: np.ndarray, outcome: Outcome, penalty: float | np.ndarray, offs
     return Linear(weights[:-1], weights[-1] - mean @ weights[:-1])
 
 
-def fit_discriminant(x: np.ndarray, outcome: Classes, shrinkage: float) -> Linear:
+def fit_discriminant(x: np.ndarray, outcome: Outcome, shrinkage: float) -> Linear:
     """Log-likelihood ratios under one Gaussian for each class, with covariance S + shrinkage × I."""
-    member = np.eye(outcome.outputs, dtype=x.dtype)[outcome.labels]
+    member = np.eye(outcome.outputs, dtype=x.dtype)[outcome.strata()]
     centre = x.mean(axis=0)
     means = member.T @ (x - centre) / (member.sum(axis=0)[:, None] + 1)
-    within = x - centre - means[outcome.labels]
+    within = x - centre - means[outcome.strata()]
     covariance = within.T @ within / len(x)
     covariance[np.diag_indices_from(covariance)] += shrinkage
     weights = linalg.cho_solve(linalg.cho_factor(covariance, check_finite=False), means.T).astype(float)

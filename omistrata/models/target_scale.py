@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from omistrata.models.records import stored
+from omistrata.storage.records import stored
 
 SKEWED = 1.0  # skewness from which logarithms are considered
 

@@ -1,203 +1,155 @@
-"""The evidence for one task: its part of metrics.json, and its tables."""
+"""Score a frozen model on an external cohort."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from omistrata.models.added_signal import LEVEL
-from omistrata.models.grouping import match
-from omistrata.models.metrics import Draws, bootstrap_weights, interval, mean
-from omistrata.models.outcomes import Classes, Numbers, Outcome, Survival
-from omistrata.models.splits import Split
-from omistrata.pipelines.claims import Adjustment, omics_add
-from omistrata.pipelines.held_out import Columns, HeldOut
-from omistrata.pipelines.intervals import Intervals
-from omistrata.pipelines.labels import Labels
-from omistrata.pipelines.scoring import Predictions, Scorer, primary_score
-from omistrata.pipelines.survival_tables import survival_tables
+from omistrata import __version__
+from omistrata.cohort.labels import Labels
+from omistrata.errors import InputError, examples, suggest
+from omistrata.evaluation.grouping import group_copies
+from omistrata.evaluation.predictions import HeldOut
+from omistrata.evaluation.schemes import find_groups
+from omistrata.evaluation.splits import Split
+from omistrata.evaluation.task_results import ScoredCohort, evaluate_task
+from omistrata.models.outputs import Columns
+from omistrata.models.predictor import Model
+from omistrata.pipelines import outputs
+from omistrata.pipelines.inference.cohort import InferenceCohort, has_omics
+from omistrata.pipelines.inference.inputs import InferenceInputs, Say, open_saved_model
+from omistrata.pipelines.results import Results, load
+from omistrata.preprocessing.new_samples.reference import signatures
+from omistrata.preprocessing.projection import ModelInputs
+from omistrata.storage import files, ownership
+from omistrata.storage.records import digest
+from omistrata.storage.run_folder import RunFolder
+from omistrata.study.schema import validated
+from omistrata.study.task import Task
+from omistrata.threads import one_core_each
 
-CONFOUNDERS = {
-    "missing omics": "Which omics a patient lacks predicts the outcome by itself",
-    "batch": "Batch predicts the outcome by itself",
-}
-Folds = dict[Split, HeldOut]
-
-
-@dataclass
-class Evidence:
-    metrics: dict[str, Any]
-    tables: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
-
-    def add(self, name: str, table: pl.DataFrame) -> None:
-        if table.height:
-            self.tables.setdefault(name, []).append(table)
+COLUMNS = ("target", "time", "event", "event_value")
 
 
-@dataclass
-class Subjects:
-    samples: list[str]
-    labels: Labels
-    covariates: dict[str, np.ndarray]
-    groups: np.ndarray
-    seed: int
+def evaluate(
+    run: files.Location,
+    task: str | None,
+    omics: Mapping[str, Any],
+    clinical: Any,
+    out: files.Location,
+    *,
+    columns: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    warn: Say = warnings.warn,
+) -> Results:
+    """Score every method of a task, and its frozen baseline, and write metrics, tables and a report to `out`.
 
-
-def repeats(folds: Folds, pick: Callable[[HeldOut], Columns] = lambda one: one.columns) -> list[Predictions]:
-    return [
-        Predictions.join([(one.rows, split.fold, pick(one)) for split, one in folds.items() if split.repeat == repeat])
-        for repeat in sorted({split.repeat for split in folds})
-    ]
-
-
-def evaluate_task(subjects: Subjects, methods: dict[str, Folds], references: dict[str, Folds]) -> Evidence:
-    outcome = subjects.labels.outcome
-    scorer = Scorer(outcome, bootstrap_weights(subjects.groups, subjects.seed))
-    evidence = Evidence(_description(subjects) | {"methods": {}, "references": {}})
-    evidence.add("outcomes", _outcomes(subjects))
-    if outcome.type == "clustering":
-        for label, folds in (methods | references).items():
-            _clusters(evidence, subjects, scorer, label, folds, label in methods)
-        return evidence
-    no_omics = repeats(references["no omics"])
-    intervals = _intervals(subjects, no_omics[0])
-    headlines = {label: scorer.headline(repeats(folds)) for label, folds in references.items()}
-    for label, folds in references.items():
-        evidence.add("references", _table(subjects, label, repeats(folds)))
-        scores = scorer.everything(repeats(folds))[0] if label == "baseline" else headlines[label]
-        evidence.metrics["references"][label] = intervals.of(scores)
-    for label, folds in methods.items():
-        _method(evidence, subjects, scorer, label, folds, headlines, no_omics)
-    for label in CONFOUNDERS.keys() & headlines.keys():
-        _warn_of(evidence, label, scorer, headlines, repeats(references[label]))
-    return evidence
-
-
-def _method(
-    evidence: Evidence,
-    subjects: Subjects,
-    scorer: Scorer,
-    label: str,
-    folds: Folds,
-    headlines: dict[str, Draws],
-    no_omics: list[Predictions],
-) -> None:
-    """One method's scores, how they compare with the references' `headlines`, and what may be claimed of it."""
-    found, first = repeats(folds), next(iter(folds.values()))
-    truth = scorer.outcome.take(found[0].rows)
-    intervals = _intervals(subjects, found[0])
-    adjustment = Adjustment(scorer.outcome, subjects.covariates, subjects.groups)
-    draws, by_class = scorer.everything(found)
-    details = intervals.of_classes(by_class, found[0].calls(truth.names)) if isinstance(truth, Classes) else {}
-    p = adjustment.omics_add_p(found, no_omics)
-    hidden = {name: repeats(folds, lambda one, name=name: one.without[name]) for name in first.without}  # type: ignore[misc]
-    details |= {
-        "omics_add": omics_add(p, draws, headlines["no omics"], evidence.metrics["primary"]),
-        "omics_add_p": p,
-        "versus": {name: intervals.difference(draws, headlines[name]) for name in ("baseline", "no omics")},
-        "added_value": {name: intervals.difference(draws, scorer.headline(part)) for name, part in hidden.items()},
-    }
-    for name in first.members:
-        member = repeats(folds, lambda one, name=name: one.members[name])  # type: ignore[misc]
-        details.setdefault("members", {})[name] = intervals.of(scorer.headline(member))
-        evidence.add("references", _table(subjects, f"{label}: {name}", member))
-    if isinstance(truth, Survival):
-        p, survival = adjustment.groups_differ_p(found[0]), survival_tables(truth, found[0], subjects.covariates)
-        details |= {"groups_differ": p < LEVEL, "groups_differ_p": p, "log_rank": survival.log_rank}
-        for name, rows in survival.tables.items():
-            evidence.add(name, pl.DataFrame([{"method": label} | row for row in rows], infer_schema_length=None))
-        evidence.metrics["notes"] += [f"{label}: {note}" for note in survival.notes]
-        evidence.metrics["warnings"] += [f"{label}: {warning}" for warning in survival.warnings]
-    evidence.metrics["methods"][label] = intervals.of(draws) | details
-    evidence.add("predictions", _table(subjects, label, found))
-
-
-def _intervals(subjects: Subjects, one: Predictions) -> Intervals:
-    return Intervals(subjects.labels.outcome.take(one.rows), subjects.groups[one.rows])
-
-
-def _description(subjects: Subjects) -> dict[str, Any]:
-    labels = subjects.labels
-    outcome = labels.outcome.take(np.flatnonzero(labels.known))
-    found = {"type": outcome.type, "primary": primary_score(outcome), "patients": int(labels.known.sum())}
-    found |= {"covariates": list(subjects.covariates), "notes": list(labels.notes), "warnings": []}
-    return found | outcome_counts(outcome)
-
-
-def outcome_counts(outcome: Outcome) -> dict[str, Any]:
-    if isinstance(outcome, Classes):
-        return {"classes": dict(zip(outcome.names, outcome.counts.tolist()))}
-    return {"events": int(outcome.event.sum())} if isinstance(outcome, Survival) else {}
-
-
-def _outcomes(subjects: Subjects) -> pl.DataFrame:
-    outcome, columns = subjects.labels.outcome, {}
-    if isinstance(outcome, Classes):
-        columns = {"truth": np.array(outcome.names)[outcome.labels]}
-    elif isinstance(outcome, Numbers):
-        columns = {"truth": outcome.values}
-    elif isinstance(outcome, Survival):
-        columns = {"time": outcome.time, "event": outcome.event.astype(np.int8)}
-    return pl.DataFrame({"sample": subjects.samples} | columns).filter(subjects.labels.known)
-
-
-def _table(subjects: Subjects, label: str, found: list[Predictions]) -> pl.DataFrame:
-    samples = pl.Series(subjects.samples)
-    table = pl.concat(
-        pl.DataFrame({"sample": samples[one.rows], "method": label, "fold": one.folds} | one.columns).with_columns(
-            repeat=repeat
+    Inputs are as for `predict`. `columns` replaces the task's `target`, `time`, `event` or `event_value`,
+    where this cohort names them otherwise. Times are converted where both columns' names state their unit.
+    Patients who have no usable omics are left out, and counted as `no_call`.
+    """
+    saved, out = open_saved_model(run, task), files.absolute(out)
+    header = saved.header
+    for key in (columns or {}).keys() - set(COLUMNS):
+        raise InputError(f"{key!r} is not an outcome's key. {suggest(key, COLUMNS)}")
+    settings = validated(Task, header["settings"] | dict(columns or {}), "evaluate")
+    if not settings.task_type.supervised:
+        raise InputError("A clustering task has no outcome to score. Use `predict` to place new patients.")
+    if files.is_within(saved.folder, out):
+        raise InputError(f"{out} holds the model itself. Write the evaluation to another folder.")
+    with one_core_each():
+        named = settings.outcome_columns
+        applied = InferenceInputs.read(saved, list(header["omics"]), omics, clinical, lambda _: None, warn, named)
+        cohort, models = applied.cohort, {label: saved.model(label) for label in header["models"]}
+        first = next(iter(models.values()))
+        applied.inference.check_covariates(first, applied.covariates)
+        trained_as = validated(Task, header["settings"], "evaluate")
+        found = settings.task_type.read_external_labels(settings, trained_as, cohort, first.outputs)
+        cohort, notes = cohort.noting(found.left_out), list(found.conversions)
+        if not found.known.any():
+            raise InputError("No patient with omics has the outcome in the clinical table.")
+        inputs = {
+            label: applied.inference.inputs(
+                model, header["methods"].get(label, list(header["omics"])), applied.covariates
+            )
+            for label, model in models.items()
+        }
+        called = {label: has_omics(inputs[label]) & found.known for label in header["methods"]}
+        if not (scored := [label for label in called if called[label].any()]):
+            raise InputError("No patient with the outcome has omics that the model can use.")
+        for label in [label for label in called if label not in scored]:
+            notes.append(f"left out the method {label!r}: no patient has its omics")
+            del models[label]
+        if no_call := int((found.known & ~(known := np.all([called[label] for label in scored], axis=0))).sum()):
+            notes.append(f"left out {no_call:,} patients without a call: they have no usable omics")
+        if not known.any():
+            raise InputError(f"No patient has omics for each of the methods {examples(scored)}. Give more omics.")
+        found = Labels(found.outcome, known, [*found.notes, *notes])
+        for note in notes:
+            warn(note)
+        trained_on = _in_training(applied) & found.known
+        if not (own := bool(trained_on[found.known].all())) and trained_on.any():
+            note = f"left out {trained_on.sum():,} patients whom the model was trained on"
+            found = replace(found, known=found.known & ~trained_on, notes=[*found.notes, note])
+            warn(note)
+        split, judged = Split(1, 1, np.empty(0, int), np.flatnonzero(found.known)), {}
+        for label, model in models.items():
+            hidden = [name for name in header["methods"].get(label, ()) if name in omics]
+            judged[label] = {split: _judge(applied.inference, model, inputs[label], split.test, hidden, saved.coverage)}
+        methods = {label: judged.pop(label) for label in scored}
+        patients = ScoredCohort(
+            settings.task_type,
+            cohort.samples,
+            found,
+            applied.covariates,
+            group_copies(cohort, find_groups(cohort, None)),
+            0,
         )
-        for repeat, one in enumerate(found, 1)
+        evidence = evaluate_task(patients, methods, judged)
+    evidence.metrics["no_call"] = no_call
+    if own:
+        evidence.metrics["training_patients"] = True
+        evidence.metrics["warnings"].append("These are the model's own training patients, so every score is too good.")
+    identity = (__version__, header["models"], cohort.samples, found, [one[split].columns for one in methods.values()])
+    read = ownership.files_named([*omics.values(), clinical])
+    folder = RunFolder(out, digest(identity), overwrite, inputs=read, evaluation=True)
+    manifest = outputs.provenance() | {"evaluates": saved.folder, "splits": 1, "stage_seconds": {}}
+    manifest["study"] = {"tasks": {header["task"]: settings.model_dump(mode="json", exclude={"methods"})}}
+    folder.inspect()
+    folder.claim(manifest)
+    folder.publish(
+        manifest,
+        outputs.result_files(
+            manifest, outputs.describe_cohort(cohort, applied.omics_references), {header["task"]: evidence}
+        ),
     )
-    return table if len(found) > 1 else table.drop("repeat")
+    return load(out)
 
 
-def _warn_of(
-    evidence: Evidence, label: str, scorer: Scorer, headlines: dict[str, Any], found: list[Predictions]
-) -> None:
-    """Warn if a confounder's interval is clear of what knowing nothing scores."""
-    outcome, own = scorer.outcome, headlines[label]
-    if isinstance(outcome, Classes):
-        truth = outcome.take(found[0].rows)
-        gain = (
-            mean(scorer.weights[:, found[0].rows], -np.log(truth.counts[truth.labels] / len(truth.labels)))
-            - own["log_loss"]
-        )
-    else:
-        gain = own["c_index"] - 0.5 if isinstance(outcome, Survival) else own["r2"]
-    if (interval(gain)["low"] or 0) > 0:
-        score = evidence.metrics["primary"]
-        text = (
-            f"{CONFOUNDERS[label]} ({score} {own[score][0]:.3f}). Part of each score may come from that, and not "
-            "from biology."
-        )
-        evidence.metrics["warnings"] = sorted([*evidence.metrics["warnings"], text])
+def _judge(
+    inference: InferenceCohort, model: Model, inputs: ModelInputs, rows: np.ndarray, hidden: list[str], coverage: float
+) -> HeldOut:
+    """The model's columns for these rows; the same without each of the `hidden` omics; and its members' columns."""
+
+    def columns(shown: ModelInputs) -> Columns:
+        return {
+            name: [values[row] for row in rows] if isinstance(values, list) else values[rows]
+            for name, values in inference.columns(model, shown, coverage).items()
+        }
+
+    without = {name: columns(inputs.only(set(hidden) - {name})) for name in hidden if len(hidden) > 1}
+    return HeldOut(rows, columns(inputs), without, model.member_columns(inputs.take(rows)))
 
 
-def _clusters(
-    evidence: Evidence, subjects: Subjects, scorer: Scorer, label: str, folds: Folds, requested: bool
-) -> None:
-    """Stability is how often a patient's cluster, from a model that never saw them, is the final model's."""
-    final = next(one.columns["cluster"] for split, one in folds.items() if split.final)
-    renamed = {}
-    for split, one in folds.items():
-        if not split.final:
-            names = match(one.columns["cluster"][split.train], final[split.train])[0]
-            own = np.array([names.get(name, name) for name in one.columns["cluster"][split.test]])
-            renamed[split] = HeldOut(split.test, {"cluster": own})
-    found = repeats(renamed)
-    agreed = np.mean(
-        [mean(scorer.weights[:, one.rows], one.columns["cluster"] == final[one.rows]) for one in found], axis=0
+def _in_training(applied: InferenceInputs) -> np.ndarray:
+    """Known by their values, whatever their ids."""
+    return np.any(
+        [
+            modality.present
+            & np.isin(signatures(modality.omics, modality.columns), applied.omics_references[name].signatures)
+            for name, modality in applied.cohort.modalities.items()
+        ],
+        axis=0,
     )
-    overlaps = match(found[0].columns["cluster"], final[found[0].rows])[1]
-    clusters = {
-        name: {"patients": int((final == name).sum()), "jaccard": overlaps.get(name)}
-        for name in np.unique(final).tolist()
-    }
-    evidence.metrics["methods" if requested else "references"][label] = {
-        **_intervals(subjects, found[0]).of({"stability": agreed}),
-        "clusters": clusters,
-    }
-    evidence.add("predictions" if requested else "references", _table(subjects, label, found))

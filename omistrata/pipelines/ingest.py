@@ -5,20 +5,22 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from omistrata.models.matrix import Matrix
+from omistrata.cohort.clinical import ClinicalTable
 from omistrata.progress import Progress
+from omistrata.readers.clinical import read_clinical
+from omistrata.readers.omics_file import READER_VERSION, OmicsFile, open_omics
+from omistrata.readers.options import MatrixOptions
+from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage import files, leases, ownership, shard_store, shards
-from omistrata.storage.clinical import Clinical, read_clinical
-from omistrata.storage.omics_file import READER_VERSION, OmicsFile, open_omics
-from omistrata.storage.options import MatrixOptions
+from omistrata.storage.hashing import digest_bytes
+from omistrata.storage.matrix import InMemoryMatrix
 from omistrata.storage.shards import Shards, write_shards
-from omistrata.storage.wide_matrix import Hints
-from omistrata.study import OmicsEntry, Study, validated
+from omistrata.study.schema import OmicsEntry, Study, validated
 from omistrata.threads import in_order
 
 
 @dataclass
-class Source:
+class OmicsSource:
     """An omics file that has been looked at, but not yet read."""
 
     uri: str
@@ -28,14 +30,14 @@ class Source:
     origin: str = ""  # a digest of the file's place and options, which stays when its content changes
 
     @classmethod
-    def open(cls, entry: OmicsEntry, hints: Hints) -> "Source":
+    def open(cls, entry: OmicsEntry, hints: KnownIds) -> "OmicsSource":
         if shards.is_shards(entry.path):
             return cls(entry.path, key := Shards.open(entry.path).key, key, None)
         fingerprint, file = files.fingerprint(entry.path), open_omics(entry.path, entry, hints)
         options = entry.model_dump(include=set(MatrixOptions.model_fields) - {"sequenced"})
         versions = (shards.FORMAT_VERSION, READER_VERSION)
-        key = files.digest(repr((versions, fingerprint, options, file.decisions)).encode())
-        return cls(entry.path, fingerprint, key, file, files.digest(repr((entry.path, options)).encode()))
+        key = digest_bytes(repr((versions, fingerprint, options, file.decisions)).encode())
+        return cls(entry.path, fingerprint, key, file, digest_bytes(repr((entry.path, options)).encode()))
 
     def folder(self, out: str) -> str:
         return self.uri if self.file is None else f"{out}/shards/{self.key[: shard_store.NAME_LENGTH]}"
@@ -53,18 +55,20 @@ def input_files(study: Study) -> list[str]:
     return ownership.files_named([*entries, *study.gene_sets])
 
 
-def shards_in_use(sources: dict[str, Source], out: str) -> AbstractContextManager[None]:
+def shards_in_use(sources: dict[str, OmicsSource], out: str) -> AbstractContextManager[None]:
     """While the block lasts, no run deletes these sources' shards under `out`."""
     return leases.leased(f"{out}/shards", [source.folder(out).rsplit("/", 1)[1] for source in sources.values()])
 
 
-def open_inputs(study: Study) -> tuple[Clinical | None, dict[str, Source]]:
+def open_inputs(study: Study) -> tuple[ClinicalTable | None, dict[str, OmicsSource]]:
     clinical = read_clinical(study.clinical.path, study.clinical, study.clinical.id_column) if study.clinical else None
-    hints = Hints(clinical.possible_ids() if clinical else ())
-    return clinical, dict(zip(study.omics, in_order(lambda entry: Source.open(entry, hints), study.omics.values(), 4)))
+    hints = KnownIds(clinical.possible_ids() if clinical else ())
+    return clinical, dict(
+        zip(study.omics, in_order(lambda entry: OmicsSource.open(entry, hints), study.omics.values(), 4))
+    )
 
 
-def write_all(sources: dict[str, Source], out: str, progress: Progress) -> dict[str, Shards]:
+def write_all(sources: dict[str, OmicsSource], out: str, progress: Progress) -> dict[str, Shards]:
     with progress.stage("ingest", len(sources)) as advance:
         return {name: (source.shards(out), advance(1))[0] for name, source in sources.items()}
 
@@ -85,7 +89,7 @@ def ingest(
     return written
 
 
-def read_omics(path: files.Location, *, samples: Sequence[str] = (), **options: Any) -> Matrix:
+def read_omics(path: files.Location, *, samples: Sequence[str] = (), **options: Any) -> InMemoryMatrix:
     """One omics file, in memory, with every sample that it holds.
 
     The result has `.samples`, `.features` and `.to_numpy()` (patients × features, NaN where missing).
@@ -93,4 +97,4 @@ def read_omics(path: files.Location, *, samples: Sequence[str] = (), **options: 
     patients are when nothing else does.
     """
     entry = validated(OmicsEntry, {"path": path} | options, "read_omics")
-    return open_omics(entry.path, entry, Hints(samples)).read().matrix()
+    return open_omics(entry.path, entry, KnownIds(samples)).read().matrix()

@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from omistrata import __version__
-from omistrata.models.export import Assay
-from omistrata.pipelines.biomarkers import GeneSets, biomarker_tables
-from omistrata.pipelines.cohort import Cohort
-from omistrata.pipelines.design import Design
-from omistrata.pipelines.evaluate import Evidence, Subjects, evaluate_task
-from omistrata.pipelines.training import Findings
-from omistrata.report.page import Saved, draw
+from omistrata.cohort.cohort import Cohort
+from omistrata.evaluation.task_results import TaskResults, evaluate_task
+from omistrata.explain.biomarkers import GeneSets, biomarker_tables
+from omistrata.pipelines.experiment import Experiment
+from omistrata.pipelines.training.rounds import TrainingResults
+from omistrata.preprocessing.new_samples.reference import OmicsReference
+from omistrata.report.page import SavedRun, draw
 from omistrata.storage import files
-from omistrata.storage.bundle import bundle_files
 from omistrata.storage.result_tables import table_bytes
-from omistrata.study import Study
+from omistrata.storage.saved_model import saved_model_files
+from omistrata.study.schema import Study
 
 LIBRARIES = (
     "numpy",
@@ -42,14 +42,14 @@ def provenance() -> dict[str, Any]:
     return {"started": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
 
 
-def describe_cohort(cohort: Cohort, assays: dict[str, Assay]) -> dict[str, Any]:
+def describe_cohort(cohort: Cohort, omics_references: dict[str, OmicsReference]) -> dict[str, Any]:
     omics = {
-        name: {"patients": int(layer.present.sum()), "features": layer.omics.width}
-        | (vars(assays[name].preparation) if name in assays else {})
-        | {"notes": [*layer.omics.notes, *layer.notes]}
-        for name, layer in cohort.layers.items()
+        name: {"patients": int(modality.present.sum()), "features": modality.omics.n_features}
+        | (vars(omics_references[name].normalisation) if name in omics_references else {})
+        | {"notes": [*modality.omics.notes, *modality.notes]}
+        for name, modality in cohort.modalities.items()
     }
-    patterns = Counter(zip(*(layer.present.tolist() for layer in cohort.layers.values())))
+    patterns = Counter(zip(*(modality.present.tolist() for modality in cohort.modalities.values())))
     overlap = [
         {"omics": [name for name, has in zip(omics, row) if has], "patients": count}
         for row, count in patterns.most_common()
@@ -57,53 +57,63 @@ def describe_cohort(cohort: Cohort, assays: dict[str, Assay]) -> dict[str, Any]:
     return {"patients": len(cohort.samples), "omics": omics, "overlap": overlap, "notes": cohort.notes}
 
 
-def task_evidence(task: str, design: Design, findings: Findings, gene_sets: GeneSets) -> Evidence:
-    entries, cohort = design.of_task(task), design.cohort
-    subjects = Subjects(cohort.samples, entries[0].labels, entries[0].covariates, design.groups, design.seed)
+def task_evidence(
+    task: str, experiment: Experiment, trained_results: TrainingResults, gene_sets: GeneSets
+) -> TaskResults:
+    specs, cohort = experiment.of_task(task), experiment.cohort
     methods, references = (
-        {e.label: findings.held_out[e] for e in entries if e.requested == wanted} for wanted in (True, False)
+        {e.label: trained_results.held_out[e] for e in specs if e.requested == wanted} for wanted in (True, False)
     )
-    evidence = evaluate_task(subjects, methods, references)
-    for entry in (entry for entry in entries if entry.requested):
-        for name, rows in findings.tables.get(entry, {}).items():
-            evidence.add(name, pl.DataFrame(rows, infer_schema_length=None))
-        columns: dict[str, Any] = {"sample": cohort.samples, "method": entry.label}
-        for name, part in findings.embeddings[entry].items():
+    evidence, tables = evaluate_task(experiment.scored_cohort(specs[0]), methods, references), []
+    for spec in (spec for spec in specs if spec.requested):
+        for name, rows in trained_results.tables.get(spec, {}).items():
+            tables.append((name, pl.DataFrame(rows, infer_schema_length=None)))
+        columns: dict[str, Any] = {"sample": cohort.samples, "method": spec.label}
+        for name, part in trained_results.embeddings[spec].items():
             columns |= (
                 {name: part}
                 if part.ndim == 1
                 else {f"{name}_{at}": x.astype(np.float32) for at, x in enumerate(part.T, 1)}
             )
-        evidence.add("embeddings", pl.DataFrame(columns, nan_to_null=True))
-        if entry in findings.tallies:
-            omics_add = evidence.metrics["methods"][entry.label].get("omics_add", False)
-            for name, table in biomarker_tables(entry, findings.tallies[entry], omics_add, cohort, gene_sets).items():
-                evidence.add(name, table)
-    return evidence
+        tables.append(("embeddings", pl.DataFrame(columns, nan_to_null=True)))
+        if spec in trained_results.accumulators:
+            omics_add = evidence.metrics["methods"][spec.label].get("omics_add", False)
+            for name, table in biomarker_tables(
+                spec.label,
+                spec.params.type.supervised,
+                trained_results.accumulators[spec],
+                omics_add,
+                cohort,
+                gene_sets,
+            ).items():
+                tables.append((name, table))
+    return evidence.with_tables(tables)
 
 
-def model_files(task: str, study: Study, design: Design, findings: Findings) -> dict[str, bytes]:
-    entries = [entry for entry in design.of_task(task) if entry in findings.exported.models]
+def model_files(task: str, study: Study, experiment: Experiment, trained_results: TrainingResults) -> dict[str, bytes]:
+    specs = [spec for spec in experiment.of_task(task) if spec in trained_results.exported.models]
     about = {
         "task": task,
         "settings": study.tasks[task].model_dump(mode="json", exclude={"methods"}, exclude_defaults=True),
         "samples": study.samples,
         "covariates": {
-            name: "number" if x.dtype.kind == "f" else "category" for name, x in entries[0].covariates.items()
+            name: "number" if x.dtype.kind == "f" else "category" for name, x in specs[0].covariates.items()
         },
-        "methods": {entry.label: entry.omics for entry in entries if entry.requested},
+        "methods": {spec.label: spec.omics for spec in specs if spec.requested},
         "omics": {
             name: entry.model_dump(include={"value", "modality"}, exclude_none=True)
             for name, entry in study.omics.items()
         },
     }
-    found = bundle_files(
-        about, findings.exported.assays, {entry.label: findings.exported.models[entry] for entry in entries}
+    found = saved_model_files(
+        about,
+        trained_results.exported.omics_references,
+        {spec.label: trained_results.exported.models[spec] for spec in specs},
     )
     return {f"tasks/{task}/model/{name}": data for name, data in found.items()}
 
 
-def result_files(manifest: dict[str, Any], cohort: dict[str, Any], tasks: dict[str, Evidence]) -> dict[str, bytes]:
+def result_files(manifest: dict[str, Any], cohort: dict[str, Any], tasks: dict[str, TaskResults]) -> dict[str, bytes]:
     """Metrics, tables and the report."""
     metrics = {"cohort": cohort, "tasks": {name: evidence.metrics for name, evidence in tasks.items()}}
     tables = {
@@ -115,4 +125,4 @@ def result_files(manifest: dict[str, Any], cohort: dict[str, Any], tasks: dict[s
         for task, some in tables.items()
         for name, table in some.items()
     }
-    return outputs | {"metrics.json": files.json_bytes(metrics)} | draw(Saved(manifest, metrics, tables))
+    return outputs | {"metrics.json": files.json_bytes(metrics)} | draw(SavedRun(manifest, metrics, tables))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from omistrata.errors import InputError
-from omistrata.pipelines.applied import Applied, Say, open_bundle
-from omistrata.pipelines.reasons import top_reasons
+from omistrata.pipelines.inference.inputs import InferenceInputs, Say, open_saved_model
+from omistrata.pipelines.inference.reasons import top_reasons
 from omistrata.storage import files, ownership
 from omistrata.storage.result_tables import check_ending, table_bytes
 from omistrata.threads import one_core_each
@@ -53,22 +53,22 @@ def predict_table(
     if out is not None:
         check_ending(out := files.absolute(out))
         ownership.refuse_inputs([out], ownership.files_named([*omics.values(), clinical]))
-    saved = open_bundle(run, task)
+    saved = open_saved_model(run, task)
     label = method or next(iter(saved.header["methods"]))
     model, used = saved.model(label), saved.header["methods"].get(label, list(saved.header["omics"]))
     with one_core_each():
-        applied = Applied.read(saved, used, omics, clinical, say, warn)
-        applied.newcomers.check_covariates(model, applied.covariates)
-        inputs = applied.newcomers.inputs(model, used, applied.covariates)
+        applied = InferenceInputs.read(saved, used, omics, clinical, say, warn)
+        applied.inference.check_covariates(model, applied.covariates)
+        inputs = applied.inference.inputs(model, used, applied.covariates)
         columns: dict[str, Any] = {"sample": applied.cohort.samples, "method": label}
-        columns |= applied.newcomers.table(model, inputs, saved.coverage).to_dict()
+        columns |= applied.inference.table(model, inputs, saved.coverage).to_dict()
         columns["omics"] = pl.Series(
             [[name for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)],
             dtype=pl.List(pl.String),
         )
         if reasons:
             columns["reasons"] = pl.Series(
-                top_reasons(model, inputs, applied.newcomers, reasons), dtype=pl.List(pl.String)
+                top_reasons(model, inputs, applied.inference, reasons), dtype=pl.List(pl.String)
             )
     table = pl.DataFrame(columns)
     if out is not None:

@@ -61,10 +61,10 @@ class Results:
 
         A page or figure that someone has edited is kept under another name.
         """
-        from omistrata.report.page import Saved, draw
+        from omistrata.report.page import SavedRun, draw
 
         tables = {task: {name: self._table(task, name) for name in self.tables(task)} for task in self.tasks}
-        replace_report(self.folder, self.manifest["key"], draw(Saved(self.manifest, self.metrics, tables)))
+        replace_report(self.folder, self.manifest["key"], draw(SavedRun(self.manifest, self.metrics, tables)))
         return f"{self.folder}/report.html"
 
     def _table(self, task: str, name: str) -> pl.DataFrame:

@@ -9,18 +9,19 @@ from omistrata import __version__
 from omistrata.actors.choice import ENGINES, open_engine
 from omistrata.errors import InputError, suggest
 from omistrata.pipelines import outputs
-from omistrata.pipelines.biomarkers import link_gene_sets
-from omistrata.pipelines.design import check_clinical, resolve
-from omistrata.pipelines.ingest import Source, input_files, open_inputs, shards_in_use, write_all
+from omistrata.pipelines.experiment import check_clinical, resolve
+from omistrata.pipelines.gene_sets import link_gene_sets
+from omistrata.pipelines.ingest import OmicsSource, input_files, open_inputs, shards_in_use, write_all
 from omistrata.pipelines.permutation import permutation_test
 from omistrata.pipelines.results import Results, load
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training import train
+from omistrata.pipelines.training.rounds import train
 from omistrata.progress import Progress
 from omistrata.storage import files, leases, shard_store
 from omistrata.storage.cache import Cache
+from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.run_folder import RunFolder
-from omistrata.study import Study
+from omistrata.study.schema import Study
 from omistrata.threads import one_core_each
 
 RESOURCES_THAT_CHANGE_RESULTS = {"mixed_precision", "replicas"}
@@ -65,34 +66,36 @@ def run(
     with shards_in_use(sources, out):
         shards = write_all(sources, out, progress)
         with one_core_each():
-            design = resolve(study, shards, clinical)
-            gene_sets = link_gene_sets(study, design.cohort)
-            networks = sum(len(entry.omics) for entry in design.entries if hasattr(entry.method, "encoder")) * (
-                len(design.splits) + 1
+            experiment = resolve(study, shards, clinical)
+            gene_sets = link_gene_sets(study, experiment.cohort)
+            networks = sum(len(spec.omics) for spec in experiment.specs if hasattr(spec.method, "encoder")) * (
+                len(experiment.splits) + 1
             )
             with open_engine(engine, ray_address, study.resources, cache, networks, progress.say) as chosen:
-                manifest |= {"engine": chosen.name, "hardware": vars(chosen.hardware), "splits": len(design.splits)}
+                manifest |= {"engine": chosen.name, "hardware": vars(chosen.hardware), "splits": len(experiment.splits)}
                 folder.claim(manifest)
                 runner = Runner(chosen, cache, progress)
-                findings = train(design, runner, study.explain)
+                trained_results = train(experiment, runner, study.explain)
                 tested = (
-                    permutation_test(design, findings.held_out, study.validation.permutations, runner)
+                    permutation_test(experiment, trained_results.held_out, study.validation.permutations, runner)
                     if study.validation.permutations
                     else {}
                 )
             manifest["results"] = {"computed": runner.computed, "reused": runner.reused}
             with progress.stage("evaluate"):
-                tasks = {task: outputs.task_evidence(task, design, findings, gene_sets) for task in study.tasks}
-                for entry, p_values in tested.items():
-                    tasks[entry.task].metrics["methods"][entry.label]["permutation"] = p_values
-                cohort = outputs.describe_cohort(design.cohort, findings.exported.assays) | {
+                tasks = {
+                    task: outputs.task_evidence(task, experiment, trained_results, gene_sets) for task in study.tasks
+                }
+                for spec, p_values in tested.items():
+                    tasks[spec.task].metrics["methods"][spec.label]["permutation"] = p_values
+                cohort = outputs.describe_cohort(experiment.cohort, trained_results.exported.omics_references) | {
                     "genes_matched": gene_sets.matched
                 }
             with progress.stage("report"):
                 written = outputs.result_files(manifest, cohort, tasks)
         with progress.stage("save"):
             for task in study.tasks:
-                written |= outputs.model_files(task, study, design, findings)
+                written |= outputs.model_files(task, study, experiment, trained_results)
             folder.publish(manifest, written)
             cache.prune()
             shard_store.remove_superseded(f"{out}/shards", inputs)
@@ -113,7 +116,7 @@ def _small_inputs(study: Study) -> list[str]:
     return [*(study.clinical.path if study.clinical else ()), *beside, *study.gene_sets]
 
 
-def _identity(study: Study, sources: dict[str, Source], hashes: dict[str, str]) -> str:
+def _identity(study: Study, sources: dict[str, OmicsSource], hashes: dict[str, str]) -> str:
     """What makes a run the run it is: its settings, with each file's content in the place of its address."""
     settings = study.model_dump()
     for name, entry in settings["omics"].items():
@@ -124,7 +127,7 @@ def _identity(study: Study, sources: dict[str, Source], hashes: dict[str, str]) 
         settings["clinical"]["path"] = [hashes[uri] for uri in study.clinical.path]
     settings["gene_sets"] = [(uri.rsplit("/", 1)[-1], hashes[uri]) for uri in study.gene_sets]  # tables show the name
     settings["resources"] = study.resources.model_dump(include=RESOURCES_THAT_CHANGE_RESULTS)
-    return files.digest(repr((__version__, settings)).encode())
+    return digest_bytes(repr((__version__, settings)).encode())
 
 
 def _is_of_study(study: Study, fingerprints: dict[str, str], manifest: dict[str, Any]) -> bool:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from omistrata.actors.engine import Engine, Job
-from omistrata.models.records import digest
-from omistrata.models.scan import Question, Scan, View
+from omistrata.preprocessing.blocks import BlockAggregator, Scan, SplitView
 from omistrata.progress import Advance, Progress
-from omistrata.storage import records
-from omistrata.storage.cache import Cache, Entry
+from omistrata.storage import serialisation
+from omistrata.storage.cache import Cache, CacheEntry
+from omistrata.storage.records import digest
 from omistrata.threads import cores, in_order
 
 Key = TypeVar("Key", bound=Hashable)
-Ask = tuple[View, Question]
+BlockRequest = tuple[SplitView, BlockAggregator]
 
 
 @dataclass
@@ -34,29 +34,31 @@ class Runner:
             job.entry = entries.get(key)
         if todo:
             with self.progress.stage(stage, len(todo)) as advance:
-                done |= zip(todo, map(records.from_bytes, (operation or self.engine.map)(list(todo.values()), advance)))
+                done |= zip(
+                    todo, map(serialisation.from_bytes, (operation or self.engine.map)(list(todo.values()), advance))
+                )
         return {key: done[keys[key]] for key in jobs}
 
     def scan(
-        self, stage: str, asks: Mapping[Key, Ask], keep: Callable[[Question], bool] = lambda _: True
+        self, stage: str, requests: Mapping[Key, BlockRequest], keep: Callable[[BlockAggregator], bool] = lambda _: True
     ) -> dict[Key, Any]:
         """One pass over each omics that is asked about. `keep` says which answers are worth storing."""
-        keys = _digests(asks)
-        done, entries = self._recall([keys[key] for key, (_, question) in asks.items() if keep(question)])
-        by_view: dict[View, dict[str, Ask]] = {}
-        for key, ask in asks.items():
+        keys = _digests(requests)
+        done, entries = self._recall([keys[key] for key, (_, aggregator) in requests.items() if keep(aggregator)])
+        by_view: dict[SplitView, dict[str, BlockRequest]] = {}
+        for key, request in requests.items():
             if keys[key] not in done:
-                by_view.setdefault(ask[0], {})[keys[key]] = ask
-        by_omics: dict[int, dict[str, Ask]] = {}
+                by_view.setdefault(request[0], {})[keys[key]] = request
+        by_omics: dict[int, dict[str, BlockRequest]] = {}
         for view, some in by_view.items():
             by_omics.setdefault(id(view.omics), {}).update(some)
         scans = [Scan(next(iter(some.values()))[0].omics, list(some.values())) for some in by_omics.values()]
 
-        def finish(item: tuple[str, Ask, Any]) -> tuple[str, Any]:
-            key, (view, question), total = item
-            answer = question.finish(total, view)
-            if keep(question):
-                answer = records.from_bytes(data := records.to_bytes(answer))
+        def finish(item: tuple[str, BlockRequest, Any]) -> tuple[str, Any]:
+            key, (view, aggregator), total = item
+            answer = aggregator.finalize(total, view)
+            if keep(aggregator):
+                answer = serialisation.from_bytes(data := serialisation.to_bytes(answer))
                 if key in entries:
                     entries[key].write(data)
             return key, answer
@@ -64,14 +66,18 @@ class Runner:
         if scans:
             with self.progress.stage(stage, sum(len(scan.omics.blocks) for scan in scans)) as advance:
                 totals = self.engine.scan(scans, advance)
-                items = ((*ask, parts.pop(0)) for some, parts in zip(by_omics.values(), totals) for ask in some.items())
+                items = (
+                    (*request, parts.pop(0))
+                    for some, parts in zip(by_omics.values(), totals)
+                    for request in some.items()
+                )
                 done |= in_order(finish, items, cores())
-        return {key: done[keys[key]] for key in asks}
+        return {key: done[keys[key]] for key in requests}
 
-    def _recall(self, keys: list[str]) -> tuple[dict[str, Any], dict[str, Entry]]:
+    def _recall(self, keys: list[str]) -> tuple[dict[str, Any], dict[str, CacheEntry]]:
         entries = {key: self.cache.entry(key) for key in keys} if self.cache else {}
-        stored = zip(entries, in_order(Entry.read, entries.values(), 8))
-        done = {key: records.from_bytes(data) for key, data in stored if data}
+        stored = zip(entries, in_order(CacheEntry.read, entries.values(), 8))
+        done = {key: serialisation.from_bytes(data) for key, data in stored if data}
         self.reused, self.computed = self.reused + len(done), self.computed + len(entries) - len(done)
         return done, entries
 

@@ -16,7 +16,7 @@ Drawn = Iterator[tuple[str, str, Any]]  # a figure's name, its caption and its a
 
 
 @dataclass
-class Saved:
+class SavedRun:
     manifest: dict[str, Any]
     metrics: dict[str, Any]
     tables: dict[str, dict[str, pl.DataFrame]]
@@ -26,7 +26,7 @@ class Saved:
         return pl.DataFrame() if table is None else table.filter(pl.col("method") == method)
 
 
-def draw(saved: Saved) -> dict[str, bytes]:
+def draw(saved: SavedRun) -> dict[str, bytes]:
     """report.html, and each of its figures as an SVG file."""
     import jinja2
     import matplotlib
@@ -78,7 +78,7 @@ def draw(saved: Saved) -> dict[str, bytes]:
     return outputs | {"report.html": page.encode()}
 
 
-def _listed(saved: Saved, task: str, label: str) -> dict[str, Any]:
+def _listed(saved: SavedRun, task: str, label: str) -> dict[str, Any]:
     """The rows that a method's section shows. Runs from before features were tested have no `finding` column."""
     biomarkers, enrichment = saved.of(task, "biomarkers", label), saved.of(task, "enrichment", label)
     tested = "finding" in biomarkers.columns and saved.metrics["tasks"][task]["type"] != "clustering"
@@ -118,7 +118,7 @@ def _compared(task: dict[str, Any]) -> Drawn:
         )
 
 
-def _performance(saved: Saved, name: str, label: str) -> Drawn:
+def _performance(saved: SavedRun, name: str, label: str) -> Drawn:
     from omistrata.report import performance
 
     task = saved.metrics["tasks"][name]
@@ -162,7 +162,7 @@ def _performance(saved: Saved, name: str, label: str) -> Drawn:
             )
 
 
-def _insight(saved: Saved, name: str, label: str, listed: dict[str, Any]) -> Drawn:
+def _insight(saved: SavedRun, name: str, label: str, listed: dict[str, Any]) -> Drawn:
     from omistrata.report import insight
 
     if (places := saved.of(name, "embeddings", label)).height:

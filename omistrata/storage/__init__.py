@@ -1,1 +1,1 @@
-"""File readers, Parquet shards, the run folder and model bundles, all through fsspec."""
+"""Files, Parquet shards, the cache, the run folder and the model format, all through fsspec."""

@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from omistrata.storage import files, ownership
+from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.leases import Lease, is_abandoned
 
 CHECKSUM = 32  # bytes at the end of an entry
@@ -22,15 +23,15 @@ NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "torch")
 def code_version() -> str:
     """Changes with this package's source, and with the libraries that results depend on."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return files.digest(b"".join(sources) + repr([metadata.version(name) for name in NUMERICAL_LIBRARIES]).encode())
+    return digest_bytes(b"".join(sources) + repr([metadata.version(name) for name in NUMERICAL_LIBRARIES]).encode())
 
 
 def _is_whole(stored: bytes) -> bool:
-    return files.digest(memoryview(stored)[:-CHECKSUM]).encode() == stored[-CHECKSUM:]
+    return digest_bytes(memoryview(stored)[:-CHECKSUM]).encode() == stored[-CHECKSUM:]
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     uri: str
 
     def read(self) -> bytes | None:
@@ -38,7 +39,7 @@ class Entry:
         return stored[:-CHECKSUM] if _is_whole(stored) else None
 
     def write(self, data: bytes) -> None:
-        files.write(self.uri, data + files.digest(data).encode())
+        files.write(self.uri, data + digest_bytes(data).encode())
 
 
 @dataclass
@@ -46,9 +47,9 @@ class Cache:
     folder: str
     used: set[str] = field(default_factory=set)
 
-    def entry(self, key: str) -> Entry:
-        self.used.add(name := files.digest((code_version() + key).encode()))
-        return Entry(f"{self.folder}/results/{name}")
+    def entry(self, key: str) -> CacheEntry:
+        self.used.add(name := digest_bytes((code_version() + key).encode()))
+        return CacheEntry(f"{self.folder}/results/{name}")
 
     @contextmanager
     def scratch(self) -> Iterator[str]:

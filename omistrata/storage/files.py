@@ -3,7 +3,6 @@
 Whether a file may be replaced or deleted is decided in `ownership`.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -14,10 +13,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeGuard
 
 import fsspec
-import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
 from omistrata.errors import InputError
+from omistrata.storage.hashing import digest_bytes, digest_stream
 
 PATIENT_ATTEMPTS = 9  # with backoff, these outlast a store that is down for half a minute
 DRAFT = re.compile(r"(?P<name>.+)\.[0-9a-f]{8}\.part")  # a local file while it is being written
@@ -212,26 +211,22 @@ def remove_if_empty(folder: str) -> None:
             os.rmdir(folder)
 
 
-def digest(data: bytes | memoryview) -> str:
-    return xxhash.xxh3_128_hexdigest(data)
-
-
 def checksum(uri: str) -> str:
     """The `digest` of a file's content, without holding it."""
     fs, path = locate(uri)
     with reaching(uri), fs.open(path, "rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return digest_stream(file)
 
 
 def fingerprint(uri: str) -> str:
     """A digest of a file's or a folder's content. An object store's own checksum saves the download."""
     if is_folder(uri):
         listing = [(name, fingerprint(f"{uri}/{name}")) for name in names(uri, deep=True)]
-        return digest(repr(listing).encode())
+        return digest_bytes(repr(listing).encode())
     fs, path = locate(uri)
     with reaching(uri):
         if tag := fs.info(path).get("ETag"):
-            return digest(tag.encode())
+            return digest_bytes(tag.encode())
     return checksum(uri)
 
 

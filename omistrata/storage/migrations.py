@@ -52,20 +52,43 @@ _TAGS_OF_VERSION_1 = {
 }
 
 
+_FIELDS_RENAMED_IN_2 = {
+    "codebook": "encoder_model",
+    "in_frame": "on_components",
+    "lens": "projection",
+    "lenses": "projections",
+    "preparation": "normalisation",
+    "projection": "factor_projection",
+}
+_FIELDS_ADDED_IN_2: dict[str, Fields] = {
+    "normalisation": {"library_size": 1e6},
+    "omics-reference": {"distribution": None},
+    "pool": {"n_omics": None},
+}
+
+
 def _from_version_1(tag: str, fields: Fields) -> StoredRecord:
-    tag, fields = _TAGS_OF_VERSION_1[tag], dict(fields)
+    tag = _TAGS_OF_VERSION_1[tag]
+    fields = {_FIELDS_RENAMED_IN_2.get(name, name): value for name, value in fields.items()}
     if tag == "pool":
-        fields |= {"thresholds": np.full(len(fields["intercept"]), fields.pop("cutoff")), "n_omics": None}
-    if tag == "normalisation":
-        fields["library_size"] = 1e6
-    if tag == "omics-reference":
-        fields["distribution"] = None
+        fields["thresholds"] = np.full(len(fields["intercept"]), fields.pop("cutoff"))
     if tag == "model":
-        scale = {"mean": fields.pop("mean"), "spread": fields.pop("spread"), "log_shift": None, "log_bias": 1.0}
-        scale |= {"lowest": -np.inf, "highest": np.inf}
-        fields["target_scale"] = StoredRecord("target-scale", scale) if fields["type"] == "regression" else None
-        fields |= {"event_times": [], "call_weights": []}
-    return StoredRecord(tag, fields)
+        fields = {"predictor": fields["predictor"], "outputs": _outputs_of_version_1(fields)}
+    return StoredRecord(tag, fields | _FIELDS_ADDED_IN_2.get(tag, {}))
+
+
+def _outputs_of_version_1(model: Fields) -> StoredRecord:
+    """A model held the fields of every type of task."""
+    scale = {"mean": model["mean"], "spread": model["spread"], "log_shift": None, "log_bias": 1.0}
+    scale |= {"lowest": -np.inf, "highest": np.inf}
+    risk = {name: model[name] for name in ("cut_points", "times", "hazard")}
+    classes = {"classes": model["classes"], "call_weights": np.ones(len(model["classes"]))}
+    return {
+        "classification": StoredRecord("class-outputs", classes),
+        "regression": StoredRecord("regression-outputs", {"scale": StoredRecord("target-scale", scale)}),
+        "survival": StoredRecord("risk-outputs", risk | {"event_times": []}),
+        "clustering": StoredRecord("cluster-outputs", {"clusters": model["classes"]}),
+    }[model["type"]]
 
 
 MIGRATIONS: dict[int, Callable[[str, Fields], StoredRecord]] = {1: _from_version_1}

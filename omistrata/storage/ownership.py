@@ -22,6 +22,7 @@ import xxhash
 
 from omistrata.errors import InputError, examples
 from omistrata.storage import files, marks
+from omistrata.storage.hashing import digest_bytes
 
 PATH_KEYS = ("path", "lengths", "genes", "sequenced")
 
@@ -146,7 +147,7 @@ class Replacement:
             if not files.exists(uri) and not files.is_link(uri):
                 continue
             held = files.checksum(uri) if files.is_file(uri) else None
-            if name in new and held == files.digest(new[name]):
+            if name in new and held == digest_bytes(new[name]):
                 continue
             if name in new:
                 refuse_inputs([uri], read)

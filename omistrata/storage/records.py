@@ -1,56 +1,109 @@
-"""Records as bytes: one safetensors file, with their structure as JSON in one of its tensors.
+"""Fitted state is plain data: dataclasses of numbers, text, arrays, lists, dicts and each other."""
 
-Reading runs no code from the file. It builds only the dataclasses that are declared with `stored`.
-"""
-
-import json
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, is_dataclass
+from dataclasses import fields as dataclass_fields
+from typing import Any, TypeVar
 
 import numpy as np
-import safetensors.numpy
+from pydantic import BaseModel
 
-from omistrata.models.records import BY_TAG, flatten
-from omistrata.storage.migrations import MODEL_FORMAT_VERSION, Fields, StoredRecord, map_records, migrate
+from omistrata.storage.hashing import digest_bytes
+from omistrata.storage.matrix import OmicsMatrix
 
-STRUCTURE = "structure"
-
-
-def to_bytes(value: Any) -> bytes:
-    arrays: dict[str, np.ndarray] = {}
-
-    def leaf(array: np.ndarray) -> dict[str, Any]:
-        if array.dtype.kind == "U":
-            return {"text": array.tolist()}
-        arrays[name := str(len(arrays))] = np.ascontiguousarray(array)
-        return {"array": name}
-
-    structure = json.dumps(flatten(value, leaf)).encode()
-    return safetensors.numpy.save(arrays | {STRUCTURE: np.frombuffer(structure, np.uint8)})
+Kind = TypeVar("Kind")
 
 
-def from_bytes(data: bytes, version: int = MODEL_FORMAT_VERSION) -> Any:
-    """Read what `to_bytes` wrote in that model format `version`. Raises ValueError for anything else."""
+@dataclass(frozen=True)
+class StoredType:
+    """How one class is written: its tag, and the attribute behind each stored field."""
 
-    def decode(node: Any) -> Any:
-        if isinstance(node, list):
-            return node if set(map(type, node)) == {str} else [decode(item) for item in node]
-        if not isinstance(node, dict):
-            return node
-        if "array" in node:
-            return arrays[node["array"]]
-        if "text" in node:
-            return np.array(node["text"], str)
-        if "dict" in node:
-            return {key: decode(item) for key, item in node["dict"].items()}
-        return StoredRecord(node["record"], {key: decode(item) for key, item in node["fields"].items()})
-
-    try:
-        arrays = safetensors.numpy.load(data)
-        return map_records(migrate(decode(json.loads(arrays[STRUCTURE].tobytes())), version), _build)
-    except (safetensors.SafetensorError, KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"not a record: {error}") from error
+    tag: str
+    cls: type
+    attributes: dict[str, str]
 
 
-def _build(tag: str, fields: Fields) -> Any:
-    kind = BY_TAG[tag]
-    return kind.cls(**{kind.attributes[field]: value for field, value in fields.items()})
+BY_TAG: dict[str, StoredType] = {}
+BY_CLASS: dict[type, StoredType] = {}
+
+
+def stored(tag: str, *, fields: str, **renamed: str) -> Callable[[type[Kind]], type[Kind]]:
+    """Declare that a dataclass may be saved, and under which names.
+
+    The tag and the field names are the format. The class may move or be renamed freely.
+
+    Parameters
+    ----------
+    tag : str
+        The type's name in files.
+    fields : str
+        The stored fields' names, separated by spaces.
+    **renamed : str
+        For an attribute that has another name than its stored field, ``attribute="field"``.
+    """
+
+    def register(cls: type[Kind]) -> type[Kind]:
+        names = [field.name for field in dataclass_fields(cls)]  # type: ignore[arg-type]
+        attributes = {renamed.get(name, name): name for name in names}
+        if set(attributes) != set(fields.split()):
+            raise TypeError(
+                f"{cls.__name__} has the fields {names}, and {tag!r} stores {fields.split()}. Pass a renamed "
+                "attribute's stored name to `stored`; for a new field of a saved model, add a migration."
+            )
+        if tag in BY_TAG:
+            raise TypeError(f"The tag {tag!r} is taken by {BY_TAG[tag].cls.__name__}.")
+        BY_TAG[tag] = BY_CLASS[cls] = StoredType(tag, cls, attributes)
+        return cls
+
+    return register
+
+
+def flatten(value: Any, leaf: Callable[[Any], Any]) -> Any:
+    """The value as JSON. `leaf` gives the JSON for arrays, and for anything that is not a record."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return value if set(map(type, value)) == {str} else [flatten(item, leaf) for item in value]
+    if isinstance(value, dict):
+        return {"dict": {key: flatten(item, leaf) for key, item in value.items()}}
+    if kind := BY_CLASS.get(type(value)):
+        fields = {field: flatten(getattr(value, name), leaf) for field, name in kind.attributes.items()}
+        return {"record": kind.tag, "fields": fields}
+    return leaf(value)
+
+
+def digest(value: Any) -> str:
+    """A hash of everything that a computation on this value could depend on."""
+
+    def leaf(item: Any) -> Any:
+        if isinstance(item, np.ndarray):
+            content = (
+                item.tolist() if item.dtype.kind in "OU" else digest_bytes(np.ascontiguousarray(item).ravel().data)
+            )
+            return [item.dtype.str, item.shape, content]
+        if isinstance(item, OmicsMatrix):
+            return item.key
+        if isinstance(item, BaseModel):
+            return [type(item).__name__, item.model_dump_json()]
+        if is_dataclass(item):
+            return [type(item).__name__, flatten(_fields(item), leaf)]
+        return f"{item.__module__}.{item.__qualname__}"
+
+    return digest_bytes(repr(flatten(value, leaf)).encode())
+
+
+def find(value: Any, kind: type[Kind]) -> Iterator[Kind]:
+    """Every record of one kind inside a value."""
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, dict) or type(value) in BY_CLASS:
+        yield from find(list((value if isinstance(value, dict) else _fields(value)).values()), kind)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from find(item, kind)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclass_fields(value) if field.compare}

@@ -13,6 +13,7 @@ from typing import Any
 
 from omistrata.errors import InputError, examples
 from omistrata.storage import files, ownership
+from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.ownership import Replacement
 
 FORMAT_VERSION = 1
@@ -33,7 +34,7 @@ def read_manifest(folder: str) -> dict[str, Any]:
 
 def read_output(folder: str, manifest: dict[str, Any], name: str) -> bytes:
     data = files.read_if_there(f"{folder}/{name}")
-    if data is None or manifest["outputs"][name] not in (None, files.digest(data)):
+    if data is None or manifest["outputs"][name] not in (None, digest_bytes(data)):
         raise InputError(f"{folder}/{name} is corrupt, missing or changed. Run the study again to restore it.")
     return data
 
@@ -149,7 +150,7 @@ def replace_report(folder: str, key: str, drawn: dict[str, bytes]) -> None:
 
 
 def _digests(outputs: dict[str, bytes]) -> dict[str, str | None]:
-    return {name: files.digest(data) for name, data in outputs.items()}
+    return {name: digest_bytes(data) for name, data in outputs.items()}
 
 
 def _listing(checksums: dict[str, str | None]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import polars as pl
 
 from omistrata.errors import InputError
 from omistrata.storage import files, leases, ownership
+from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.shards import FEATURES, HEADER, Shards, part_name
 
 NAME_LENGTH = 20
@@ -83,7 +84,7 @@ def _remove(folder: str) -> None:
 
 
 def _has_checksum(checksum: str, data: bytes) -> bool:
-    return files.digest(data) == checksum
+    return digest_bytes(data) == checksum
 
 
 def _is_part(data: bytes) -> bool:

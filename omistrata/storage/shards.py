@@ -10,15 +10,19 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from omistrata.errors import InputError
-from omistrata.models.matrix import Omics, block_rows, empty_columns
 from omistrata.storage import files
-from omistrata.storage.reading import Chunk, Reading
+from omistrata.storage.hashing import digest_bytes
+from omistrata.storage.matrix import Chunk, OmicsMatrix, block_rows, empty_columns
 from omistrata.threads import in_order
+
+if TYPE_CHECKING:
+    from omistrata.readers.stream import OmicsStream
 
 FORMAT_VERSION = 1
 TILE_SAMPLES = 4096
@@ -26,7 +30,7 @@ HEADER, FEATURES = "shards.json", "features.json"
 
 
 @dataclass(eq=False)
-class Shards(Omics):
+class Shards(OmicsMatrix):
     folder: str
     samples: list[str]
     count: int
@@ -55,7 +59,7 @@ class Shards(Omics):
         return cls(folder, *(header[field] for field in fields))
 
     @property
-    def width(self) -> int:
+    def n_features(self) -> int:
         return self.count
 
     @property
@@ -68,7 +72,7 @@ class Shards(Omics):
 
     @property
     def key(self) -> str:
-        return files.digest(repr((self.samples, self.checksums)).encode())
+        return digest_bytes(repr((self.samples, self.checksums)).encode())
 
     @cached_property
     def features(self) -> list[str]:
@@ -82,10 +86,10 @@ class Shards(Omics):
         tiles = [tile.to_numpy() for tile in pl.read_parquet(data).drop("feature")]
         return tiles[0] if len(tiles) == 1 else np.hstack(tiles)
 
-    def reading(self) -> Reading:
+    def chunks(self) -> Iterator[Chunk]:
+        """Each block, with its features' ids."""
         names = pl.Series(self.features)
-        chunks = ((names[self.span(index)], self.block(index)) for index in self.blocks)
-        return Reading(self.folder, self.samples, chunks, list(self.notes), self.sparse)
+        return ((names[self.span(index)], self.block(index)) for index in self.blocks)
 
 
 def is_shards(uri: str) -> bool:
@@ -94,12 +98,12 @@ def is_shards(uri: str) -> bool:
 
 def _checked(folder: str, name: str, checksum: str) -> bytes:
     data = files.read_if_there(f"{folder}/{name}") or b""
-    if files.digest(data) != checksum:
+    if digest_bytes(data) != checksum:
         raise InputError(f"{folder}/{name}: the shard is corrupt or missing. Delete {folder} and run again.")
     return data
 
 
-def write_shards(folder: str, reading: Reading, origin: str | None = None) -> Shards:
+def write_shards(folder: str, reading: "OmicsStream", origin: str | None = None) -> Shards:
     """Stream a file's chunks, of any size, into shards of one size.
 
     `origin` stands for the file's place and options. Later shards of the same origin supersede these.
@@ -114,7 +118,7 @@ def write_shards(folder: str, reading: Reading, origin: str | None = None) -> Sh
         "format": "omistrata-shards",
         "format_version": FORMAT_VERSION,
         "features": len(features),
-        "features_checksum": files.digest(listed),
+        "features_checksum": digest_bytes(listed),
         "features_per_shard": rows,
         "samples_per_tile": TILE_SAMPLES,
         "origin": origin,
@@ -140,7 +144,7 @@ def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[pl.Series
     buffer = io.BytesIO()
     pl.DataFrame({"feature": ids, **tiles}).write_parquet(buffer, compression="uncompressed", statistics=False)
     files.write(uri, buffer.getbuffer())
-    return ids, files.digest(buffer.getbuffer()), empty_columns(values)
+    return ids, digest_bytes(buffer.getbuffer()), empty_columns(values)
 
 
 def _resized(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:

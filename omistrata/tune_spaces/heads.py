@@ -10,7 +10,7 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 Widths = Annotated[list[PositiveInt], Field(min_length=1)]
 
 
-class Gbdt(Space):
+class GbdtSpace(Space):
     rounds: list[PositiveInt] = [300]
     learning_rate: list[PositiveFloat] = [0.1]
     max_depth: list[Annotated[int, Field(ge=1, le=12)]] = [3, 2]
@@ -19,38 +19,38 @@ class Gbdt(Space):
     extra_trees: list[bool] = [False, True]
 
 
-class Forest(Space):
+class ForestSpace(Space):
     trees: list[PositiveInt] = [500]
     leaf: list[PositiveInt] = [2]
 
 
-class AdaBoost(Space):
+class AdaBoostSpace(Space):
     trees: list[PositiveInt] = [100]
     depth: list[PositiveInt] = [1, 3]
 
 
-class Linear(Space):
+class LinearSpace(Space):
     penalty: list[PositiveFloat] = [0.3, 0.02, 2.0]  # as a share of the columns' total variance
 
 
-class NaiveBayes(Space):
+class NaiveBayesSpace(Space):
     smoothing: list[PositiveFloat] = [0.01, 0.3]
 
 
-class Knn(Space):
+class KnnSpace(Space):
     neighbours: list[PositiveInt] = [10, 5, 20]
 
 
-class Svm(Space):
+class SvmSpace(Space):
     C: list[PositiveFloat] = [10, 0.1, 1, 5, 7]
 
 
-class Dense(Space):
+class DenseSpace(Space):
     widths: list[Widths] = [[128, 64]]
     dropout: list[Rate] = [0.3, 0.1, 0.6]
 
 
-class Cnn(Space):
+class CnnSpace(Space):
     widths: list[Widths] = [[32]]
     filters: list[PositiveInt] = [8, 16]
     dropout: list[Rate] = [0.3, 0.1, 0.6]

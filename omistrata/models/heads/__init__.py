@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from omistrata.models.heads import distances, networks, simple, trees
-from omistrata.models.heads.head import Head, Sample
+from omistrata.models.heads.head import Head, HeadData
 
 ANY_OUTCOME = ("gbdt", "linear")
-HEADS: dict[str, Callable[[Sample, dict[str, Any]], Head]] = {
+HEADS: dict[str, Callable[[HeadData, dict[str, Any]], Head]] = {
     "gbdt": trees.fit_gbdt,
     "forest": trees.fit_forest,
     "adaboost": trees.fit_adaboost,

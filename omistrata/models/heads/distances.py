@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.models.codebook import principal_axes
-from omistrata.models.heads.head import Head, Sample, evidence
-from omistrata.models.records import stored
+from omistrata.models.heads.head import Head, HeadData, evidence
+from omistrata.preprocessing.pca import principal_components
+from omistrata.storage.records import stored
 from omistrata.threads import IMPORTING
 
 AXES, MOST_PATIENTS = 48, 3000
 
 
 @dataclass
-class Anchors(Head):
+class DistanceHead(Head):
     axes: np.ndarray
     points: np.ndarray
     weights: np.ndarray  # (points, classes)
@@ -34,7 +34,7 @@ class Anchors(Head):
 
 @stored("knn-head", fields="axes points weights offset count")
 @dataclass
-class Neighbours(Anchors):
+class KnnHead(DistanceHead):
     count: int
 
     def weigh(self, distances: np.ndarray) -> np.ndarray:
@@ -44,38 +44,38 @@ class Neighbours(Anchors):
 
 @stored("svm-head", fields="axes points weights offset gamma")
 @dataclass
-class SupportVectors(Anchors):
+class SvmHead(DistanceHead):
     gamma: float
 
     def weigh(self, distances: np.ndarray) -> np.ndarray:
         return np.exp(-self.gamma * distances) @ self.weights + self.offset
 
 
-def fit_knn(sample: Sample, settings: dict[str, Any]) -> Head:
+def fit_knn(sample: HeadData, settings: dict[str, Any]) -> Head:
     sample, axes, points = _anchors(sample)
-    votes = np.eye(sample.classes.outputs)[sample.classes.labels]
-    return Neighbours(axes, points, votes, sample.outcome.prior(), min(settings["neighbours"], len(points)))
+    votes = np.eye(sample.outcome.outputs)[sample.labels]
+    return KnnHead(axes, points, votes, sample.outcome.prior(), min(settings["neighbours"], len(points)))
 
 
-def fit_svm(sample: Sample, settings: dict[str, Any]) -> Head:
+def fit_svm(sample: HeadData, settings: dict[str, Any]) -> Head:
     """An RBF machine for each class against the rest."""
     with IMPORTING:
         from sklearn.svm import SVC
 
     sample, axes, points = _anchors(sample)
-    classes, gamma = sample.classes, 1 / max(points.var(axis=0).sum(), 1e-9)
+    gamma = 1 / max(points.var(axis=0).sum(), 1e-9)
     kernel = np.exp(-gamma * _squared_distances(points, points))
-    weights, offset = np.zeros((len(points), classes.outputs)), -np.ones(classes.outputs)
-    for label in np.flatnonzero((classes.counts > 0) & (classes.counts < len(points))):
-        machine = SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(kernel, classes.labels == label)
+    weights, offset = np.zeros((len(points), sample.outcome.outputs)), -np.ones(sample.outcome.outputs)
+    for label in np.flatnonzero((sample.counts > 0) & (sample.counts < len(points))):
+        machine = SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(kernel, sample.labels == label)
         weights[machine.support_, label], offset[label] = machine.dual_coef_[0], machine.intercept_[0]
     used = weights.any(axis=1)
-    return SupportVectors(axes, points[used], weights[used], offset, gamma)
+    return SvmHead(axes, points[used], weights[used], offset, gamma)
 
 
-def _anchors(sample: Sample) -> tuple[Sample, np.ndarray, np.ndarray]:
+def _anchors(sample: HeadData) -> tuple[HeadData, np.ndarray, np.ndarray]:
     sample = sample.take(np.sort(np.random.default_rng(sample.seed).permutation(len(sample.x))[:MOST_PATIENTS]))
-    axes = principal_axes(sample.filled - sample.filled.mean(axis=0), AXES)
+    axes = principal_components(sample.filled - sample.filled.mean(axis=0), AXES)
     return sample, axes, sample.filled @ axes
 
 

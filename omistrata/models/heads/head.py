@@ -5,27 +5,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from omistrata.models.outcomes import Classes, Outcome
+from omistrata.models.outcome import Outcome
 
 
 @dataclass
-class Sample:
+class HeadData:
     x: np.ndarray  # NaN where an omics is absent
     outcome: Outcome
     offset: np.ndarray  # the base scores
     seed: int
-    watched: "Sample | None" = None  # patients who say when to stop boosting
+    watched: "HeadData | None" = None  # patients who say when to stop boosting
 
     @property
     def filled(self) -> np.ndarray:
         return np.nan_to_num(self.x)
 
     @property
-    def classes(self) -> Classes:
-        assert isinstance(self.outcome, Classes)
-        return self.outcome
+    def labels(self) -> np.ndarray:
+        """Each patient's class, for the heads that only classify."""
+        return self.outcome.strata()
 
-    def take(self, rows: np.ndarray) -> "Sample":
+    @property
+    def counts(self) -> np.ndarray:
+        """The patients of each class."""
+        return np.bincount(self.labels, minlength=self.outcome.outputs)
+
+    def take(self, rows: np.ndarray) -> "HeadData":
         return replace(self, x=self.x[rows], outcome=self.outcome.take(rows), offset=self.offset[rows])
 
 
@@ -39,7 +44,7 @@ class Head(ABC):
         return None
 
 
-def evidence(chances: np.ndarray, prior: np.ndarray, floor: float) -> np.ndarray:
+def evidence(proba: np.ndarray, prior: np.ndarray, floor: float) -> np.ndarray:
     """Probabilities as what they add to the logits of the classes that they were fitted on."""
-    logits = np.log(chances + floor) - prior
+    logits = np.log(proba + floor) - prior
     return logits - logits.mean(axis=1, keepdims=True)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from omistrata.models.hardware import CPU
-from omistrata.models.heads.head import Head, Sample
-from omistrata.models.network import Network
-from omistrata.models.outcomes import softmax
-from omistrata.models.records import stored
+from omistrata.models.heads.head import Head, HeadData
+from omistrata.models.neural.network import Network
+from omistrata.models.outcome import softmax
+from omistrata.storage.records import stored
 from omistrata.threads import IMPORTING
 
 META = {"widths": [32, 16], "dropout": 0.5}
@@ -27,20 +27,20 @@ class NetworkHead(Head):
         return logits - logits.mean(axis=1, keepdims=True)
 
 
-def fit_network(sample: Sample, settings: dict[str, Any], **pace: Any) -> Head:
+def fit_network(sample: HeadData, settings: dict[str, Any], **pace: Any) -> Head:
     with IMPORTING:
         from omistrata.models.neural.training import InMemory, Schedule, build, train
 
     settings = settings | {"inputs": sample.x.shape[1], "outputs": sample.outcome.outputs}
     module = build("classifier", settings, sample.seed)
-    examples = InMemory([sample.filled.astype(np.float32), sample.classes.labels.astype(np.int64)], sample.seed)
+    examples = InMemory([sample.filled.astype(np.float32), sample.labels.astype(np.int64)], sample.seed)
     train(module, examples, replace(Schedule(40, batch=64, progress=0.01), **pace), sample.seed, CPU)
     return NetworkHead(Network.of("classifier", settings, module), sample.outcome.prior())
 
 
 @stored("calibrated-head", fields="head temperature")
 @dataclass
-class Tempered(Head):
+class CalibratedHead(Head):
     """A head whose confidence was set on held-out patients."""
 
     head: Head
@@ -56,7 +56,7 @@ class Tempered(Head):
 
 @stored("stacked-head", fields="members meta prior")
 @dataclass
-class Stack(Head):
+class StackedHead(Head):
     members: dict[str, Head]
     meta: Head
     prior: np.ndarray
@@ -70,7 +70,7 @@ def meta_features(scores: list[np.ndarray], prior: np.ndarray) -> np.ndarray:
     return 3 * np.hstack([softmax(prior + part) - softmax(prior[None]) for part in scores])
 
 
-def fit_meta(sample: Sample) -> Head:
+def fit_meta(sample: HeadData) -> Head:
     """A small cohort gets as many steps as a large one."""
     epochs = max(10, META_STEPS // -(-len(sample.x) // 64))
     return fit_network(sample, META, epochs=epochs, patience=max(3, epochs // 6))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.models.heads.head import Head, Sample
+from omistrata.models.heads.head import Head, HeadData
 from omistrata.models.linear import Linear, fit_ridge, total_variance
-from omistrata.models.records import stored
+from omistrata.storage.records import stored
 
 
 @stored("linear-head", fields="linear")
@@ -22,7 +22,7 @@ class LinearHead(Head):
         return np.nan_to_num(x)[:, :, None] * self.linear.weights
 
 
-def fit_linear(sample: Sample, settings: dict[str, Any]) -> Head:
+def fit_linear(sample: HeadData, settings: dict[str, Any]) -> Head:
     """Logistic, Cox or ridge regression, as the outcome asks."""
     x = sample.filled
     return LinearHead(fit_ridge(x, sample.outcome, settings["penalty"] * total_variance(x), sample.offset))
@@ -30,7 +30,7 @@ def fit_linear(sample: Sample, settings: dict[str, Any]) -> Head:
 
 @stored("naive-bayes-head", fields="means variances")
 @dataclass
-class NaiveBayes(Head):
+class NaiveBayesHead(Head):
     means: np.ndarray  # (classes, columns)
     variances: np.ndarray
 
@@ -40,8 +40,8 @@ class NaiveBayes(Head):
         return logits - logits.mean(axis=1, keepdims=True)
 
 
-def fit_naive_bayes(sample: Sample, settings: dict[str, Any]) -> Head:
-    x, classes = sample.filled, sample.classes
-    parts = [x[classes.labels == label] if count else x for label, count in enumerate(classes.counts)]
+def fit_naive_bayes(sample: HeadData, settings: dict[str, Any]) -> Head:
+    x = sample.filled
+    parts = [x[sample.labels == label] if count else x for label, count in enumerate(sample.counts)]
     variances = np.array([part.var(axis=0) for part in parts]) + settings["smoothing"] * x.var(axis=0).mean() + 1e-9
-    return NaiveBayes(np.array([part.mean(axis=0) for part in parts]), variances)
+    return NaiveBayesHead(np.array([part.mean(axis=0) for part in parts]), variances)

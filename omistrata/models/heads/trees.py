@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.models.boosting import Boosted, fit_boosted
-from omistrata.models.heads.head import Head, Sample, evidence
-from omistrata.models.records import stored
+from omistrata.models.boosting import BoostedTrees, fit_boosted
+from omistrata.models.heads.head import Head, HeadData, evidence
+from omistrata.storage.records import stored
 from omistrata.threads import IMPORTING
 
 
 @stored("gbdt-head", fields="boosted")
 @dataclass
-class Gbdt(Head):
-    boosted: Boosted
+class GbdtHead(Head):
+    boosted: BoostedTrees
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         return self.boosted.scores(x)
@@ -23,19 +23,19 @@ class Gbdt(Head):
         return self.boosted.shap(x)
 
 
-def fit_gbdt(sample: Sample, settings: dict[str, Any]) -> Head:
+def fit_gbdt(sample: HeadData, settings: dict[str, Any]) -> Head:
     """Each split chooses among √columns, drawn from a share that each tree draws first."""
     share = min(1.0, sample.x.shape[1] ** -0.5 * settings["breadth"])
     fixed = {"num_leaves": 2 ** settings["max_depth"], "bagging_fraction": 0.8, "bagging_freq": 1, "max_bin": 31}
     fixed |= {"feature_fraction": min(1.0, 2 * share), "feature_fraction_bynode": max(0.5, share)}
     watched = (other.x, other.outcome, other.offset) if (other := sample.watched) else None
     settings = fixed | {name: value for name, value in settings.items() if name != "breadth"}
-    return Gbdt(fit_boosted((sample.x, sample.outcome, sample.offset), settings, sample.seed, watched))
+    return GbdtHead(fit_boosted((sample.x, sample.outcome, sample.offset), settings, sample.seed, watched))
 
 
 @stored("forest-head", fields="roots children features thresholds sizes votes prior")
 @dataclass
-class Forest(Head):
+class ForestHead(Head):
     """The nodes of all trees, end to end. Children count from their tree's root; a leaf's are −1."""
 
     roots: np.ndarray
@@ -47,10 +47,10 @@ class Forest(Head):
     prior: np.ndarray
 
     @classmethod
-    def of(cls, trees: list[Any], votes: list[np.ndarray], sample: Sample) -> "Forest":
+    def of(cls, trees: list[Any], votes: list[np.ndarray], sample: HeadData) -> "ForestHead":
         nodes = [tree.tree_ for tree in trees]
         widened = np.zeros((sum(map(len, votes)), sample.outcome.outputs), np.float32)
-        widened[:, sample.classes.counts > 0] = np.vstack(votes)
+        widened[:, sample.counts > 0] = np.vstack(votes)
         return cls(
             np.cumsum([0, *(tree.node_count for tree in nodes[:-1])]),
             np.vstack([np.c_[tree.children_left, tree.children_right] for tree in nodes]).astype(np.int32),
@@ -61,7 +61,7 @@ class Forest(Head):
             sample.outcome.prior(),
         )
 
-    def chances(self, x: np.ndarray) -> np.ndarray:
+    def proba(self, x: np.ndarray) -> np.ndarray:
         x = np.nan_to_num(x).astype(np.float32)
         roots, patients = np.tile(self.roots, len(x)), np.repeat(np.arange(len(x)), len(self.roots))
         nodes, moving = roots.copy(), np.arange(len(roots))
@@ -72,8 +72,8 @@ class Forest(Head):
         return self.votes[nodes.reshape(len(x), -1)].sum(axis=1, dtype=float)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        chances = [self.chances(part) for part in np.array_split(x, -(-len(x) // 1000))]
-        return evidence(np.vstack(chances), self.prior, 0.01)
+        proba = [self.proba(part) for part in np.array_split(x, -(-len(x) // 1000))]
+        return evidence(np.vstack(proba), self.prior, 0.01)
 
     def shap(self, x: np.ndarray) -> np.ndarray:
         """Tree SHAP of the probabilities, stretched to the scale of their logarithms."""
@@ -94,30 +94,28 @@ class Forest(Head):
         ]
         explainer = shap.TreeExplainer({"trees": trees})
         values = explainer.shap_values(np.nan_to_num(x).astype(np.float32), check_additivity=False)
-        start, end = explainer.expected_value + 0.01, self.chances(x) + 0.01 + 1e-9
+        start, end = explainer.expected_value + 0.01, self.proba(x) + 0.01 + 1e-9
         values = values * (np.log(end / start) / (end - start))[:, None]
         return values - values.mean(axis=2, keepdims=True)
 
 
-def fit_forest(sample: Sample, settings: dict[str, Any]) -> Head:
+def fit_forest(sample: HeadData, settings: dict[str, Any]) -> Head:
     with IMPORTING:
         from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(settings["trees"], min_samples_leaf=settings["leaf"], random_state=sample.seed)
-    trees = (
-        forest.set_params(max_samples=min(len(sample.x), 2000)).fit(sample.filled, sample.classes.labels).estimators_
-    )
-    return Forest.of(trees, [tree.tree_.value[:, 0] / len(trees) for tree in trees], sample)
+    trees = forest.set_params(max_samples=min(len(sample.x), 2000)).fit(sample.filled, sample.labels).estimators_
+    return ForestHead.of(trees, [tree.tree_.value[:, 0] / len(trees) for tree in trees], sample)
 
 
-def fit_adaboost(sample: Sample, settings: dict[str, Any]) -> Head:
+def fit_adaboost(sample: HeadData, settings: dict[str, Any]) -> Head:
     with IMPORTING:
         from sklearn.ensemble import AdaBoostClassifier
         from sklearn.tree import DecisionTreeClassifier
 
     tree = DecisionTreeClassifier(max_depth=settings["depth"], max_features="sqrt")
     model = AdaBoostClassifier(tree, n_estimators=settings["trees"], random_state=sample.seed)
-    model.fit(sample.filled, sample.classes.labels)
+    model.fit(sample.filled, sample.labels)
     weights = model.estimator_weights_ / model.estimator_weights_.sum()
     calls = [np.eye(len(model.classes_))[tree.tree_.value[:, 0].argmax(axis=1)] for tree in model.estimators_]
-    return Forest.of(model.estimators_, [weight * call for weight, call in zip(weights, calls)], sample)
+    return ForestHead.of(model.estimators_, [weight * call for weight, call in zip(weights, calls)], sample)

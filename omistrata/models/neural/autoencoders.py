@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from omistrata.models.neural.attention import cbam
-from omistrata.models.neural.layers import Noise, Sample, hidden_layers
+from omistrata.models.neural.layers import GaussianSample, Noise, hidden_layers
 
 CHANNELS = 4
 CONVOLUTIONS = {128: [(4, 4)], 512: [(16, 2), (4, 4)]}  # by first width: filters and pooling; 16 × 4 is left
@@ -22,7 +22,7 @@ class Autoencoder(nn.Module):
         self.first = nn.Linear(inputs, widths[0]) if inputs else None
         self.bias = 0.0 if inputs else nn.Parameter(torch.zeros(widths[0]))
         self.noise = Noise(NOISE * (kind == "cae"))
-        self.sample = Sample() if kind == "vae" else None
+        self.sample = GaussianSample() if kind == "vae" else None
         if kind == "cae":
             down, up, last = _convolutions(widths[0])
         else:

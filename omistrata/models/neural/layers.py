@@ -32,7 +32,7 @@ class Noise(Random):
         return x + self.size * torch.randn(x.shape, generator=self.generator, device=x.device)
 
 
-class Sample(Random):
+class GaussianSample(Random):
     """A variational code: a draw in training, and the mean otherwise."""
 
     def forward(self, mean: Tensor, log_variance: Tensor) -> Tensor:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from omistrata.models.early_stopping import hold_back
 from omistrata.models.hardware import Hardware
 from omistrata.models.neural.autoencoders import Autoencoder, JointAttention, NonNegativeCode
 from omistrata.models.neural.classifiers import Classifier
 from omistrata.models.neural.layers import Random
-from omistrata.models.splits import hold_back
 from omistrata.threads import IMPORTING
 
 MODULES: dict[str, Callable[..., nn.Module]] = {

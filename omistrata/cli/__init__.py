@@ -1,0 +1,1 @@
+"""The command line: its commands, what they print, and the first draft of a study."""

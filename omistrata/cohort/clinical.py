@@ -1,0 +1,105 @@
+"""A clinical table. Every cell stays text until a study says what its column is for."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from omistrata.cohort import cells
+from omistrata.cohort.column_names import SAMPLE_COLUMNS
+from omistrata.errors import InputError, suggest
+
+_PEOPLE = ("patient", "case", "subject", "participant", "donor", "individual")
+PATIENT_COLUMNS = (
+    *("patient_id", "bcr_patient_barcode", "case_submitter_id"),
+    *(f"{who}{ending}" for ending in ("_id", "_identifier", "_barcode", "_number", "_no") for who in _PEOPLE),
+)
+ROW_NUMBERS = r"column \d+|Unnamed: 0|X|index|\.\.\.1"  # as R, pandas and this reader name them
+FEWEST_NUMBERS = 12  # a column with fewer different values, and some text, is categories
+
+
+@dataclass
+class ClinicalTable:
+    place: str
+    frame: pl.DataFrame  # text, null where missing
+    decimal: str | None = None
+    separator: str = "\t"
+
+    def find(self, *names: str) -> str | None:
+        """The first of `names` that is a column, whatever its case and punctuation."""
+        for name in names:
+            alike = [column for column in self.frame.columns if cells.plain(column) == cells.plain(name)]
+            if name in alike or len(alike) == 1:
+                return name if name in alike else alike[0]
+        return None
+
+    def text(self, name: str) -> pl.Series:
+        if (column := self.find(name)) is None:
+            raise InputError(f"{self.place} has no column {name!r}. {suggest(name, self.frame.columns)}")
+        if f"{column} (again)" in self.frame.columns:
+            raise InputError(f"{self.place} has two different columns named {column!r}. Rename one.")
+        return self.frame[column]
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most values are numbers. The rest are then mistakes, which `numbers` names."""
+        values = [value for value in self.text(name).drop_nulls() if value.casefold() not in cells.MISSING_NUMBER]
+        words = sum(map(cells.is_text, values))
+        return 2 * words < len(values) and (not words or len(set(values)) > FEWEST_NUMBERS)
+
+    def numbers(self, name: str, samples: Sequence[str]) -> np.ndarray:
+        text, place = self.text(name), f"{self.place}, column {name!r}"
+        decimal = self.decimal or cells.decimal_mark(text.drop_nulls(), self.separator, place)
+        values, bad = cells.numbers(
+            text, decimal if text.str.contains(decimal, literal=True).any() or self.decimal else "."
+        )
+        if bad is not None:
+            raise cells.not_a_number(f"{place}, sample {samples[bad]!r}", text[bad])
+        return values.to_numpy()
+
+    def categories(self, name: str) -> np.ndarray:
+        """A column's text, empty where missing. `2.0` is `2`, and spellings that differ in case take the commonest."""
+        values = [re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", value or "") for value in self.text(name)]
+        rarest_first = sorted(Counter(values).items(), key=lambda item: item[::-1])
+        commonest = {value.casefold(): value for value, _ in rarest_first}
+        return np.array([commonest[value.casefold()] for value in values], str)
+
+    def those_present(self, name: str, values: list[str]) -> list[str]:
+        """Those of `values` that the column holds, in any case."""
+        present = {value.casefold() for value in self.categories(name).tolist()}
+        return [value for value in values if value.casefold() in present]
+
+    def take(self, rows: Sequence[int | None]) -> "ClinicalTable":
+        frame = self.frame.select(pl.all().gather(pl.Series(rows, dtype=pl.Int64)))
+        return ClinicalTable(self.place, frame, self.decimal, self.separator)
+
+    def named_ids(self) -> list[str]:
+        """The columns that are named like ids, likeliest first."""
+        names = dict.fromkeys(map(cells.plain, (*SAMPLE_COLUMNS, *PATIENT_COLUMNS, "id")))
+        return [column for name in names for column in self.frame.columns if cells.plain(column) == name]
+
+    def id_columns(self) -> list[str]:
+        """The columns that may hold sample ids."""
+        return list(dict.fromkeys([*self.named_ids(), *self.frame.columns[:3]]))
+
+    def patient_column(self) -> str | None:
+        """A bare name such as `case` counts only if most of its values differ, as it may be a status."""
+        found = {cells.plain(column): column for column in self.frame.columns[::-1]}
+        named = [found[name] for name in map(cells.plain, PATIENT_COLUMNS) if name in found]
+        bare = [found[who] for who in _PEOPLE if who in found and self.frame[found[who]].n_unique() > 4]
+        return next(iter(named + bare), None)
+
+    def keys(self, id_column: str | None) -> list[str]:
+        """The columns on which to join another table: never row numbers, nor a column that just comes early."""
+        others = [column for column in self.frame.columns if not self._counts_rows(column)]
+        named = [found] if id_column and (found := self.find(id_column)) else []
+        return [*named, *self.named_ids()] or others[:1]
+
+    def _counts_rows(self, column: str) -> bool:
+        return bool(re.fullmatch(ROW_NUMBERS, column)) and self.frame[column].str.contains(r"^\d+$").all()
+
+    def possible_ids(self) -> list[str]:
+        columns = [self.frame[name].drop_nulls().unique() for name in self.id_columns()]
+        return [value for column in columns if 4 * len(column) >= self.frame.height for value in column]

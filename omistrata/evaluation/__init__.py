@@ -1,0 +1,1 @@
+"""Splits, scores, intervals and tests of held-out predictions."""

@@ -1,0 +1,129 @@
+"""Keep copies and replicates of a patient, under whatever ids, on one side of every split."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.replicates import find_copies
+from omistrata.errors import InputError
+from omistrata.evaluation import schemes
+from omistrata.evaluation.splits import join_groups
+from omistrata.threads import one_core_each
+
+if TYPE_CHECKING:
+    from omistrata.study.schema import Validation
+
+MOST_NAMED = 50  # sets of ids in a note
+
+
+@dataclass
+class GroupedCohort:
+    """A cohort whose folds can be drawn.
+
+    Attributes
+    ----------
+    cohort : Cohort
+    patients : ndarray of shape (samples,)
+        Equal for the samples of one patient, by their ids or by their values.
+    groups : ndarray of shape (samples,)
+        Equal for samples that must share a fold: those of one patient, or of one `group_column` value.
+    """
+
+    cohort: Cohort
+    patients: np.ndarray
+    groups: np.ndarray
+
+
+def group_copies(cohort: Cohort, groups: np.ndarray) -> np.ndarray:
+    """Join the groups that hold copies of one patient. Only the omics are read.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    groups : ndarray of shape (samples,)
+        Equal for samples that are already known to belong together.
+
+    Returns
+    -------
+    ndarray of shape (samples,)
+        A number for each group, in the order of the given ones.
+    """
+    return join_groups(groups, _copies(cohort))
+
+
+def group_cohort(cohort: Cohort, scheme: "Validation") -> GroupedCohort:
+    """Group a study's samples, and say in the cohort's notes which are copies.
+
+    The user's own folds, sites and large groups are never redrawn. Where they separate a patient's
+    copies, those of one side are left out: the test side of a split, or else the one with fewer omics.
+    """
+    named, copies = schemes.find_groups(cohort, scheme.group_column), _copies(cohort)
+    unnoticed = [rows for rows in _sets(copies) if len(set(named[rows])) > 1]
+    sides, column = _fixed_sides(cohort, scheme, named, copies)
+    omics_held = np.sum([modality.present for modality in cohort.modalities.values()], axis=0)
+    in_training = np.isin(np.strings.lower(sides.astype(str)), list(schemes.TRAIN))
+    kept, notes = np.ones(len(named), bool), []
+    for rows in unnoticed:
+        first = max(rows, key=lambda row: (in_training[row], omics_held[row]))
+        kept[rows] = (sides[rows] == sides[first]) | (named[rows] == named[first])
+    by_id = schemes.find_groups(cohort, None)
+    kept = ~np.isin(by_id, by_id[~kept])  # a copy's other samples are of that patient too
+    if unnoticed:
+        listed = _listed([" = ".join(cohort.samples[row] for row in rows) for rows in unnoticed])
+        notes.append(f"by their values, these are copies or replicates of one patient, and share a fold: {listed}")
+    if not kept.all():
+        listed = _listed([cohort.samples[row] for row in np.flatnonzero(~kept)])
+        if len(set(sides[kept])) < 2:
+            raise InputError(
+                f"The column {column!r} holds out nobody but copies or replicates of other patients: {listed}. "
+                "Hold out other patients, or let omistrata draw the folds."
+            )
+        notes.append(f"left out {int((~kept).sum()):,} copies that {column!r} puts apart from their patient: {listed}")
+    rows = np.flatnonzero(kept)
+    remaining = cohort.take(rows)
+    remaining.notes = [*cohort.notes, *notes]
+    patients = join_groups(by_id[rows], copies[rows])
+    return GroupedCohort(remaining, patients, join_groups(named[rows], copies[rows]))
+
+
+def _copies(cohort: Cohort) -> np.ndarray:
+    """A number for each sample, which it shares with its copies in any omics."""
+    copies = np.arange(len(cohort.samples))
+    with one_core_each():
+        for modality in cohort.modalities.values():
+            rows = np.flatnonzero(modality.present)
+            copies = join_groups(
+                copies, _spread(find_copies(modality.omics, modality.columns[rows]), rows, len(copies))
+            )
+    return copies
+
+
+def _spread(found: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """Groups of some `rows`, as groups of all. Each other row is alone."""
+    groups = np.arange(count) + len(rows)
+    groups[rows] = found
+    return groups
+
+
+def _sets(groups: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(groups, kind="stable")
+    return [rows for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(rows) > 1]
+
+
+def _fixed_sides(
+    cohort: Cohort, scheme: "Validation", named: np.ndarray, copies: np.ndarray
+) -> tuple[np.ndarray, str | None]:
+    """For each sample, a side that it may not be moved from; and the column that says so."""
+    if column := schemes.scheme_column(scheme):
+        return cohort.clinical.categories(column), column
+    largest = np.bincount(join_groups(named, copies)).max()
+    if scheme.group_column and largest > max(np.bincount(named).max(), len(named) / scheme.folds):
+        return named, scheme.group_column  # joined, its groups would not fit in a fold
+    return np.zeros(len(named), int), None
+
+
+def _listed(texts: list[str]) -> str:
+    more = f"; and {len(texts) - MOST_NAMED:,} more" if len(texts) > MOST_NAMED else ""
+    return "; ".join(texts[:MOST_NAMED]) + more

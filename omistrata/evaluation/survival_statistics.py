@@ -1,0 +1,85 @@
+"""Kaplan-Meier curves, log-rank tests and Cox models of held-out patients.
+
+Under cross-validation each fold's model has seen the other folds' outcomes, so folds are not
+independent and a test on the pooled patients rejects too often. The log-rank test is therefore done in
+each fold, and the p-values are combined by Simes' rule, which allows for that dependence. Each pair of
+patients in different folds informs a hazard ratio twice, once from each side; that can double its
+variance, so the standard errors of model-derived terms are multiplied by √2.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from omistrata.evaluation.cox import fit_cox
+
+if TYPE_CHECKING:
+    from omistrata.tasks.survival import SurvivalTimes
+
+Z = 1.959964
+Terms = dict[str, dict[str, np.ndarray]]  # each variable's columns
+
+
+def kaplan_meier(truth: "SurvivalTimes", groups: np.ndarray) -> list[dict[str, Any]]:
+    from lifelines import KaplanMeierFitter
+
+    rows = []
+    for group in np.unique(groups).tolist():
+        fit = KaplanMeierFitter().fit(truth.time[groups == group], truth.event[groups == group])
+        table = fit.event_table[["at_risk", "observed", "censored"]].to_numpy().tolist()
+        curves = np.c_[fit.timeline, fit.survival_function_, fit.confidence_interval_].tolist()
+        names = ("time", "survival", "low", "high", "at_risk", "events", "censored")
+        rows += [{"group": group} | dict(zip(names, [*curve, *counts])) for curve, counts in zip(curves, table)]
+    return rows
+
+
+def log_rank(truth: "SurvivalTimes", groups: np.ndarray) -> tuple[float, float]:
+    """The statistic and its p-value. With one group or no event, there is no evidence."""
+    from lifelines.statistics import multivariate_logrank_test
+
+    if len(set(groups)) < 2 or not truth.event.any():
+        return 0.0, 1.0
+    with np.errstate(all="ignore"):
+        result = multivariate_logrank_test(truth.time, groups, truth.event)
+    return float(result.test_statistic), float(result.p_value)
+
+
+def log_rank_by_fold(truth: "SurvivalTimes", groups: np.ndarray, folds: np.ndarray) -> float:
+    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    p = np.sort([log_rank(truth.take(rows), groups[rows])[1] for rows in parts])
+    return float((p * len(p) / np.arange(1, len(p) + 1)).min())
+
+
+def cox(
+    truth: "SurvivalTimes", terms: Terms, folds: np.ndarray, derived: tuple[str, ...], check: bool
+) -> list[dict[str, Any]]:
+    """One model of these terms, stratified by fold. With `check`, Schoenfeld's test of proportional hazards.
+
+    Patients who lack a term are left out. A term that others determine has no row, and those that are
+    `derived` from a model give way first.
+    """
+    listed = [(name, level) for name, parts in terms.items() for level in parts]
+    x = np.array([terms[name][level] for name, level in listed], float).reshape(len(listed), len(folds)).T
+    known = np.flatnonzero(~np.isnan(x).any(axis=1))
+    if not listed or not truth.event[known].any():
+        return []
+    order = np.argsort([name in derived for name, _ in listed], kind="stable")
+    fit, crossed = fit_cox(truth.take(known), x[known][:, order], folds[known]), len(set(folds)) > 1
+    rows = []
+    for at in np.argsort(order[fit.columns]):
+        name, level = listed[order[fit.columns[at]]]
+        slope, error = fit.slopes[at], fit.errors[at] * (2**0.5 if crossed and name in derived else 1)
+        ends = np.exp(np.clip([slope, slope - Z * error, slope + Z * error], -30, 30)).tolist()
+        proportional = float(fit.proportional_hazards_p[at])
+        rows.append(
+            {"variable": name, "level": level}
+            | dict(zip(("hazard_ratio", "low", "high"), ends))
+            | {
+                "p": float(2 * ndtr(-abs(slope / error))),
+                "proportional_hazards_p": proportional if check and np.isfinite(proportional) else None,
+                "patients": len(known),
+                "penalised": bool(fit.penalised[at]),
+            }
+        )
+    return rows

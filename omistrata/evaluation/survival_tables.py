@@ -1,0 +1,87 @@
+"""What a survival task reports beside its C-index."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from omistrata.evaluation import survival_statistics as statistics
+from omistrata.evaluation.assessment import Details
+from omistrata.evaluation.predictions import Predictions
+from omistrata.evaluation.survival_statistics import Terms
+from omistrata.models.covariates import may_be_codes
+
+if TYPE_CHECKING:
+    from omistrata.tasks.survival import SurvivalTimes
+
+MOST_LEVELS = 12
+DERIVED = ("risk", "risk group")
+Rows = list[dict[str, Any]]
+
+
+def survival_tables(truth: "SurvivalTimes", one: Predictions, values: dict[str, np.ndarray]) -> Details:
+    """`truth` holds the held-out patients of `one`; `values` are the covariates of the whole cohort."""
+    groups = one.columns["risk_group"]
+    covariates = {name: _columns(column[one.rows]) for name, column in values.items()}
+    levels = [name for name in ("medium", "high") if name in groups]
+    grouped = {"risk group": {f"{name} against low": 1.0 * (groups == name) for name in levels}}
+    cox = [
+        {"model": "univariate"} | row
+        for name, parts in ({"risk": _columns(one.columns["risk"])} | grouped | covariates).items()
+        for row in statistics.cox(truth, {name: parts}, one.folds, DERIVED, name in grouped and not covariates)
+    ]
+    notes, warnings = [], []
+    if covariates:
+        terms = grouped | {name: _with_missing(parts) for name, parts in covariates.items()}
+        adjusted = statistics.cox(truth, terms, one.folds, DERIVED, check=True)
+        cox += [{"model": "multivariate"} | row for row in adjusted]
+        notes = _left_out(terms, adjusted)
+        if not any(row["variable"] in grouped for row in adjusted):
+            warnings = [f"The adjusted Cox model has no hazard ratio for the risk groups: {_why_not(truth, groups)}."]
+    if penalised := dict.fromkeys(f"{row['variable']} {row['level']}" for row in cox if row["penalised"]):
+        notes.append(f"a hazard ratio that would be 0 or infinite is drawn toward 1 ({', '.join(penalised)})")
+    how = "log-rank test" if len(set(one.folds)) == 1 else "log-rank test in each fold, combined by Simes' rule"
+    log_rank = {"p": statistics.log_rank_by_fold(truth, groups, one.folds), "test": how}
+    tables = {"kaplan_meier": statistics.kaplan_meier(truth, groups), "cox": cox}
+    return Details({"log_rank": log_rank}, tables, notes, warnings)
+
+
+def _left_out(terms: Terms, rows: Rows) -> list[str]:
+    fitted = {(row["variable"], row["level"]) for row in rows}
+    absent = [f"{name} {level}" for name, parts in terms.items() for level in parts if (name, level) not in fitted]
+    absent += [name for name, parts in terms.items() if not parts]
+    if not rows or not absent:
+        return []
+    return [f"the adjusted Cox model leaves out what is constant or repeats other terms ({', '.join(absent)})"]
+
+
+def _why_not(truth: "SurvivalTimes", groups: np.ndarray) -> str:
+    if not truth.event.any():
+        return "no held-out patient had an event"
+    if len(set(groups)) < 2:
+        return "all held-out patients are in one group"
+    return "within a fold, the covariates determine them"
+
+
+def _columns(values: np.ndarray) -> dict[str, np.ndarray]:
+    """A number per standard deviation; a category's levels against its commonest. Missing is NaN."""
+    if values.dtype.kind == "f" and may_be_codes(values) and len(np.unique(values)) <= MOST_LEVELS:
+        values = np.array(["" if np.isnan(code) else f"{code:g}" for code in values])
+    if values.dtype.kind == "f":
+        known = values[~np.isnan(values)]
+        spread = float(known.std()) if len(known) else 0.0
+        return {f"per {spread:.3g} (one SD)": values / (spread or 1)} if len(known) else {}
+    levels, counts = np.unique(values[values != ""], return_counts=True)
+    first, *others = levels[np.argsort(-counts, kind="stable")].tolist() or [""]
+    members = {level: values == level for level in others[: MOST_LEVELS - 1]}
+    if rarer := others[MOST_LEVELS - 1 :]:
+        members["rarer levels"] = np.isin(values, rarer)
+    return {f"{level} against {first}": np.where(values == "", np.nan, member) for level, member in members.items()}
+
+
+def _with_missing(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Patients who lack a covariate stay in the model, with a term of their own."""
+    missing = np.any([np.isnan(column) for column in columns.values()], axis=0)
+    if not missing.any():
+        return columns
+    filled = {level: np.where(missing, np.nanmean(column), column) for level, column in columns.items()}
+    return filled | {"missing against known": 1.0 * missing}

@@ -1,0 +1,133 @@
+"""The results of one task: its part of metrics.json, and its tables."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from omistrata.cohort.labels import Labels
+from omistrata.evaluation.assessment import Assessment
+from omistrata.evaluation.metrics import bootstrap_weights, interval
+from omistrata.evaluation.predictions import Folds, Predictions, repeats
+from omistrata.evaluation.scoring import Scorer
+
+if TYPE_CHECKING:
+    from omistrata.tasks.task_type import TaskType
+
+CONFOUNDERS = {
+    "batch": "Batch predicts the outcome by itself",
+    "missing omics": "Which omics a patient lacks predicts the outcome by itself",
+}
+
+
+@dataclass(frozen=True)
+class TaskResults:
+    """A task's metrics, and the parts of each of its tables, by name."""
+
+    metrics: dict[str, Any]
+    tables: dict[str, list[pl.DataFrame]]
+
+    def with_tables(self, tables: list[tuple[str, pl.DataFrame]]) -> "TaskResults":
+        """The same, with these named parts added. Empty ones are left out."""
+        joined = {name: list(parts) for name, parts in self.tables.items()}
+        for name, table in tables:
+            if table.height:
+                joined.setdefault(name, []).append(table)
+        return TaskResults(self.metrics, joined)
+
+
+@dataclass
+class ScoredCohort:
+    """The patients on whom a task is scored. Arrays have an entry for each of `samples`.
+
+    Attributes
+    ----------
+    task_type : TaskType
+    samples : list of str
+    labels : Labels
+    covariates : dict of str to ndarray
+    groups : ndarray of int
+        Samples with one value are drawn together in the bootstrap.
+    seed : int
+    """
+
+    task_type: "TaskType"
+    samples: list[str]
+    labels: Labels
+    covariates: dict[str, np.ndarray]
+    groups: np.ndarray
+    seed: int
+
+    def scorer(self, weights: np.ndarray, references: dict[str, Folds]) -> Scorer:
+        """A scorer of these patients under `weights` of shape (1 + n_draws, n_samples)."""
+        primary = self.task_type.primary_score(self.labels.of_known)
+        return Scorer(self.task_type, self.labels.outcome, primary, self.covariates, self.groups, weights, references)
+
+
+def evaluate_task(cohort: ScoredCohort, methods: dict[str, Folds], references: dict[str, Folds]) -> TaskResults:
+    """Score every method and reference of a task on its held-out patients.
+
+    Parameters
+    ----------
+    cohort : ScoredCohort
+    methods, references : dict of str to Folds
+        Held-out predictions by label: of the methods that the study asks for, and of the plain models.
+
+    Returns
+    -------
+    TaskResults
+    """
+    task_type, labels = cohort.task_type, cohort.labels
+    scorer = cohort.scorer(bootstrap_weights(cohort.groups, cohort.seed), references)
+    plain = {label: task_type.assess_reference(scorer, label) for label in references}
+    requested = {label: task_type.assess_method(scorer, folds) for label, folds in methods.items()}
+    notes = [f"{label}: {note}" for label, one in requested.items() for note in one.details.notes]
+    warnings = [f"{label}: {text}" for label, one in requested.items() for text in one.details.warnings]
+    metrics = {
+        "type": task_type.name,
+        "primary": scorer.primary,
+        "patients": int(labels.known.sum()),
+        "covariates": list(cohort.covariates),
+        "notes": [*labels.notes, *notes],
+        "warnings": [*_confounder_warnings(scorer), *warnings],
+        **task_type.counts(labels.of_known),
+        "methods": {label: one.metrics | one.details.metrics for label, one in requested.items()},
+        "references": {label: one.metrics for label, one in plain.items()},
+    }
+    outcomes = pl.DataFrame({"sample": cohort.samples} | task_type.outcome_columns(labels.outcome))
+    tables = [("outcomes", outcomes.filter(labels.known))]
+    tables += [("references", _table(cohort, label, one.predictions)) for label, one in plain.items()]
+    tables += [table for label, one in requested.items() for table in _method_tables(cohort, label, one)]
+    return TaskResults(metrics, {}).with_tables(tables)
+
+
+def _method_tables(cohort: ScoredCohort, label: str, assessment: Assessment) -> list[tuple[str, pl.DataFrame]]:
+    members = [("references", _table(cohort, f"{label}: {name}", one)) for name, one in assessment.members.items()]
+    details = [
+        (name, pl.DataFrame([{"method": label} | row for row in rows], infer_schema_length=None))
+        for name, rows in assessment.details.tables.items()
+    ]
+    return [*members, *details, ("predictions", _table(cohort, label, assessment.predictions))]
+
+
+def _table(cohort: ScoredCohort, label: str, repeated: list[Predictions]) -> pl.DataFrame:
+    samples, parts = pl.Series(cohort.samples), []
+    for repeat, one in enumerate(repeated, 1):
+        part = pl.DataFrame({"sample": samples[one.rows], "method": label, "fold": one.folds} | one.columns)
+        parts.append(part.with_columns(repeat=repeat) if len(repeated) > 1 else part)
+    return pl.concat(parts)
+
+
+def _confounder_warnings(scorer: Scorer) -> list[str]:
+    """One for each confounder whose interval is clear of what knowing nothing scores."""
+    warnings = []
+    for label in (label for label in CONFOUNDERS if label in scorer.references):
+        draws, rows = scorer.reference_draws[label], repeats(scorer.references[label])[0].rows
+        gain = scorer.task_type.gain_over_chance(scorer.weights[:, rows], scorer.outcome.take(rows), draws)
+        if (interval(gain)["low"] or 0) > 0:
+            warnings.append(
+                f"{CONFOUNDERS[label]} ({scorer.primary} {draws[scorer.primary][0]:.3f}). Part of each score may "
+                "come from that, and not from biology."
+            )
+    return warnings

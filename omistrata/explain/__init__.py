@@ -1,0 +1,1 @@
+"""Attributions, biomarkers and enrichment."""

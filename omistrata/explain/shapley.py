@@ -1,0 +1,132 @@
+"""SHAP values of heads and encoders, as slopes along their lenses."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from omistrata.models.global_state import seeded_and_silent
+from omistrata.models.heads.head import Head
+from omistrata.models.multi_omics_encoder import Encoder, MultiOmicsEncoder
+from omistrata.models.outcome import Outcome
+from omistrata.preprocessing.pca import principal_components
+from omistrata.preprocessing.projection import Attribution, LinearProjection, ModelInputs
+from omistrata.threads import IMPORTING
+
+PLAYERS = 7  # few enough that kernel SHAP tries every coalition
+STEPS = 16
+KERNEL_FEATURES = 100
+MOST_LATENTS = 16
+
+
+def shap_directions(x: np.ndarray, outcome: Outcome) -> np.ndarray:
+    """Orthonormal directions: those in which the outcome varies, then the principal axes of the rest."""
+    x = np.nan_to_num(x)
+    axes = principal_components(outcome.loss(np.tile(outcome.prior(), (len(x), 1)))[1].T @ x, outcome.outputs)
+    if axes.shape[1] >= min(PLAYERS - 1, x.shape[1]):
+        return axes
+    rest = principal_components(x - x @ axes @ axes.T, min(PLAYERS - 1, x.shape[1]) - axes.shape[1])
+    return np.linalg.qr(np.hstack([axes, rest]))[0]
+
+
+def kernel_shap(head: Head, x: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Patients × columns × outputs, against the mean patient.
+
+    The players are a patient's parts along groups of `axes`, and what is left. A player's value is
+    shared among the columns as they make up that part.
+    """
+    with IMPORTING:
+        import shap
+
+    groups = np.array_split(axes, min(PLAYERS - 1, axes.shape[1]), axis=1)
+    parts = np.stack([x @ group @ group.T for group in groups], axis=1)
+    parts = np.hstack([parts, (x - parts.sum(axis=1))[:, None]])
+    count = parts.shape[1]
+    coalitions = np.arange(2**count)[:, None] >> np.arange(count) & 1
+    values = []
+    for patient, own in zip(x, parts):
+        payoffs = head.scores(coalitions @ own)
+        with seeded_and_silent(0):
+            game = shap.KernelExplainer(
+                lambda on, payoffs=payoffs: payoffs[on.astype(int) @ 2 ** np.arange(count)], np.zeros((1, count))
+            )
+            shares = game.shap_values(np.ones(count), nsamples=2**count, l1_reg=False, silent=True)
+        values.append(
+            (own * patient / ((own * patient).sum(axis=1, keepdims=True) + 1e-12)).T @ shares.reshape(count, -1)
+        )
+    return np.array(values)
+
+
+def through_encoders(encoder_model: MultiOmicsEncoder, inputs: ModelInputs, values: np.ndarray) -> list[Attribution]:
+    """Pass SHAP values of a codebook's columns back to its lenses, and keep each patient's sum.
+
+    A column's value, over its change from the mean patient, is its slope. Integrated gradients take
+    slopes through the encoders. What that loses of the sum is put back along the patient's own values.
+    """
+    codes = encoder_model.codes(inputs)
+    origin = encoder_model.codes(
+        replace(inputs, values={projection: 0 * part for projection, part in inputs.values.items()})
+    )
+    change = np.nan_to_num(encoder_model.columns(codes) - encoder_model.columns(origin))
+    slopes = values * (change / (change**2 + 0.01 * (change**2).mean(axis=1, keepdims=True) + 1e-12))[:, :, None]
+    if encoder_model.factor_projection is not None:
+        by_factor, slopes = slopes, np.zeros((*codes.shape, values.shape[2]))
+        for rows, solver in encoder_model.factor_projection.solvers(codes):
+            slopes[rows] = solver @ by_factor[rows]
+    parts = integrated_gradients(encoder_model, inputs, slopes * encoder_model.gain[:, None])
+    readings = [inputs.values[encoder.projection][:, :, None] for encoder in encoder_model.encoders]
+    lost = values.sum(axis=1) - sum((part * x).sum(axis=1) for part, x in zip(parts, readings))
+    weights = [np.abs(part) * np.sign(x) + 1e-9 * x for part, x in zip(parts, readings)]
+    lost /= sum((weight * x).sum(axis=1) for weight, x in zip(weights, readings)) + 1e-30
+    return [
+        Attribution(e.projection, part + weight * lost[:, None])
+        for e, part, weight in zip(encoder_model.encoders, parts, weights)
+    ]
+
+
+def integrated_gradients(encoder_model: MultiOmicsEncoder, inputs: ModelInputs, slopes: np.ndarray) -> list[np.ndarray]:
+    """For each lens, the mean gradient of Σ slope × column on the path from the mean patient.
+
+    This is gradient SHAP with the mean patient as its baseline, by quadrature instead of sampling.
+    """
+    if not encoder_model.neural:
+        return np.split(slopes, np.cumsum(encoder_model.widths)[:-1], axis=1)
+    with IMPORTING:
+        import torch
+        from captum.attr import IntegratedGradients
+
+    def weighted(*tensors: Any) -> Any:
+        *values, present, slope = tensors
+        return (torch.cat(encoder_model.forward(values, present), 1) * slope).sum(dim=1)
+
+    path = IntegratedGradients(weighted, multiply_by_inputs=False)
+    values = tuple(torch.tensor(inputs.values[e.projection], dtype=torch.float32) for e in encoder_model.encoders)
+    present = torch.tensor(encoder_model.present(inputs))
+    outputs = [
+        path.attribute(values, additional_forward_args=(present, slope), n_steps=STEPS)
+        for slope in torch.tensor(slopes, dtype=torch.float32).unbind(2)
+    ]
+    return [torch.stack(parts, 2).detach().numpy() for parts in zip(*outputs)]
+
+
+def explain_latents(
+    encoder: Encoder, inputs: ModelInputs, features: np.ndarray | None
+) -> tuple[np.ndarray, Attribution]:
+    """An autoencoder's most variable latents, and each one's credit.
+
+    Given the patients' `features` (for an omics narrow enough), this is kernel SHAP on those.
+    """
+    network, projection = encoder.network, encoder.projection
+    assert network is not None
+    codes = network.encode(inputs.values[projection])
+    latents = np.sort(np.argsort(-codes.var(axis=0), kind="stable")[:MOST_LATENTS])
+    if features is None:
+        slopes = np.tile(np.eye(codes.shape[1])[:, latents], (inputs.size, 1, 1))
+        return latents, Attribution(projection, integrated_gradients(MultiOmicsEncoder([encoder]), inputs, slopes)[0])
+    with IMPORTING:
+        import shap
+
+    with seeded_and_silent(0):
+        game = shap.KernelExplainer(lambda x: network.encode(x @ projection.weights)[:, latents], 0 * features[:1])
+        values = game.shap_values(features, nsamples=4 * features.shape[1] + 64, l1_reg=False, silent=True)
+    return latents, Attribution(LinearProjection(projection.omics, projection.features), values, direct=True)

@@ -1,0 +1,60 @@
+"""A codebook, then a head, a grouping or both: the shape of every published method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from omistrata.explain.shapley import kernel_shap, through_encoders
+from omistrata.models.clustering import ClusterModel
+from omistrata.models.covariates import CovariateModel
+from omistrata.models.heads.head import Head
+from omistrata.models.heads.networks import StackedHead
+from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
+from omistrata.models.predictor import Predictor
+from omistrata.preprocessing.projection import Attribution, ModelInputs
+from omistrata.storage.records import stored
+
+
+@stored("encoder-and-head", fields="encoder_model base head grouping axes")
+@dataclass
+class EncoderHeadModel(Predictor):
+    exact = False
+    encoder_model: MultiOmicsEncoder
+    base: CovariateModel
+    head: Head
+    grouping: ClusterModel | None
+    axes: np.ndarray  # the directions, among the head's columns, along which kernel SHAP varies them
+
+    def _columns(self, inputs: ModelInputs) -> np.ndarray:
+        return self.encoder_model.columns(self.encoder_model.codes(inputs))
+
+    def scores(self, inputs: ModelInputs) -> np.ndarray:
+        return self.base.scores(inputs.covariates, inputs.size) + self.head.scores(self._columns(inputs))
+
+    def groups(self, inputs: ModelInputs) -> np.ndarray | None:
+        return None if self.grouping is None else self.grouping.name(self._columns(inputs))
+
+    @property
+    def group_names(self) -> list[str]:
+        return self.grouping.names if self.grouping else []
+
+    def members(self, inputs: ModelInputs) -> dict[str, np.ndarray]:
+        if not isinstance(self.head, StackedHead):
+            return {}
+        base, x = self.base.scores(inputs.covariates, inputs.size), self._columns(inputs)
+        return {name: base + member.scores(x) for name, member in self.head.members.items()}
+
+    def embed(self, inputs: ModelInputs) -> dict[str, np.ndarray]:
+        encoder_model, codes = self.encoder_model, self.encoder_model.codes(inputs)
+        found = {}
+        for encoder, part in zip(encoder_model.encoders, np.split(codes, np.cumsum(encoder_model.widths)[:-1], axis=1)):
+            decoded = encoder.network.settings.get("outputs", 0) if encoder.network else 0
+            if encoder.latent:
+                found[f"code_{encoder.projection.omics}"] = part[:, : part.shape[1] - decoded]
+        return found if encoder_model.factor_projection is None else found | {"factor": encoder_model.columns(codes)}
+
+    def explain(self, inputs: ModelInputs) -> list[Attribution]:
+        x = self._columns(inputs)
+        values = self.head.shap(x)
+        values = kernel_shap(self.head, np.nan_to_num(x), self.axes) if values is None else values
+        return through_encoders(self.encoder_model, inputs, values)

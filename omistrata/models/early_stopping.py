@@ -1,0 +1,28 @@
+"""The training patients who are held back to say when a network or boosting should stop."""
+
+import numpy as np
+
+from omistrata.models.outcome import Outcome
+
+VALIDATION_SHARE, MOST_VALIDATION = 0.1, 512
+
+
+def hold_back(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to train on, and rows that say when to stop."""
+    order = np.random.default_rng(seed).permutation(count)
+    held = min(max(1, round(count * VALIDATION_SHARE)), MOST_VALIDATION)
+    return order[held:] if count > 1 else order, order[:held]
+
+
+STOPPING_EVERY = 5  # one training patient in so many is held back to stop boosting
+
+
+def stopping_split(rows: np.ndarray, outcome: Outcome, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to boost on, and a stratified share that says when to stop.
+
+    The inner held-out patients must not say so, as they go on to calibrate and to rank the candidates.
+    """
+    shuffled = np.random.default_rng(seed).permutation(rows)
+    ordered = shuffled[np.argsort(outcome.take(shuffled).strata(), kind="stable")]
+    watched = ordered[min(STOPPING_EVERY // 2, len(rows) - 1) :: STOPPING_EVERY]
+    return np.setdiff1d(rows, watched) if len(rows) > 1 else rows, np.sort(watched)

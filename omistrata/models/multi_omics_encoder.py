@@ -1,0 +1,112 @@
+"""From lenses to the columns that a head sees: encoders, attention on their joined codes, and factors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from omistrata.models.neural.network import Network
+from omistrata.preprocessing.pca import principal_components
+from omistrata.preprocessing.projection import LinearProjection, ModelInputs
+from omistrata.storage.records import stored
+from omistrata.threads import IMPORTING
+
+FULL_SHARE_FROM = 1000  # features
+
+
+@stored("encoder", fields="projection network latent")
+@dataclass
+class Encoder:
+    projection: LinearProjection
+    network: Network | None = None  # without one, the lens' values are the code
+    latent: bool = True  # false where the code is just the features
+
+
+@stored("factor-projection", fields="loadings ridge")
+@dataclass
+class FactorProjection:
+    """Codes ≈ factors @ loadingsᵀ. A patient's factors are one ridge solve on the codes that they have."""
+
+    loadings: np.ndarray  # (codes, factors)
+    ridge: float | np.ndarray
+
+    def solvers(self, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each pattern of NaN: its patients, and the matrix that takes their codes to factors."""
+        known = ~np.isnan(codes)
+        edges = np.flatnonzero(np.r_[True, (known[:, 1:] != known[:, :-1]).any(axis=0)])
+        _, first, pattern = np.unique(known[:, edges], axis=0, return_index=True, return_inverse=True)
+        for at, row in enumerate(first):
+            loadings = self.loadings * known[row][:, None]
+            gram = loadings.T @ loadings + self.ridge * np.eye(loadings.shape[1])
+            yield np.flatnonzero(pattern == at), np.linalg.solve(gram, loadings.T).T
+
+    def factors(self, codes: np.ndarray) -> np.ndarray:
+        factors = np.empty((len(codes), self.loadings.shape[1]))
+        for rows, solver in self.solvers(codes):
+            factors[rows] = np.nan_to_num(codes[rows]) @ solver
+        return factors
+
+
+def principal_projection(codes: np.ndarray, count: int) -> FactorProjection:
+    return FactorProjection(principal_components(np.nan_to_num(codes), count), 0.05)
+
+
+@stored("multi-omics-encoder", fields="encoders joint reconstruct factor_projection widths mean gain")
+@dataclass
+class MultiOmicsEncoder:
+    encoders: list[Encoder]
+    joint: Network | None = None
+    reconstruct: bool = False  # whether each code is followed by its decoder's output
+    factor_projection: FactorProjection | None = None
+    widths: list[int] = field(default_factory=list)  # of each encoder's columns
+    mean: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    gain: np.ndarray = field(default_factory=lambda: np.ones(1))
+
+    @property
+    def neural(self) -> bool:
+        return any(encoder.network for encoder in self.encoders)
+
+    def present(self, inputs: ModelInputs) -> np.ndarray:
+        return np.array([inputs.present[encoder.projection.omics] for encoder in self.encoders]).T
+
+    def forward(self, values: list[Any], present: Any) -> list[Any]:
+        """Each encoder's columns, as tensors."""
+        with IMPORTING:
+            import torch
+
+        codes = [e.network.module.encode(x) if e.network else x for e, x in zip(self.encoders, values)]
+        if self.joint:
+            codes = self.joint.module.attend(torch.stack(codes, 1), present).unbind(1)
+        if self.reconstruct:
+            decoders = [encoder.network.module for encoder in self.encoders if encoder.network]
+            codes = [torch.cat([code, net.decode(code)], 1) for net, code in zip(decoders, codes)]
+        return codes
+
+    def raw(self, inputs: ModelInputs) -> list[np.ndarray]:
+        values = [inputs.values[encoder.projection].astype(np.float32) for encoder in self.encoders]
+        if not self.neural:
+            return values
+        with IMPORTING:
+            import torch
+
+        codes = self.forward([torch.from_numpy(x) for x in values], torch.tensor(self.present(inputs)))
+        return [code.numpy() for code in codes]
+
+    def standardise(self, training: ModelInputs, features: list[int]) -> None:
+        """Centre each column. Wide omics get the same total variance, narrow ones less; 1 a column on average."""
+        parts = [code[has] for code, has in zip(self.raw(training), self.present(training).T)]
+        self.widths = [part.shape[1] for part in parts]
+        if self.factor_projection is None:
+            shares = np.minimum(features, FULL_SHARE_FROM)
+            variances = np.array([max(part.var(axis=0).sum(), 1e-9) for part in parts])
+            self.mean = np.concatenate([part.mean(axis=0) for part in parts])
+            self.gain = np.repeat(np.sqrt(sum(self.widths) * shares / shares.sum() / variances), self.widths)
+
+    def codes(self, inputs: ModelInputs) -> np.ndarray:
+        """Patients × columns, NaN for an absent omics."""
+        codes = (np.hstack(self.raw(inputs)) - self.mean) * self.gain
+        return np.where(np.repeat(self.present(inputs), self.widths, axis=1), codes, np.nan).astype(np.float32)
+
+    def columns(self, codes: np.ndarray) -> np.ndarray:
+        return codes if self.factor_projection is None else self.factor_projection.factors(codes)

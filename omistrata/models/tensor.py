@@ -1,0 +1,128 @@
+"""CP decomposition of patients × slabs × width, with absent slabs masked and an L1 penalty.
+
+    minimise  ½ Σ present (X[i, s, j] − Σ_r A[i, r] B[s, r] C[j, r])² / patients  +  penalty ‖C‖₁
+
+A's columns have mean square 1 and B's have length 1, so C carries the scale and the penalty bites.
+Alternating least squares: A and B are linear solves, and C takes soft-thresholded coordinate steps.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from omistrata.models.multi_omics_encoder import FactorProjection
+from omistrata.preprocessing.pca import principal_components
+from omistrata.threads import IMPORTING
+
+STEPS, TOLERANCE = 200, 1e-4
+RIDGE = 1e-6
+
+
+@dataclass
+class CP:
+    patients: np.ndarray  # A
+    slabs: np.ndarray  # B
+    positions: np.ndarray  # C
+    residual: float  # mean squared error of a present entry
+
+    @property
+    def loadings(self) -> np.ndarray:
+        """(slabs × width, rank)."""
+        with IMPORTING:
+            from tensorly.tenalg import khatri_rao
+
+        return khatri_rao([self.slabs, self.positions])
+
+
+def fit_cp(tensor: np.ndarray, rank: int, penalty: float = 0.0, tolerance: float = TOLERANCE) -> CP:
+    """An absent slab is NaN. Components come largest first; those the penalty empties are dropped."""
+    with IMPORTING:
+        from tensorly.tenalg.proximal import soft_thresholding
+
+    present, x = ~np.isnan(tensor[:, :, 0]), np.nan_to_num(tensor).astype(float)
+    (count, slabs, width), squares = x.shape, float((x * x).sum())
+    b, c = _start(x, rank)
+    patterns, pattern = np.unique(present, axis=0, return_inverse=True)
+    members = [np.flatnonzero(pattern == at) for at in range(len(patterns))]
+    ridge, error = RIDGE * np.eye(b.shape[1]), np.inf
+    for _ in range(STEPS):
+        along = (x.reshape(-1, width) @ c).reshape(count, slabs, -1)
+        a, cc = np.einsum("isr,sr->ir", along, b), c.T @ c
+        for has, rows in zip(patterns, members):
+            gram = b[has].T @ b[has] * cc
+            a[rows] = a[rows] @ np.linalg.inv(gram + ridge * (1 + np.trace(gram)))
+        a /= (size := np.sqrt((a * a).mean(axis=0)) + 1e-12)
+        aa = np.tensordot(patterns.T, [a[rows].T @ a[rows] for rows in members], 1) / count
+        b = np.linalg.solve(aa * cc + ridge, (np.einsum("isr,ir->sr", along, a) / count)[..., None])[..., 0]
+        b /= (size := np.linalg.norm(b, axis=0) + 1e-12)
+        c = c * size
+        gram = np.einsum("srq,sr,sq->rq", aa, b, b) + ridge
+        target = np.einsum("rsj,sr->jr", (a.T @ x.reshape(count, -1)).reshape(-1, slabs, width), b) / count
+        if penalty:
+            for r in range(len(gram)):
+                c[:, r] = soft_thresholding(target[:, r] - c @ gram[r] + c[:, r] * gram[r, r], penalty) / gram[r, r]
+        else:
+            c = np.linalg.solve(gram, target.T).T
+        before, error = error, squares + count * float((c * (c @ gram - 2 * target)).sum())
+        if abs(before - error) <= tolerance * squares:
+            break
+    size = np.linalg.norm(c, axis=0)
+    order = np.argsort(-size, kind="stable")[: max(1, np.count_nonzero(size > 1e-8))]
+    return CP(a[:, order], b[:, order], c[:, order], max(error, 0) / (present.sum() * width))
+
+
+def _start(x: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest rank-one matrix to each principal axis of the patients."""
+    axes = principal_components(x.reshape(len(x), -1), rank).T.reshape(-1, *x.shape[1:])
+    left, _, right = np.linalg.svd(axes, full_matrices=False)
+    return left[:, :, 0].T, right[:, 0].T
+
+
+def corcondia(tensor: np.ndarray, cp: CP) -> float:
+    """Core consistency (Bro and Kiers, 2003), in percent, on the patients who have every slab.
+
+    100 where the least-squares Tucker core of the CP factors is the identity. With fewer slabs than
+    components it cannot exceed 100 × slabs / rank.
+    """
+    with IMPORTING:
+        from tensorly.tenalg import multi_mode_dot
+
+    whole = ~np.isnan(tensor).any(axis=(1, 2))
+    if whole.sum() <= (rank := cp.slabs.shape[1]):
+        return np.nan
+    factors = [cp.patients[whole], cp.slabs, cp.positions]
+    lengths = [np.linalg.norm(factor, axis=0) + 1e-300 for factor in factors]
+    even = np.prod(lengths, axis=0) ** (1 / 3)
+    core = multi_mode_dot(tensor[whole], [np.linalg.pinv(f * even / size) for f, size in zip(factors, lengths)])
+    core[np.diag_indices(rank, 3)] -= 1
+    return float(100 * (1 - (core**2).sum() / rank))
+
+
+def slab_layout(codes: np.ndarray, widths: list[int]) -> np.ndarray:
+    """The orthogonal map from joined codes to slabs as wide as the smallest: codes × slabs × width.
+
+    Each autoencoder numbers its latents in its own way, while CP needs a position to mean the same in
+    every slab. So each slab is first turned to face the principal axes of all codes (Procrustes).
+    """
+    width, filled = min(widths), np.nan_to_num(codes).astype(float)
+    axes = principal_components(filled, width)
+    shared = np.pad(filled @ axes, [(0, 0), (0, width - axes.shape[1])])
+    slabs = []
+    for start, size in zip(np.cumsum([0, *widths]), widths):
+        turn, _, back = np.linalg.svd(filled[:, start : start + size].T @ shared)
+        turn[:, :width] = turn[:, :width] @ back
+        for first in range(0, size, width):
+            part = turn[:, first : first + width]
+            slabs.append(np.pad(part, [(start, sum(widths) - start - size), (0, width - part.shape[1])]))
+    return np.stack(slabs, axis=1)
+
+
+def factorise(codes: np.ndarray, widths: list[int], rank: int, penalty: float) -> tuple[FactorProjection, float]:
+    """The projection onto CP factors of these codes, and its core consistency."""
+    layout = slab_layout(codes, widths)
+    tensor = np.tensordot(np.nan_to_num(codes), layout, 1)
+    tensor[np.isnan(codes) @ layout.any(axis=2)] = np.nan
+    cp = fit_cp(tensor, rank, penalty)
+    size = np.linalg.norm(cp.positions, axis=0) + 1e-12  # factors keep their size, so penalties spare the large
+    loadings = layout.reshape(len(layout), -1) @ cp.loadings / size
+    return FactorProjection(loadings, cp.residual / size**2 + RIDGE), corcondia(tensor, cp)

@@ -1,0 +1,1 @@
+"""The one path from a saved model and new samples to predictions."""

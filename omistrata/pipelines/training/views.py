@@ -1,0 +1,78 @@
+"""How each split sees an omics. The transform is chosen from its training patients alone."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from omistrata.cohort.cohort import Modality
+from omistrata.errors import InputError
+from omistrata.evaluation.splits import Split
+from omistrata.pipelines.runner import Key, Runner
+from omistrata.preprocessing.blocks import SplitView
+from omistrata.preprocessing.normalisation import Normalisation, SampleRanges, Scaling, Transform
+from omistrata.preprocessing.sample_statistics import LibrarySizes, SampleMoments
+
+FEWEST_FOR_OMICS = 5  # training patients; with fewer, a split does without the omics
+
+
+@dataclass(eq=False)
+class ViewFactory:
+    name: str
+    modality: Modality
+    transform: Transform = "auto"
+    scaling: Scaling = "feature"
+    lengths: np.ndarray | None = None
+
+    @cached_property
+    def ranges(self) -> SampleRanges:
+        return SampleRanges.probe(self.modality.omics)
+
+    def check(self) -> None:
+        ranges = self.ranges.take(self.modality.columns[self.modality.present])
+        low = ranges.low.min()
+        if self.transform in ("log", "cpm", "tpm") and low < 0:
+            raise InputError(
+                f"{self.name} has negative values, such as {low:g}, so it is not counts and `transform: "
+                f"{self.transform}` cannot apply. If it is logarithms already, remove that key."
+            )
+
+    @property
+    def all_zero(self) -> bool:
+        """Whether the omics holds nothing else, as it does when its values are too small for float32."""
+        omics = self.modality.omics
+        return not self.ranges.high.max() > 0 and not any(np.nan_to_num(omics.block(at)).any() for at in omics.blocks)
+
+    def usable(self, split: Split) -> bool:
+        return int(self.modality.present[split.train].sum()) >= FEWEST_FOR_OMICS
+
+    def rows(self, split: Split) -> np.ndarray:
+        """The patients behind the view's columns."""
+        rows = np.r_[split.train, split.test]
+        return rows[self.modality.present[rows]]
+
+    def view(self, split: Split) -> SplitView:
+        omics, columns = self.modality.omics, self.modality.columns[self.rows(split)]
+        training = int(self.modality.present[split.train].sum())
+        normalisation = Normalisation.choose(
+            self.ranges.take(columns[:training]), omics.n_features, self.transform, self.scaling
+        )
+        return SplitView(omics, columns, training, normalisation, self.lengths)
+
+
+def complete(
+    views: dict[Key, SplitView], runner: Runner, coverage: dict[Key, np.ndarray] | None = None
+) -> dict[Key, SplitView]:
+    """Add the sums over each sample's features that a view's preparation needs.
+
+    `coverage` is, for each sample, the share of a library that its measured features are expected to hold.
+    """
+    whole = {key: replace(view, columns=np.arange(len(view.omics.samples)), training=0) for key, view in views.items()}
+    requests = {key: (view, LibrarySizes()) for key, view in whole.items() if view.normalisation.needs_totals}
+    for key, totals in runner.scan("totals", requests).items():
+        whole[key].totals = totals = totals / (coverage or {}).get(key, 1)
+        views[key].totals = totals[views[key].columns]
+    scaled = {key: (view, SampleMoments()) for key, view in whole.items() if view.normalisation.scaling == "sample"}
+    for key, moments in runner.scan("totals", scaled).items():
+        views[key].moments = moments[:, views[key].columns]
+    return views

@@ -1,0 +1,1 @@
+"""From stored values to what models read: normalisation, scaling, feature selection and PCA."""

@@ -1,0 +1,1 @@
+"""What a saved model needs to check, correct and impute new samples."""

@@ -1,0 +1,67 @@
+"""Count files from the Genomic Data Commons: one sample to a file, from STAR or HTSeq."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from omistrata.cohort.cells import is_text
+from omistrata.errors import InputError, suggest
+from omistrata.readers.options import MatrixOptions, TableOptions
+from omistrata.readers.stream import OmicsStream
+from omistrata.readers.tables.open_table import open_table
+from omistrata.storage import files
+from omistrata.storage.matrix import Chunk
+from omistrata.threads import in_order
+
+_ENDING = re.compile(
+    r"(\.rna_seq)?[._]((augmented_)?star_gene_counts\.tsv|(htseq[._])?counts(\.t(xt|sv))?)(\.gz)?$", re.IGNORECASE
+)
+
+
+def is_count_file(uri: str) -> bool:
+    return bool(re.search(r"(star_gene_counts\.tsv|htseq[._]counts(\.txt)?)(\.gz)?$", uri, re.IGNORECASE))
+
+
+def read_counts(uri: str, options: MatrixOptions) -> OmicsStream:
+    """A folder of count files, or one. A sample sheet in the folder names the samples; else the files do."""
+    paths = [f"{uri}/{name}" for name in files.names(uri, deep=True)] if files.is_folder(uri) else [uri]
+    sheets = [path for path in paths if "sample_sheet" in path.rsplit("/", 1)[1].lower()]
+    paths = [path for path in paths if _ENDING.search(path) and "/." not in path[len(uri) :]]
+    if not paths:
+        raise InputError(f"{uri} is a folder without GDC count files (*star_gene_counts.tsv or *.counts).")
+    named = {name: sample for sheet in sheets for name, sample in _sample_sheet(sheet)}
+    bare = [path.rsplit("/", 1)[1].removesuffix(".gz") for path in paths]
+    samples = [named.get(name, _ENDING.sub("", name)) for name in bare]
+    genes, _ = _counts(paths[0], options)
+    values = np.empty((len(genes), len(paths)), np.float32)
+    for at, (listed, counts) in enumerate(in_order(lambda path: _counts(path, options), paths, 2)):
+        if not listed.sort().equals(genes.sort()):
+            raise InputError(
+                f"{paths[at]} lists other genes ({len(listed):,}) than {paths[0]} ({len(genes):,}). "
+                "It is cut short, or from another pipeline or release; download the files together."
+            )
+        values[genes.arg_sort().to_numpy(), at] = counts[listed.arg_sort().to_numpy()]
+    naming = "the sample sheet" if sheets else "their files, as the folder has no gdc_sample_sheet"
+    notes = [f"{len(paths):,} GDC count files; samples are named by {naming}"]
+    return OmicsStream(uri, samples, [(genes, values)], notes)
+
+
+def _sample_sheet(uri: str) -> list[tuple[str, str]]:
+    table = open_table(uri, TableOptions())
+    name, sample = table.find("File Name"), table.find("Sample ID")
+    if name is None or sample is None:
+        raise InputError(f"{uri} lacks the columns 'File Name' and 'Sample ID' of a GDC sample sheet.")
+    names, samples = table.text([name, sample])
+    return list(zip(names.str.strip_suffix(".gz"), samples))
+
+
+def _counts(uri: str, options: MatrixOptions) -> Chunk:
+    table = open_table(uri, options)
+    wanted = options.value or "unstranded"
+    column = 1 if len(table.header) == 2 else table.find(wanted)
+    if column is None:
+        raise InputError(f"{uri} has no column {wanted!r}; set `value`. {suggest(wanted, table.header[1:])}")
+    headless = not is_text(table.header[column])  # HTSeq: the first line is a gene
+    text, numbers = zip(*table.read([0], [column], skip=-1 if headless else 0))
+    return pl.concat([part[0] for part in text]), np.concatenate(numbers)[:, 0]

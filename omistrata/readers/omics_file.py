@@ -1,0 +1,47 @@
+"""Recognise an omics file's form, and hand it to the reader for that form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from omistrata.readers import containers, event_lists, gdc_counts, long_matrix, segments, wide_matrix
+from omistrata.readers.options import MatrixOptions
+from omistrata.readers.stream import OmicsStream
+from omistrata.readers.tables.open_table import open_table
+from omistrata.readers.wide_matrix import KnownIds
+from omistrata.storage import files
+from omistrata.storage.shards import Shards, is_shards
+
+# Raise this whenever a fix changes what any file reads as. It is part of the shards' key, so that
+# shards written by the faulty reader are not used again.
+READER_VERSION = 2
+
+
+@dataclass
+class OmicsFile:
+    read: Callable[[], OmicsStream]
+    decisions: object = None  # what, beside the file's content and options, the values depend on
+
+
+def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
+    """Look at the start of a file. The rest is read when `read` is called."""
+    if uri.lower().endswith((".h5ad", ".h5mu")):
+        return OmicsFile(partial(containers.read_hdf5, uri, options))
+    if is_shards(uri):
+        return OmicsFile(partial(_read_shards, Shards.open(uri)))
+    if files.is_folder(uri) or gdc_counts.is_count_file(uri):
+        return OmicsFile(partial(gdc_counts.read_counts, uri, options), uri.rsplit("/", 1)[1])
+    table = open_table(uri, options)
+    if events := event_lists.event_columns(table, options):
+        sequenced = event_lists.sequenced_samples(table, events, options)
+        return OmicsFile(partial(event_lists.read_events, table, events, sequenced, options), sequenced)
+    if places := segments.segment_columns(table, options):
+        return OmicsFile(partial(segments.read_segments, table, places, options, hints.features))
+    if not options.patients_in and (columns := long_matrix.long_columns(table, options)):
+        return OmicsFile(partial(long_matrix.read_long, table, *columns))
+    layout = wide_matrix.wide_layout(table, options, hints)
+    return OmicsFile(partial(wide_matrix.read_wide, table, layout), layout)
+
+
+def _read_shards(shards: Shards) -> OmicsStream:
+    return OmicsStream(shards.folder, shards.samples, shards.chunks(), list(shards.notes), shards.sparse)

@@ -1,0 +1,151 @@
+"""Where a wide table has its ids, and whether its patients are in rows or in columns."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from omistrata.cohort import ids
+from omistrata.cohort.cells import plain
+from omistrata.cohort.column_names import (
+    ANNOTATIONS,
+    FEATURE_IDS,
+    FEATURE_PROPERTIES,
+    SAMPLE_COLUMNS,
+    SAMPLE_PROPERTIES,
+)
+from omistrata.readers.tables.table import Table
+
+MOST_ANNOTATIONS = 40  # columns, at either end of a table
+ROW_NAMES = ("", "unnamed0", "indexlevel0", "index", "x")  # as R and pandas head them
+SAMPLE_IDS = [plain(name) for name in SAMPLE_COLUMNS]
+
+# Ensembl, methylation probes, miRNAs, Affymetrix, Illumina, RefSeq, DepMap's "TP53 (7157)" and Firehose's "TP53|7157".
+_FEATURE_ID = re.compile(
+    r"ENS[A-Z]*[GTP]\d{11}.*|cg\d{8}.*|(?i:hsa[-._](mir|let)).*|MIMAT\d+|.*\d_([asx]_)?at|ILMN_\d+|N[MR]_\d{6}.*"
+    r"|[A-Z][\w.-]* \(\d{3,}\)|[A-Z?][\w.-]*\|\d{3,}"
+)
+# Symbols have no look of their own. A list of genes nearly always holds some of these.
+_COMMON_GENES = {
+    *("A1BG", "A1CF", "A2M", "AAAS", "AACS", "ACTB", "AKT1", "APC", "ATM", "BRAF", "BRCA1", "BRCA2", "CCND1", "CDH1"),
+    *("CDKN2A", "EGFR", "ERBB2", "ESR1", "GAPDH", "IDH1", "KRAS", "MKI67", "MYC", "PIK3CA", "PTEN", "RB1", "TP53"),
+}
+
+
+def look_like_features(names: Sequence[str]) -> bool:
+    """Whether most names have the form of gene or probe ids."""
+    spread = names[:: max(1, len(names) // 2000)]
+    return 2 * sum(bool(_FEATURE_ID.fullmatch(name)) for name in spread) > len(spread)
+
+
+def has_numbered_rows(table: Table, column: int) -> bool:
+    """Whether a column is the row names of R or pandas, and they are whole numbers."""
+    return plain(table.header[column]) in ROW_NAMES and all(row[column].isdecimal() for row in table.head)
+
+
+def counts_rows(table: Table, column: int) -> bool:
+    """Whether a column counts up from 0 or 1."""
+    cells = table.first_cells(column)
+    return any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
+
+
+def id_column(table: Table, used: list[int]) -> int:
+    """The column that names the rows.
+
+    It is the first, unless that holds numbered rows or a property such as the chromosome, and a better one follows.
+    Whole numbers may be Entrez ids, so they give way only to a column that can name a row.
+    """
+    first, numbered = used[0], has_numbered_rows(table, used[0])
+    if len(used) < 3 or not (numbered or plain(table.header[first]) in FEATURE_PROPERTIES - {"description", "locus"}):
+        return first
+    for at in used[1:MOST_ANNOTATIONS]:
+        name, cells = plain(table.header[at]), table.first_cells(at)
+        if name in FEATURE_IDS or name in SAMPLE_IDS:
+            return at
+        if name in FEATURE_PROPERTIES:
+            if numbered and not counts_rows(table, first):
+                return first
+        elif not table.holds_text(at):
+            break
+        elif 2 * len(set(cells)) > len(cells):
+            return at
+    return first
+
+
+def trailing_id_column(table: Table, used: list[int]) -> int | None:
+    """The last column, if it is named for ids and the first is a sample or an annotation."""
+    first, last = used[0], used[-1]
+    names_ids = {*FEATURE_IDS, *SAMPLE_IDS}
+    if len(used) < 3 or plain(table.header[first]) in {*names_ids, *ROW_NAMES}:
+        return None
+    if plain(table.header[last]) not in names_ids or not table.holds_text(last):
+        return None
+    first_form, second_form = (re.sub(r"\d+", "0", table.header[at]) for at in used[:2])
+    like_the_next = first_form == second_form and not table.holds_text(first)
+    repeats = 2 * len(set(table.first_cells(first))) <= len(table.head)
+    return last if like_the_next or repeats else None
+
+
+def patients_in(table: Table, first: int, rest: list[int], samples: Sequence[str], features: Sequence[str]) -> str:
+    """Say `rows` or `columns`: from known samples and features, then the look of the ids, then the corner cell."""
+    corner, columns = table.header[first], [table.header[at] for at in rest]
+    known_samples, known_features = set(map(ids.patient, samples)), set(features)
+
+    def evidence(as_samples: list[str], as_features: list[str]) -> tuple[float, int, bool]:
+        spread = as_samples[:: max(1, len(as_samples) // 2000)]
+        matched = sum(ids.patient(name) in known_samples for name in spread) / len(spread)
+        matched += sum(name in known_features for name in as_features) / len(as_features)
+        like_genes = look_like_features(as_features) or len(_COMMON_GENES.intersection(as_features)) >= 3
+        return matched, round(ids.share_like_samples(spread)), like_genes
+
+    in_columns = evidence(columns, table.first_cells(first))
+    in_rows = evidence(table.first_cells(first), columns)
+    leading = list(takewhile(table.holds_text, rest[:MOST_ANNOTATIONS]))
+    names_features = plain(corner) in ANNOTATIONS - {"name"}
+    if not names_features and not any(in_columns):
+        for at in leading:
+            if plain(table.header[at]) in SAMPLE_IDS or 2 * _known(table, at, known_samples) > len(table.head):
+                return "rows"
+    if in_columns[0] != in_rows[0] or (in_columns != in_rows and not names_features):
+        return "columns" if in_columns > in_rows else "rows"
+    # Xena writes a bare "sample" over its features; its files are tab-separated and have no ending.
+    xena = corner == "sample" and "." not in table.uri.removesuffix(".gz").rsplit("/", 1)[-1]
+    return "rows" if plain(corner) in SAMPLE_IDS and not xena else "columns"
+
+
+def sample_annotations(table: Table, rest: list[int]) -> list[int]:
+    """With patients in rows, the columns after the first that describe the patient, and are no features."""
+
+    def describes(at: int) -> bool:
+        return table.holds_text(at) or plain(table.header[at]) in {*SAMPLE_PROPERTIES, *SAMPLE_IDS}
+
+    def is_blank(at: int) -> bool:
+        return not any(table.first_cells(at))
+
+    leading = list(takewhile(lambda at: describes(at) or is_blank(at), rest[:MOST_ANNOTATIONS]))
+    while leading and not describes(leading[-1]):
+        leading.pop()
+    if not look_like_features([table.header[at] for at in rest[len(leading) :]]):
+        while leading and not table.holds_text(leading[-1]):  # age may be a feature among others like it
+            leading.pop()
+    ends = [*rest[:MOST_ANNOTATIONS], *rest[-MOST_ANNOTATIONS:]]
+    return sorted({*leading, *(at for at in ends if plain(table.header[at]) in SAMPLE_IDS)})
+
+
+def sample_id_column(table: Table, first: int, annotations: list[int], samples: Sequence[str]) -> int:
+    """With patients in rows, the column that holds the known ids; or else the first that is named like ids."""
+    known = set(map(ids.patient, samples))
+
+    def merit(at: int) -> tuple[int, bool]:
+        name = plain(table.header[at])
+        named = name in SAMPLE_IDS or (name in ROW_NAMES and table.holds_text(at))
+        return _known(table, at, known), named
+
+    def can_name(at: int) -> bool:
+        cells = table.first_cells(at)
+        return plain(table.header[at]) in SAMPLE_IDS or (table.holds_text(at) and len(set(cells)) == len(cells))
+
+    return max([first, *filter(can_name, annotations)], key=merit)
+
+
+def _known(table: Table, column: int, known: set[str]) -> int:
+    return len(known.intersection(map(ids.patient, table.first_cells(column))))

@@ -1,0 +1,1 @@
+"""Text, workbooks and Parquet files as tables of cells."""

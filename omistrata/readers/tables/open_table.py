@@ -1,0 +1,45 @@
+"""Open a file as a table, by its ending."""
+
+import csv
+import io
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from omistrata.errors import InputError, examples, suggest
+from omistrata.readers.options import TableOptions
+from omistrata.readers.tables.parquet_table import ParquetTable
+from omistrata.readers.tables.table import Table
+from omistrata.readers.tables.text_lines import TextLines
+from omistrata.readers.tables.text_table import TextTable
+from omistrata.storage import files
+
+
+def open_table(uri: str, options: TableOptions) -> Table:
+    if uri.lower().endswith((".parquet", ".pq")):
+        return ParquetTable(uri)
+    if uri.lower().endswith((".xlsx", ".xlsm", ".xls", ".ods")):
+        return TextTable(TextLines(uri, content=_sheet_as_text(uri, options.sheet)), options)
+    return TextTable(TextLines(uri, options.encoding), options)
+
+
+def _sheet_as_text(uri: str, sheet: str | None) -> bytes:
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(files.read(uri)))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"{uri} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
+        sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+    except CalamineError as error:
+        raise InputError(f"{uri} cannot be read as a workbook: {error}. Save it again as .xlsx.") from error
+    tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1]
+    if len(tables) > 1:
+        raise InputError(
+            f"{uri} has several sheets: {examples(table.name for table in tables)}. "
+            "Set `sheet` for this file in the study."
+        )
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows(
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+        for row in (tables or sheets)[0].to_python(skip_empty_area=False)
+    )
+    return text.getvalue().encode()

@@ -1,0 +1,65 @@
+"""A table of any file type: its header, its first rows, and a stream of the rest."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from omistrata.cohort.cells import is_text, plain
+from omistrata.storage.matrix import block_rows
+
+Rows = tuple[list[pl.Series], np.ndarray]  # trimmed text columns, and float32 numbers as rows × columns
+
+
+class Table(ABC):
+    uri: str
+    header: list[str]
+    head: list[list[str]]  # the first rows, each as wide as the header
+    preamble: list[str]  # the lines above the header
+    separator: str = "\t"
+
+    @abstractmethod
+    def read(self, text: Sequence[int], numbers: Sequence[int] = (), skip: int = 0) -> Iterator[Rows]:
+        """Stream the columns at these positions, after `skip` rows. Empty rows are left out."""
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of `names` that is a column, whatever its case and punctuation."""
+        columns = self._plain_header
+        return next((columns.index(name) for name in map(plain, names) if name in columns), None)
+
+    @cached_property
+    def _plain_header(self) -> list[str]:
+        return [plain(column) for column in self.header[:1000]]
+
+    def first_cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.head]
+
+    def holds_text(self, column: int) -> bool:
+        """Whether most of a column's first cells, blanks aside, are words and not numbers."""
+        cells = [cell for cell in self.first_cells(column) if cell]
+        return 2 * sum(map(is_text, cells)) > len(cells)
+
+    def text(self, columns: Sequence[int]) -> list[pl.Series]:
+        parts = [part for part, _ in self.read(columns)]
+        return [pl.concat(column) for column in zip(*parts)]
+
+    def transposed(self, text: Sequence[int], numbers: Sequence[int]) -> tuple[list[pl.Series], Iterator[np.ndarray]]:
+        """The text columns, and the number columns as blocks of rows. They wait in a temporary file."""
+        spill = tempfile.TemporaryFile()  # noqa: SIM115 - the generator closes it
+        parts = []
+        for part, values in self.read(text, numbers):
+            parts.append(part)
+            values.tofile(spill)
+        columns = [pl.concat(column) for column in zip(*parts)]
+        spill.flush()
+
+        def blocks() -> Iterator[np.ndarray]:
+            with spill:
+                for start in range(0, len(numbers), step := block_rows(len(columns[0]))):
+                    whole = np.memmap(spill, np.float32, "r", shape=(len(columns[0]), len(numbers)))
+                    yield np.array(whole[:, start : start + step].T, order="C")
+
+        return columns, blocks()

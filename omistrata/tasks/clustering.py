@@ -1,0 +1,101 @@
+"""Clustering: groups of patients, found without an outcome."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.labels import Labels
+from omistrata.evaluation import metrics
+from omistrata.evaluation.assessment import Assessment
+from omistrata.evaluation.boundaries import Support, effective_count
+from omistrata.evaluation.metrics import Draws
+from omistrata.evaluation.predictions import Folds, HeldOut, Predictions, repeats
+from omistrata.evaluation.scoring import Scorer
+from omistrata.evaluation.splits import Split
+from omistrata.models.clustering import match
+from omistrata.models.outcome import Outcome
+from omistrata.models.outputs import Columns, Outputs, RawPredictions
+from omistrata.models.predictor import MethodFit
+from omistrata.storage.records import stored
+from omistrata.tasks.task_type import TaskParams, TaskType
+
+if TYPE_CHECKING:
+    from omistrata.study.task import Task
+
+
+@dataclass
+class NoOutcome(Outcome):
+    """Only patients, numbered in `patients`. No score is better than another."""
+
+    patients: np.ndarray
+
+    def loss(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
+        return 0.0, np.zeros_like(scores)
+
+    def strata(self) -> np.ndarray:
+        return np.zeros(len(self.patients), int)
+
+
+@stored("cluster-outputs", fields="clusters")
+@dataclass
+class ClusterOutputs(Outputs):
+    """The column `cluster`, which holds one of `clusters`."""
+
+    clusters: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return self.clusters
+
+    def columns(self, raw: RawPredictions) -> Columns:
+        return {"cluster": raw.groups}
+
+
+class Clustering(TaskType[NoOutcome]):
+    """The final model's clusters are the result. The folds' models show how stable they are."""
+
+    name = "clustering"
+    required_keys = set()
+    optional_keys = {"groups"}
+    primary = "stability"
+    supervised = False
+
+    def read_labels(self, task: "Task", cohort: Cohort) -> Labels:
+        return Labels.of(NoOutcome(np.arange(len(cohort.samples))), np.ones(len(cohort.samples), bool))
+
+    def fit_outputs(self, fit: MethodFit, outcome: NoOutcome, params: TaskParams) -> ClusterOutputs:
+        return ClusterOutputs(fit.predictor.group_names)
+
+    def headline_scores(self, weights: np.ndarray, truth: NoOutcome, predictions: Predictions) -> Draws:
+        """Stability is how often a patient's cluster, from a model that never saw them, is the final model's."""
+        return {"stability": metrics.mean(weights, predictions.columns["cluster"] == predictions.columns["final"])}
+
+    def support(self, score: str, truth: NoOutcome, groups: np.ndarray) -> Support:
+        return Support(effective_count(groups))
+
+    def assess_method(self, scorer: Scorer, folds: Folds) -> Assessment:
+        """`folds` holds every patient's cluster under each split's model, the final one included."""
+        final = next(one.columns["cluster"] for split, one in folds.items() if split.final)
+        held_out = {split: _as_in_final(split, one, final) for split, one in folds.items() if not split.final}
+        predictions = repeats(held_out)
+        beside_final = [replace(one, columns=one.columns | {"final": final[one.rows]}) for one in predictions]
+        first = predictions[0]
+        overlaps = match(first.columns["cluster"], final[first.rows])[1]
+        clusters = {
+            name: {"patients": int((final == name).sum()), "jaccard": overlaps.get(name)}
+            for name in np.unique(final).tolist()
+        }
+        stability = scorer.intervals(scorer.headline(beside_final), first.rows)
+        return Assessment({**stability, "clusters": clusters}, predictions)
+
+    def assess_reference(self, scorer: Scorer, label: str) -> Assessment:
+        return self.assess_method(scorer, scorer.references[label])
+
+
+def _as_in_final(split: Split, placed: HeldOut, final: np.ndarray) -> HeldOut:
+    """The held-out patients' clusters, each named after the final cluster that its training patients are in."""
+    clusters = placed.columns["cluster"]
+    names = match(clusters[split.train], final[split.train])[0]
+    return HeldOut(split.test, {"cluster": np.array([names.get(name, name) for name in clusters[split.test]])})
