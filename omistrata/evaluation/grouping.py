@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from omistrata.cohort.cohort import Cohort
-from omistrata.cohort.replicates import find_copies
 from omistrata.errors import InputError
 from omistrata.evaluation import schemes
 from omistrata.evaluation.splits import join_groups
+from omistrata.preprocessing.replicates import find_copies
 from omistrata.threads import one_core_each
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ import numpy as np
 
 from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
 from omistrata.preprocessing.projection import Attribution
+from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.records import stored
 
 
@@ -141,6 +142,5 @@ class Reasons(BlockAggregator):
         return self._largest(*map(np.hstack, zip(total, part)))
 
     def _largest(self, features: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count = min(self.count, values.shape[1])
-        places = np.argpartition(np.abs(values), -count, axis=1)[:, -count:]
+        places = top_k(np.abs(values), self.count)
         return np.take_along_axis(features, places, 1), np.take_along_axis(values, places, 1)

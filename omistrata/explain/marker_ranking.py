@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from omistrata.explain.association import Association
+from omistrata.preprocessing.top_k import top_k
 
 FDR = 0.05
 TYPICAL_IMPORTANCE = 4.0  # times an omics' median; the most important of a few noise features reaches about this
@@ -74,7 +75,7 @@ def shortlist(log_p: np.ndarray, unusual: np.ndarray, omics: np.ndarray, count: 
     for one in range(omics.max() + 1):
         own = np.flatnonzero(omics == one)
         for rows, key in ((own, log_p), (own[unusual[own] > 0], -unusual)):
-            kept[rows if len(rows) <= count else rows[np.argpartition(key[rows], count)[:count]]] = True
+            kept[rows[top_k(-key[rows], count)]] = True
     return np.flatnonzero(kept)
 
 

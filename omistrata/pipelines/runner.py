@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from omistrata.actors.engine import Engine, Job
+from omistrata.pipelines.stage_versions import PREPROCESSING_VERSION, STAGE_VERSIONS
 from omistrata.preprocessing.blocks import BlockAggregator, Scan, SplitView
 from omistrata.progress import Advance, Progress
 from omistrata.storage import serialisation
@@ -27,7 +28,7 @@ class Runner:
     def jobs(
         self, stage: str, jobs: dict[Key, Job], operation: Callable[[list[Job], Advance], list[bytes]] | None = None
     ) -> dict[Key, Any]:
-        keys = _digests({key: (job.function, *job.arguments) for key, job in jobs.items()})
+        keys = _keys((stage, STAGE_VERSIONS[stage]), {key: job.arguments for key, job in jobs.items()})
         done, entries = self._recall(list(keys.values()))
         todo = {keys[key]: job for key, job in jobs.items() if keys[key] not in done}
         for key, job in todo.items():
@@ -39,12 +40,11 @@ class Runner:
                 )
         return {key: done[keys[key]] for key in jobs}
 
-    def scan(
-        self, stage: str, requests: Mapping[Key, BlockRequest], keep: Callable[[BlockAggregator], bool] = lambda _: True
-    ) -> dict[Key, Any]:
-        """One pass over each omics that is asked about. `keep` says which answers are worth storing."""
-        keys = _digests(requests)
-        done, entries = self._recall([keys[key] for key, (_, aggregator) in requests.items() if keep(aggregator)])
+    def scan(self, stage: str, requests: Mapping[Key, BlockRequest]) -> dict[Key, Any]:
+        """One pass over each omics that is asked about."""
+        cached = stage in STAGE_VERSIONS
+        keys = _keys((stage, STAGE_VERSIONS.get(stage), PREPROCESSING_VERSION), requests)
+        done, entries = self._recall(list(keys.values()) if cached else [])
         by_view: dict[SplitView, dict[str, BlockRequest]] = {}
         for key, request in requests.items():
             if keys[key] not in done:
@@ -57,7 +57,7 @@ class Runner:
         def finish(item: tuple[str, BlockRequest, Any]) -> tuple[str, Any]:
             key, (view, aggregator), total = item
             answer = aggregator.finalize(total, view)
-            if keep(aggregator):
+            if cached:
                 answer = serialisation.from_bytes(data := serialisation.to_bytes(answer))
                 if key in entries:
                     entries[key].write(data)
@@ -82,8 +82,8 @@ class Runner:
         return done, entries
 
 
-def _digests(calls: Mapping[Key, Any]) -> dict[Key, str]:
+def _keys(stage: tuple[Any, ...], calls: Mapping[Key, Any]) -> dict[Key, str]:
     """An argument that many calls share is hashed once."""
     parts = {id(part): part for call in calls.values() for part in call}
     known = {key: digest(part) for key, part in parts.items()}
-    return {key: digest([known[id(part)] for part in call]) for key, call in calls.items()}
+    return {key: digest([stage, *(known[id(part)] for part in call)]) for key, call in calls.items()}

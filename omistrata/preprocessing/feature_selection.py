@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
+from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.records import stored
 
 
@@ -20,7 +21,7 @@ class Ranking:
     def best(self, count: int) -> "Ranking":
         if self.scores.shape[1] <= count:
             return self
-        places = np.argpartition(self.scores, -count, axis=1)[:, -count:]
+        places = top_k(self.scores, count)
         return Ranking(*(np.take_along_axis(part, places, 1) for part in (self.features, self.scores)))
 
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 
 from omistrata.storage import files, ownership
 from omistrata.storage.hashing import digest_bytes
@@ -20,10 +19,9 @@ NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "torch")
 
 
 @cache
-def code_version() -> str:
-    """Changes with this package's source, and with the libraries that results depend on."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return digest_bytes(b"".join(sources) + repr([metadata.version(name) for name in NUMERICAL_LIBRARIES]).encode())
+def library_versions() -> str:
+    """Of the libraries that results depend on."""
+    return repr([metadata.version(name) for name in NUMERICAL_LIBRARIES])
 
 
 def _is_whole(stored: bytes) -> bool:
@@ -48,7 +46,7 @@ class Cache:
     used: set[str] = field(default_factory=set)
 
     def entry(self, key: str) -> CacheEntry:
-        self.used.add(name := digest_bytes((code_version() + key).encode()))
+        self.used.add(name := digest_bytes((library_versions() + key).encode()))
         return CacheEntry(f"{self.folder}/results/{name}")
 
     @contextmanager

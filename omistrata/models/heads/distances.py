@@ -11,6 +11,7 @@ import numpy as np
 
 from omistrata.models.heads.head import Head, HeadData, evidence
 from omistrata.preprocessing.pca import principal_components
+from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.records import stored
 from omistrata.threads import IMPORTING
 
@@ -38,7 +39,7 @@ class KnnHead(DistanceHead):
     count: int
 
     def weigh(self, distances: np.ndarray) -> np.ndarray:
-        nearest = np.argpartition(distances, self.count - 1, axis=1)[:, : self.count]
+        nearest = top_k(-distances, self.count)
         return evidence(self.weights[nearest].mean(axis=1), self.offset, 0.2 / self.count)
 
 

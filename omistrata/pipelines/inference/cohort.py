@@ -10,6 +10,7 @@ import polars as pl
 
 from omistrata.cohort import ids
 from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.feature_ids import feature_keys
 from omistrata.errors import InputError, examples
 from omistrata.models.covariates import CovariateEncoding
 from omistrata.models.outputs import Columns
@@ -61,8 +62,8 @@ def align(name: str, reading: OmicsStream, reference: OmicsReference) -> Aligned
             rows = slice(read, read + len(features))
             values[rows], found[rows], exact[rows] = block, True, True
         else:
-            lookups = lookups or [_places(known), _places(_loosely(known))]
-            for lookup, names in zip(lookups, (features, _loosely(features))):
+            lookups = lookups or [_places(known), _places(feature_keys(known))]
+            for lookup, names in zip(lookups, (features, feature_keys(features))):
                 places = np.array([lookup.get(one, -1) for one in names.to_list()], int)
                 taken = (places >= 0) & ~exact[places]
                 values[places[taken]], found[places[taken]] = block[taken], True
@@ -77,10 +78,6 @@ def align(name: str, reading: OmicsStream, reference: OmicsReference) -> Aligned
             "Use the same kind of ids, or leave this omics out."
         )
     return AlignedMatrix(reading.samples, reference.features, values, reading.sparse, [], found | reading.sparse)
-
-
-def _loosely(features: pl.Series) -> pl.Series:
-    return features.str.to_uppercase().str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", "${1}")
 
 
 def _places(names: pl.Series) -> dict[str, int]:
@@ -142,7 +139,7 @@ class InferenceCohort:
             for projection in projections
             if projection.omics in self.views
         }
-        answers, values = self.runner.scan("read", requests, keep=lambda _: False), {}
+        answers, values = self.runner.scan("read", requests), {}
         for projection in projections:
             values[projection] = np.zeros(
                 (size, len(projection.features) if projection.weights is None else projection.weights.shape[1])  # type: ignore[arg-type]

@@ -40,7 +40,7 @@ def top_reasons(model: Model, inputs: ModelInputs, inference: InferenceCohort, c
                     ),
                     rows[has],
                 )
-        for name, (features, values) in inference.runner.scan("reasons", requests, keep=lambda _: False).items():
+        for name, (features, values) in inference.runner.scan("reasons", requests).items():
             omics, columns = inference.views[name].omics, inference.cohort.modalities[name].columns
             assert isinstance(omics, AlignedMatrix)
             names, measured = omics.features, ~np.isnan(omics.values[features, columns[patients[name], None]])

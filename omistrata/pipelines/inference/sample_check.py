@@ -80,7 +80,7 @@ class SampleCheck:
         return view
 
     def _aggregate(self, view: SplitView, aggregator: BlockAggregator) -> Any:
-        return self.runner.scan("check", {self.name: (view, aggregator)}, keep=lambda _: False)[self.name]
+        return self.runner.scan("check", {self.name: (view, aggregator)})[self.name]
 
     def _count_missing(self) -> np.ndarray:
         """Three rows, by sample: missing features; those never missing in training; the library's measured share."""

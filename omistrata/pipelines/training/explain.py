@@ -15,6 +15,7 @@ from omistrata.pipelines.runner import BlockRequest, Runner
 from omistrata.pipelines.training.fit import FittedModel
 from omistrata.pipelines.training.folds import FoldFit
 from omistrata.preprocessing.projection import Attribution
+from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.records import find
 
 EXACT_PATIENTS, APPROXIMATE_PATIENTS, LATENT_PATIENTS = 64, 24, 12  # explained in each fold
@@ -120,7 +121,7 @@ def _latent_table(
     fold_fit: FoldFit, name: str, latents: np.ndarray, summary: AttributionSummary, patients: int
 ) -> pl.DataFrame:
     count, features = min(LATENT_FEATURES, len(summary.size)), fold_fit.fold.views[name].omics.features
-    best = np.argpartition(-summary.size.T, count - 1, axis=1)[:, :count]
+    best = top_k(summary.size.T, count)
     at = best.ravel(), np.repeat(np.arange(len(latents)), count)
     columns = {"omics": name, "latent": latents[at[1]] + 1, "feature": [features[row] for row in at[0]]}
     columns |= {"importance": summary.size[at] / patients, "direction": np.sign(summary.trend[at]).astype(np.int8)}

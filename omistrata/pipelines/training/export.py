@@ -46,7 +46,7 @@ def export(trained: dict[FoldFit, FittedModel], runner: Runner) -> ExportedModel
         if projection.on_components and projection.weights is not None:
             dual = fold.pcas[projection.omics].dual[:, : len(projection.weights)] @ projection.weights
             requests[projection] = fold.views[projection.omics], BackProject(dual)
-    answers = runner.scan("export", requests, keep=lambda _: False)
+    answers = runner.scan("export", requests)
     for projection in projections_of(list(models.values())):
         if projection.on_components:
             projection.weights, projection.on_components = answers[projection], False

@@ -63,7 +63,7 @@ def project(experiment: Experiment, specs: list[ModelSpec], splits: list[Split],
         for name, some in wanted[fold].items()
         if len(some)
     }
-    for (fold, name), values in runner.scan("gather", gathers, keep=lambda _: False).items():
+    for (fold, name), values in runner.scan("gather", gathers).items():
         fold.gathered[name] = wanted[fold][name], values
     return fold_fits
 

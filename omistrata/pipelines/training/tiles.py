@@ -78,5 +78,5 @@ def tiled(
                 view,
                 Tiles(key := digest(view), [*tiles, held], edges, fold.seed, f"{folder}/{key}"),
             )
-        runner.scan("tile", requests, keep=lambda _: False)
+        runner.scan("tile", requests)
         yield {pair: tiles for pair, (_, tiles) in requests.items()}

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.matrix import OmicsMatrix
 from omistrata.threads import cores, in_order
 
@@ -183,7 +184,7 @@ def _proposals(profiles: np.ndarray, rows: np.ndarray) -> Iterable[tuple[Members
     close = np.count_nonzero(cosines > (1 - nearest / GAP)[:, None], axis=1)
     kept = min(MOST_COPIES + REFERENCE_GAPS, count - 1)
     for at in np.flatnonzero(close < MOST_COPIES):  # most samples have no gap, and need no sorting
-        neighbours = np.argpartition(-cosines[at], kept - 1)[:kept]
+        neighbours = top_k(cosines[at], kept)
         neighbours = neighbours[np.argsort(-cosines[at, neighbours], kind="stable")]
         distances = np.maximum(1 - cosines[at, neighbours], RESOLUTION)
         for others in _gaps(distances, FALSE_RATE / count):

@@ -63,16 +63,16 @@ def test_attention_is_trained_on_each_code_and_on_the_joined_codes(widths):
 def test_attributions_agree_with_shap_run_directly_on_a_dense_model():
     patients = PatientData(200, {"a": held(0)})
     plan = EncoderConfig(("a",), "sae", ((32, 16, 4),), dense=True)
-    (encoder,) = fit_encoder(plan, patients, {"a": EVERY[:0]}, 0).codebook.encoders
+    (encoder,) = fit_encoder(plan, patients, {"a": EVERY[:0]}, 0).encoder_model.encoders
     few = patients.take(np.arange(5))
     z, inputs = few.omics["a"].values, few.inputs(MultiOmicsEncoder([encoder]))
 
     class Whole(torch.nn.Module):
         def forward(self, x):
-            return encoder.network.module.encode(x @ torch.tensor(encoder.lens.weights))
+            return encoder.network.module.encode(x @ torch.tensor(encoder.projection.weights))
 
     theirs = shap.GradientExplainer(Whole(), torch.zeros(1, 12)).shap_values(torch.tensor(z), nsamples=400, rseed=0)
-    by_gradient = z[:, :, None] * (encoder.lens.weights @ explain_latents(encoder, inputs, None)[1].values)
+    by_gradient = z[:, :, None] * (encoder.projection.weights @ explain_latents(encoder, inputs, None)[1].values)
     assert np.allclose(by_gradient, theirs, atol=0.03)
     by_kernel = explain_latents(encoder, inputs, z)[1].values
     assert np.allclose(by_kernel.sum(axis=1), by_gradient.sum(axis=1), atol=0.03)
