@@ -153,6 +153,14 @@ def _keep(cohort: Cohort, wanted: np.ndarray, reason: str) -> Cohort:
     return cohort.take(np.flatnonzero(wanted))
 
 
+def requested_spec(
+    name: str, task: Task, method: Method, labels: Labels, covariates: dict[str, np.ndarray], all_omics: list[str]
+) -> ModelSpec:
+    """A method that the task `name` lists, on those of `all_omics` that it uses."""
+    omics = [omics for omics in all_omics if omics in (method.omics or all_omics)]
+    return ModelSpec(name, method.for_task(task.task_type), task.params, labels, covariates, omics, requested=True)
+
+
 def _specs(name: str, task: Task, found: Labels, cohort: Cohort, study: Study) -> list[ModelSpec]:
     covariates, every = read_covariates(task.covariates, cohort), list(study.omics)
 
@@ -161,7 +169,7 @@ def _specs(name: str, task: Task, found: Labels, cohort: Cohort, study: Study) -
             name, method.for_task(task.task_type), task.params, found, instead or covariates, omics, requested
         )
 
-    specs = [spec(method, [one for one in every if one in (method.omics or every)], True) for method in task.methods]
+    specs = [requested_spec(name, task, method, found, covariates, every) for method in task.methods]
     if task.omics_alone:
         specs += [
             spec(whole.method.model_copy(update={"name": f"{whole.label}: {one} alone"}), [one])
