@@ -5,7 +5,7 @@ order. So the answer does not depend on where, or on how many workers, the bands
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,16 @@ class SplitView:
     scaler: Scaler | None = None  # a saved model's; without one, it is fitted on the training columns
     corrections: Corrections | None = None  # of new patients' shifts
     imputation: Imputation | None = None  # of new patients' missing values; without one, they are 0 when scaled
+
+    def take(self, positions: np.ndarray) -> "SplitView":
+        """The view of some of its columns, none of which counts as a training column."""
+        return replace(
+            self,
+            columns=self.columns[positions],
+            training=0,
+            totals=None if self.totals is None else self.totals[positions],
+            moments=None if self.moments is None else self.moments[:, positions],
+        )
 
 
 class Block:

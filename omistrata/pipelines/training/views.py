@@ -1,5 +1,6 @@
 """How each split sees an omics. The transform is chosen from its training patients alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -58,6 +59,34 @@ class ViewFactory:
             self.ranges.take(columns[:training]), omics.n_features, self.transform, self.scaling
         )
         return SplitView(omics, columns, training, normalisation, self.lengths)
+
+
+def with_sample_statistics(
+    views: Mapping[Key, SplitView], runner: Runner, coverage: Mapping[Key, np.ndarray] | None = None
+) -> dict[Key, SplitView]:
+    """Copies of the views, with the sums over each sample's features that their normalisation needs.
+
+    Parameters
+    ----------
+    views : mapping of any key to SplitView
+    runner : Runner
+    coverage : mapping of the same keys to ndarray of shape (the omics' samples,), optional
+        The share of each sample's library that its measured features are expected to hold. By default, all of it.
+
+    Returns
+    -------
+    dict of the same keys to SplitView
+        With `totals` for CPM and TPM, and with `moments` for scaling by sample.
+    """
+    # Every sample is read, so that splits with one normalisation share one result.
+    whole = {key: replace(view, columns=np.arange(len(view.omics.samples)), training=0) for key, view in views.items()}
+    counted = {key: (view, LibrarySizes()) for key, view in whole.items() if view.normalisation.needs_totals}
+    for key, totals in runner.scan("totals", counted).items():
+        whole[key] = replace(whole[key], totals=totals / (coverage or {}).get(key, 1))
+    scaled = {key: (view, SampleMoments()) for key, view in whole.items() if view.normalisation.scaling == "sample"}
+    for key, moments in runner.scan("totals", scaled).items():
+        whole[key] = replace(whole[key], moments=moments)
+    return {key: replace(whole[key].take(view.columns), training=view.training) for key, view in views.items()}
 
 
 def complete(
