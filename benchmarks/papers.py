@@ -107,13 +107,12 @@ def variance(options):
             )
             row = {"cohort": name, "omics": omics}
             for label, hardware in (("sample space", Hardware()), ("bfloat16", Hardware(mixed_precision=True))):
-                module, settings, gain, _ = train_autoencoder(
-                    EncoderConfig((omics,), "sae", ((512, 256, 128),)), train, 0, hardware
-                )
-                x = test.coordinates[:, : settings["inputs"]]
+                trained = train_autoencoder(EncoderConfig((omics,), "sae", ((512, 256, 128),)), train, 0, hardware)
+                module, gain = trained.module, trained.gain
+                x = test.coordinates[:, : trained.settings["inputs"]]
                 error = x - module.decode(module.encode(torch.tensor(x * gain))).numpy() / gain
                 row[label] = ((x**2).sum() - (error**2).sum()) / test.squares.sum()
-            module = train_autoencoder(EncoderConfig((omics,), "sae", ((512, 256, 128),), dense=True), train, 0)[0]
+            module = train_autoencoder(EncoderConfig((omics,), "sae", ((512, 256, 128),), dense=True), train, 0).module
             error = test.values - module.decode(module.encode(torch.tensor(test.values))).numpy()
             row["dense solver"] = 1 - (error**2).sum() / test.squares.sum()
             fits = [dense_autoencoder(train.values, [512, 256, 128], epochs) for epochs in (30, 60)]

@@ -2,6 +2,8 @@
 
 import sys
 import time
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,7 @@ from omistrata.preprocessing.normalisation import Normalisation
 from omistrata.preprocessing.sample_space import GramMatrix
 from omistrata.storage.matrix import InMemoryMatrix
 from omistrata.threads import one_core_each
+from omistrata.tune_spaces.networks import AUTOENCODER_SCHEDULES
 
 SURVIVAL = {"risk": {"type": "survival", "time": "os_days", "event": "os_event", "covariates": ["age"]}}
 
@@ -44,9 +47,9 @@ def sample_space_fit(values, all_axes):
             np.empty(0, int),
             np.empty((count, 0)),
         )
-        train_autoencoder(
-            EncoderConfig(("methylation",), "sae", ((1024, 512, 256),), epochs=10, stop_early=False), held, 0
-        )
+        with patch.dict(AUTOENCODER_SCHEDULES, sae=replace(AUTOENCODER_SCHEDULES["sae"], patience=10)):
+            trained = train_autoencoder(EncoderConfig(("methylation",), "sae", ((1024, 512, 256),), epochs=10), held, 0)
+    assert len(trained.curves) == 10, "it stopped early"
     return time.perf_counter() - start, axes
 
 

@@ -11,6 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, sparse
 
+from omistrata.lazy import lazy_import
+
+stats = lazy_import("scipy.stats")
+
 SMALLEST_SET, LARGEST_SET = 5, 500  # in measured genes
 MOST_GENES = 200  # or a tenth of the background, if that is fewer
 
@@ -107,8 +111,6 @@ def _stratified_tail(overlap: np.ndarray, members: np.ndarray, sizes: np.ndarray
 
     Stratum s has sizes[s] genes, of which draws[s] are picked and members[set, s] are in the set.
     """
-    from scipy import stats
-
     most = int(overlap.max())
     at_least = np.zeros((len(overlap), most + 1))  # column k is P(the sum so far ≥ k)
     at_least[:, 0] = 1

@@ -9,7 +9,10 @@ import numpy as np
 from scipy import special
 
 from omistrata.explain.association import Association
+from omistrata.lazy import lazy_import
 from omistrata.preprocessing.top_k import top_k
+
+stats = lazy_import("scipy.stats")
 
 FDR = 0.05
 TYPICAL_IMPORTANCE = 4.0  # times an omics' median; the most important of a few noise features reaches about this
@@ -18,8 +21,6 @@ PLACES_PER_UNUSUAL = 2  # among features that do not pass, how many come in by p
 
 def false_discovery_rates(log_p: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's adjusted p-values, over all entries of an array of log p-values of any shape."""
-    from scipy import stats
-
     return stats.false_discovery_control(np.exp(log_p).ravel()).reshape(log_p.shape)
 
 

@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.lazy import lazy_import
 from omistrata.models.global_state import seeded_and_silent
 from omistrata.models.heads.head import Head
 from omistrata.models.multi_omics_encoder import Encoder, MultiOmicsEncoder
 from omistrata.models.outcome import Outcome
 from omistrata.preprocessing.pca import principal_components
 from omistrata.preprocessing.projection import Attribution, LinearProjection, ModelInputs
-from omistrata.threads import IMPORTING
+
+captum = lazy_import("captum.attr")
+shap = lazy_import("shap")
+torch = lazy_import("torch")
 
 PLAYERS = 7  # few enough that kernel SHAP tries every coalition
 STEPS = 16
@@ -35,19 +39,17 @@ def kernel_shap(head: Head, x: np.ndarray, axes: np.ndarray) -> np.ndarray:
     The players are a patient's parts along groups of `axes`, and what is left. A player's value is
     shared among the columns as they make up that part.
     """
-    with IMPORTING:
-        import shap
-
     groups = np.array_split(axes, min(PLAYERS - 1, axes.shape[1]), axis=1)
     parts = np.stack([x @ group @ group.T for group in groups], axis=1)
     parts = np.hstack([parts, (x - parts.sum(axis=1))[:, None]])
     count = parts.shape[1]
     coalitions = np.arange(2**count)[:, None] >> np.arange(count) & 1
+    explainer = shap.KernelExplainer  # imported here, before printing and warnings are diverted
     values = []
     for patient, own in zip(x, parts):
         payoffs = head.scores(coalitions @ own)
         with seeded_and_silent(0):
-            game = shap.KernelExplainer(
+            game = explainer(
                 lambda on, payoffs=payoffs: payoffs[on.astype(int) @ 2 ** np.arange(count)], np.zeros((1, count))
             )
             shares = game.shap_values(np.ones(count), nsamples=2**count, l1_reg=False, silent=True)
@@ -91,15 +93,12 @@ def integrated_gradients(encoder_model: MultiOmicsEncoder, inputs: ModelInputs, 
     """
     if not encoder_model.neural:
         return np.split(slopes, np.cumsum(encoder_model.widths)[:-1], axis=1)
-    with IMPORTING:
-        import torch
-        from captum.attr import IntegratedGradients
 
     def weighted(*tensors: Any) -> Any:
         *values, present, slope = tensors
         return (torch.cat(encoder_model.forward(values, present), 1) * slope).sum(dim=1)
 
-    path = IntegratedGradients(weighted, multiply_by_inputs=False)
+    path = captum.IntegratedGradients(weighted, multiply_by_inputs=False)
     values = tuple(torch.tensor(inputs.values[e.projection], dtype=torch.float32) for e in encoder_model.encoders)
     present = torch.tensor(encoder_model.present(inputs))
     outputs = [
@@ -123,10 +122,8 @@ def explain_latents(
     if features is None:
         slopes = np.tile(np.eye(codes.shape[1])[:, latents], (inputs.size, 1, 1))
         return latents, Attribution(projection, integrated_gradients(MultiOmicsEncoder([encoder]), inputs, slopes)[0])
-    with IMPORTING:
-        import shap
-
+    explainer = shap.KernelExplainer  # imported here, before printing and warnings are diverted
     with seeded_and_silent(0):
-        game = shap.KernelExplainer(lambda x: network.encode(x @ projection.weights)[:, latents], 0 * features[:1])
+        game = explainer(lambda x: network.encode(x @ projection.weights)[:, latents], 0 * features[:1])
         values = game.shap_values(features, nsamples=4 * features.shape[1] + 64, l1_reg=False, silent=True)
     return latents, Attribution(LinearProjection(projection.omics, projection.features), values, direct=True)

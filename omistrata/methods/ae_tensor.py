@@ -12,8 +12,7 @@ from omistrata.models.tensor import factorise
 from omistrata.models.training_set import TrainingSet
 from omistrata.tasks.task_type import TaskParams, TaskType
 from omistrata.tune_spaces.encoders import LATENT_SIZES
-
-CONSISTENT = 50  # percent, the usual least core consistency of a sound CP model
+from omistrata.tune_spaces.tensor import MIN_CORE_CONSISTENCY
 
 
 class AeTensor(EncoderMethod):
@@ -49,7 +48,7 @@ class AeTensor(EncoderMethod):
         encoder_model, coded = search.encoder_model, search.coded
         trials = [trial for trial in search.trials if trial.part == "factors"]
         if self.rank_by == "corcondia":
-            sound = [t.notes["rank"] for t in trials if t.notes.get("corcondia", 0) >= CONSISTENT]
+            sound = [t.notes["rank"] for t in trials if t.notes.get("corcondia", 0) >= MIN_CORE_CONSISTENCY]
             rank = max(sound, default=min(t.notes.get("rank", 0) for t in trials))
             trials = [replace(trial, eligible=trial.notes.get("rank", 0) == rank) for trial in trials]
         factors = best(trials, "factors")

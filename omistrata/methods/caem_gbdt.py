@@ -9,8 +9,7 @@ from omistrata.models.encoders import AUTOENCODERS, EncoderConfig
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import TrainingSet
 from omistrata.tasks.task_type import TaskParams
-
-RECONSTRUCTED = 1000  # features of each omics: the most variable
+from omistrata.tune_spaces.encoders import DEFAULT_LATENT_SIZE, RECONSTRUCTED_FEATURES
 
 
 class CaemGbdt(EncoderMethod):
@@ -20,9 +19,9 @@ class CaemGbdt(EncoderMethod):
     head: HeadName = "gbdt"
 
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
-        encoder_configs = [self.encoder_config(name, shape, (64,)) for name, shape in shapes.items()]
+        encoder_configs = [self.encoder_config(name, shape, (DEFAULT_LATENT_SIZE,)) for name, shape in shapes.items()]
         return self.together(
-            [replace(p, features=RECONSTRUCTED) if p.kind in AUTOENCODERS else p for p in encoder_configs]
+            [replace(p, features=RECONSTRUCTED_FEATURES) if p.kind in AUTOENCODERS else p for p in encoder_configs]
         )
 
     @property

@@ -22,12 +22,12 @@ from omistrata.preprocessing.sample_space import ENCODER_AXES
 from omistrata.tasks.classification import ClassLabels
 from omistrata.tasks.task_type import TaskParams, TaskType
 from omistrata.tune_spaces import Spaces, encoders
+from omistrata.tune_spaces.heads import SAMPLED_HEADS
+from omistrata.tune_spaces.tensor import CLUSTER_MARKER_PENALTY, MAX_CLUSTERS, MAX_RISK_GROUPS
 
 EncoderName = Literal["sae", "vae", "cae", "pca", "nmf", "mofa"]
 Attention = Literal["channel-spatial", "spatial-channel", "none"]
 HeadName = Literal["gbdt", "forest", "adaboost", "linear", "naive-bayes", "knn", "svm", "cnn", "dense"]
-SCREENED_FEATURES = 2000  # the most variable ones, for NMF and MOFA
-MOST_CLUSTERS = 6
 
 
 class EncoderMethod(Method):
@@ -76,7 +76,7 @@ class EncoderMethod(Method):
     def encoder_config(self, name: str, shape: OmicsShape, sizes: tuple[int, ...]) -> EncoderConfig:
         """The encoder of one omics, with these latent sizes to choose from unless the study gives one."""
         if self.encoder not in AUTOENCODERS:
-            features = SCREENED_FEATURES if self.encoder != "pca" else 0
+            features = encoders.FACTOR_MODEL_FEATURES if self.encoder != "pca" else 0
             return EncoderConfig(
                 (name,), self.encoder, ((self.latent or encoders.LINEAR_SIZE,),), features, epochs=self.epochs
             )
@@ -101,7 +101,7 @@ class EncoderMethod(Method):
 
     def head_candidates(self, head: str) -> list[dict[str, Any]]:
         space = getattr(self.search, head.replace("-", "_"))
-        count = self.trials if head in ("gbdt", "cnn", "dense") else None  # other grids are small and quick
+        count = self.trials if head in SAMPLED_HEADS else None
         return [{"head": head, "settings": settings} for settings in space.draw(count)]
 
     def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
@@ -109,7 +109,7 @@ class EncoderMethod(Method):
 
     def group_trials(self, coded: EncodedTrainingSet, params: TaskParams) -> list[Trial]:
         survival = coded.outcome.events is not None
-        counts = [params.groups] if params.groups else range(2, 4 if survival else MOST_CLUSTERS + 1)
+        counts = [params.groups] if params.groups else range(2, (MAX_RISK_GROUPS if survival else MAX_CLUSTERS) + 1)
         ways = [way if survival else way | {"factors": 0} for way in self.search.groups.draw()]
         return [
             try_groups(coded, how) for how in dict.fromkeys(ClusteringConfig(k, **way) for k in counts for way in ways)
@@ -132,7 +132,7 @@ class EncoderMethod(Method):
         if grouping and chosen[-1].part != head:  # a linear model of the clusters gives their markers
             outcome = ClassLabels(grouping.assign(x), grouping.names)
             base, sample = self.sample(replace(training_set, outcome=outcome), x)
-            fitted, held_out = HEADS["linear"](sample, {"penalty": 0.3}), np.zeros((len(x), 1))
+            fitted, held_out = HEADS["linear"](sample, {"penalty": CLUSTER_MARKER_PENALTY}), np.zeros((len(x), 1))
         else:
             base, sample = self.sample(training_set, x)
             fitted, held_out = refit_head(sample, chosen[-1]), search.coded.base + chosen[-1].held_out

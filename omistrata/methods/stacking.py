@@ -15,9 +15,7 @@ from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, refit
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import TrainingSet
 from omistrata.tasks.task_type import TaskParams, TaskType
-from omistrata.tune_spaces.encoders import STACKING_DROPOUT, STACKING_WIDTHS
-
-PLAIN_FEATURES = 500  # of an omics that is not encoded: the most variable
+from omistrata.tune_spaces.encoders import DEFAULT_LATENT_SIZE, STACKING_DROPOUT, STACKING_WIDTHS, UNENCODED_FEATURES
 
 
 class Stacking(EncoderMethod):
@@ -36,12 +34,14 @@ class Stacking(EncoderMethod):
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
         """As published, only expression is encoded. Any other encoder takes every omics."""
         if self.encoder != "sae":
-            return self.together([self.encoder_config(name, shape, (64,)) for name, shape in shapes.items()])
+            return self.together(
+                [self.encoder_config(name, shape, (DEFAULT_LATENT_SIZE,)) for name, shape in shapes.items()]
+            )
         widths = (*STACKING_WIDTHS[:-1], self.latent or STACKING_WIDTHS[-1])
         return [
             replace(self.encoder_config(name, shape, ()), widths=(widths,), dropout=STACKING_DROPOUT)
-            if shape.kind in ("counts", "continuous") and shape.n_features > PLAIN_FEATURES
-            else EncoderConfig((name,), "features", ((PLAIN_FEATURES,),), PLAIN_FEATURES)
+            if shape.kind in ("counts", "continuous") and shape.n_features > UNENCODED_FEATURES
+            else EncoderConfig((name,), "features", ((UNENCODED_FEATURES,),), UNENCODED_FEATURES)
             for name, shape in shapes.items()
         ]
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.lazy import lazy_import
 from omistrata.models.outcome import Outcome
 from omistrata.storage.records import stored
-from omistrata.threads import IMPORTING
+from omistrata.tune_spaces.heads import GBDT_PATIENCE
 
-PATIENCE = 20
+lightgbm = lazy_import("lightgbm")
+
 _FIXED = {"verbosity": -1, "num_threads": 1, "deterministic": True, "force_col_wise": True}
 _FIXED |= {"feature_pre_filter": False, "enable_bundle": False}
 
@@ -27,9 +29,6 @@ class BoostedTrees:
 
     @cached_property
     def _booster(self) -> Any:
-        with IMPORTING:
-            import lightgbm
-
         return lightgbm.Booster(model_str=self.text)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -48,9 +47,6 @@ def fit_boosted(
     examples: Examples, settings: dict[str, Any], seed: int, watched: Examples | None = None
 ) -> BoostedTrees:
     """With `watched` patients, training stops once their loss no longer falls."""
-    with IMPORTING:
-        import lightgbm
-
     settings = _FIXED | examples[1].boosting_objective() | settings | {"seed": seed}
     rounds = settings.pop("rounds")
     data = lightgbm.Dataset(**_columns(examples, examples), params=settings)
@@ -59,7 +55,7 @@ def fit_boosted(
         data,
         rounds,
         valid_sets=watched and [data.create_valid(**_columns(watched, examples))],
-        callbacks=watched and [lightgbm.early_stopping(PATIENCE, verbose=False)],
+        callbacks=watched and [lightgbm.early_stopping(GBDT_PATIENCE, verbose=False)],
         keep_training_booster=True,
     )
     return BoostedTrees(booster.model_to_string(), booster.best_iteration or rounds)

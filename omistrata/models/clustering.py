@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
+from omistrata.lazy import lazy_import
 from omistrata.models.outcome import Outcome
 from omistrata.storage.records import stored
-from omistrata.threads import IMPORTING
+
+hierarchy = lazy_import("scipy.cluster.hierarchy")
+spatial = lazy_import("scipy.spatial.distance")
 
 GROUP_NAMES = {1: ["low"], 2: ["low", "high"], 3: ["low", "medium", "high"]}
 MOST_CLUSTERED = 2000  # patients; the rest of a larger cohort is placed like new patients
@@ -47,10 +51,6 @@ class ClusterModel:
 
 def fit_grouping(x: np.ndarray, how: ClusteringConfig, survival: Outcome | None = None) -> ClusterModel:
     """Groups are named by rising hazard if there is an outcome, and numbered by falling size if not."""
-    with IMPORTING:
-        from scipy.cluster.hierarchy import fcluster, linkage
-        from scipy.spatial.distance import squareform
-
     x, columns = np.nan_to_num(x), np.arange(x.shape[1])
     excess = None if survival is None else -survival.loss(np.zeros((len(x), 1)))[1][:, 0]
     if how.factors and excess is not None:
@@ -58,11 +58,11 @@ def fit_grouping(x: np.ndarray, how: ClusteringConfig, survival: Outcome | None 
     rows = np.arange(0, len(x), -(-len(x) // MOST_CLUSTERED))
     members = x[np.ix_(rows, columns)]
     distances = _distances(members, members, how.distance)
-    condensed = squareform(distances, checks=False)
+    condensed = spatial.squareform(distances, checks=False)
     labels = np.zeros(len(rows), int)
     if len(rows) > 1:
-        tree = linkage(np.sqrt(condensed) if how.linkage == "ward" else condensed, how.linkage)
-        labels = fcluster(tree, how.groups, "maxclust") - 1
+        tree = hierarchy.linkage(np.sqrt(condensed) if how.linkage == "ward" else condensed, how.linkage)
+        labels = hierarchy.fcluster(tree, how.groups, "maxclust") - 1
     if survival is not None and survival.events is not None and excess is not None:
         events = np.bincount(labels, survival.events[rows])
         order = (events + 0.5) / (events - np.bincount(labels, excess[rows]) + 0.5)
@@ -77,10 +77,9 @@ def fit_grouping(x: np.ndarray, how: ClusteringConfig, survival: Outcome | None 
 
 def _distances(x: np.ndarray, y: np.ndarray, distance: str) -> np.ndarray:
     """Ward's criterion is about squared Euclidean distances; others stand in for those, as in R's ward.D."""
-    with IMPORTING:
-        from scipy.spatial.distance import cdist
-
-    return np.nan_to_num(cdist(x, y, {"euclidean": "sqeuclidean", "manhattan": "cityblock"}.get(distance, distance)))
+    return np.nan_to_num(
+        spatial.cdist(x, y, {"euclidean": "sqeuclidean", "manhattan": "cityblock"}.get(distance, distance))
+    )
 
 
 def match(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], dict[str, float]]:
@@ -88,9 +87,6 @@ def match(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], di
 
     Gives each group's name in the reference, and each reference group's Jaccard overlap with its pair.
     """
-    with IMPORTING:
-        from scipy.optimize import linear_sum_assignment
-
     (ours, a), (theirs, b) = (np.unique(part, return_inverse=True) for part in (labels, reference))
     both = np.zeros((len(ours), len(theirs)))
     np.add.at(both, (a, b), 1)

@@ -1,16 +1,18 @@
 """From lenses to the columns that a head sees: encoders, attention on their joined codes, and factors."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
+from omistrata.lazy import lazy_import
 from omistrata.models.neural.network import Network
 from omistrata.preprocessing.pca import principal_components
 from omistrata.preprocessing.projection import LinearProjection, ModelInputs
 from omistrata.storage.records import stored
-from omistrata.threads import IMPORTING
+
+torch = lazy_import("torch")
 
 FULL_SHARE_FROM = 1000  # features
 
@@ -21,6 +23,11 @@ class Encoder:
     projection: LinearProjection
     network: Network | None = None  # without one, the lens' values are the code
     latent: bool = True  # false where the code is just the features
+
+    @property
+    def n_reconstructed(self) -> int:
+        """The number of features that its decoder gives; 0 without one."""
+        return self.network.settings.get("outputs", 0) if self.network else 0
 
 
 @stored("factor-projection", fields="loadings ridge")
@@ -72,9 +79,6 @@ class MultiOmicsEncoder:
 
     def forward(self, values: list[Any], present: Any) -> list[Any]:
         """Each encoder's columns, as tensors."""
-        with IMPORTING:
-            import torch
-
         codes = [e.network.module.encode(x) if e.network else x for e, x in zip(self.encoders, values)]
         if self.joint:
             codes = self.joint.module.attend(torch.stack(codes, 1), present).unbind(1)
@@ -83,29 +87,32 @@ class MultiOmicsEncoder:
             codes = [torch.cat([code, net.decode(code)], 1) for net, code in zip(decoders, codes)]
         return codes
 
-    def raw(self, inputs: ModelInputs) -> list[np.ndarray]:
+    def raw_codes(self, inputs: ModelInputs) -> list[np.ndarray]:
         values = [inputs.values[encoder.projection].astype(np.float32) for encoder in self.encoders]
         if not self.neural:
             return values
-        with IMPORTING:
-            import torch
-
         codes = self.forward([torch.from_numpy(x) for x in values], torch.tensor(self.present(inputs)))
         return [code.numpy() for code in codes]
 
-    def standardise(self, training: ModelInputs, features: list[int]) -> None:
-        """Centre each column. Wide omics get the same total variance, narrow ones less; 1 a column on average."""
-        parts = [code[has] for code, has in zip(self.raw(training), self.present(training).T)]
-        self.widths = [part.shape[1] for part in parts]
-        if self.factor_projection is None:
-            shares = np.minimum(features, FULL_SHARE_FROM)
-            variances = np.array([max(part.var(axis=0).sum(), 1e-9) for part in parts])
-            self.mean = np.concatenate([part.mean(axis=0) for part in parts])
-            self.gain = np.repeat(np.sqrt(sum(self.widths) * shares / shares.sum() / variances), self.widths)
+    def standardised(self, training: ModelInputs, n_features: list[int]) -> Self:
+        """A copy whose columns are centred on the `training` patients, with a variance of 1 on average.
+
+        Wide omics get the same total variance, and those with few `n_features` (one number for each encoder) less.
+        The codes of a model that already has factors stay as they are.
+        """
+        parts = [code[present] for code, present in zip(self.raw_codes(training), self.present(training).T)]
+        widths = [part.shape[1] for part in parts]
+        if self.factor_projection is not None:
+            return replace(self, widths=widths)
+        shares = np.minimum(n_features, FULL_SHARE_FROM)
+        variances = np.array([max(part.var(axis=0).sum(), 1e-9) for part in parts])
+        mean = np.concatenate([part.mean(axis=0) for part in parts])
+        gain = np.repeat(np.sqrt(sum(widths) * shares / shares.sum() / variances), widths)
+        return replace(self, widths=widths, mean=mean, gain=gain)
 
     def codes(self, inputs: ModelInputs) -> np.ndarray:
         """Patients × columns, NaN for an absent omics."""
-        codes = (np.hstack(self.raw(inputs)) - self.mean) * self.gain
+        codes = (np.hstack(self.raw_codes(inputs)) - self.mean) * self.gain
         return np.where(np.repeat(self.present(inputs), self.widths, axis=1), codes, np.nan).astype(np.float32)
 
     def columns(self, codes: np.ndarray) -> np.ndarray:

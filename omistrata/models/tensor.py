@@ -10,9 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from omistrata.lazy import lazy_import
 from omistrata.models.multi_omics_encoder import FactorProjection
 from omistrata.preprocessing.pca import principal_components
-from omistrata.threads import IMPORTING
+
+tenalg = lazy_import("tensorly.tenalg")
+proximal = lazy_import("tensorly.tenalg.proximal")
 
 STEPS, TOLERANCE = 200, 1e-4
 RIDGE = 1e-6
@@ -28,17 +31,11 @@ class CP:
     @property
     def loadings(self) -> np.ndarray:
         """(slabs × width, rank)."""
-        with IMPORTING:
-            from tensorly.tenalg import khatri_rao
-
-        return khatri_rao([self.slabs, self.positions])
+        return tenalg.khatri_rao([self.slabs, self.positions])
 
 
 def fit_cp(tensor: np.ndarray, rank: int, penalty: float = 0.0, tolerance: float = TOLERANCE) -> CP:
     """An absent slab is NaN. Components come largest first; those the penalty empties are dropped."""
-    with IMPORTING:
-        from tensorly.tenalg.proximal import soft_thresholding
-
     present, x = ~np.isnan(tensor[:, :, 0]), np.nan_to_num(tensor).astype(float)
     (count, slabs, width), squares = x.shape, float((x * x).sum())
     b, c = _start(x, rank)
@@ -60,7 +57,9 @@ def fit_cp(tensor: np.ndarray, rank: int, penalty: float = 0.0, tolerance: float
         target = np.einsum("rsj,sr->jr", (a.T @ x.reshape(count, -1)).reshape(-1, slabs, width), b) / count
         if penalty:
             for r in range(len(gram)):
-                c[:, r] = soft_thresholding(target[:, r] - c @ gram[r] + c[:, r] * gram[r, r], penalty) / gram[r, r]
+                c[:, r] = (
+                    proximal.soft_thresholding(target[:, r] - c @ gram[r] + c[:, r] * gram[r, r], penalty) / gram[r, r]
+                )
         else:
             c = np.linalg.solve(gram, target.T).T
         before, error = error, squares + count * float((c * (c @ gram - 2 * target)).sum())
@@ -84,16 +83,13 @@ def corcondia(tensor: np.ndarray, cp: CP) -> float:
     100 where the least-squares Tucker core of the CP factors is the identity. With fewer slabs than
     components it cannot exceed 100 × slabs / rank.
     """
-    with IMPORTING:
-        from tensorly.tenalg import multi_mode_dot
-
     whole = ~np.isnan(tensor).any(axis=(1, 2))
     if whole.sum() <= (rank := cp.slabs.shape[1]):
         return np.nan
     factors = [cp.patients[whole], cp.slabs, cp.positions]
     lengths = [np.linalg.norm(factor, axis=0) + 1e-300 for factor in factors]
     even = np.prod(lengths, axis=0) ** (1 / 3)
-    core = multi_mode_dot(tensor[whole], [np.linalg.pinv(f * even / size) for f, size in zip(factors, lengths)])
+    core = tenalg.multi_mode_dot(tensor[whole], [np.linalg.pinv(f * even / size) for f, size in zip(factors, lengths)])
     core[np.diag_indices(rank, 3)] -= 1
     return float(100 * (1 - (core**2).sum() / rank))
 

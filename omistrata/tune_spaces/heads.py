@@ -6,6 +6,16 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from omistrata.tune_spaces.space import Space
 
+SAMPLED_HEADS = ("gbdt", "cnn", "dense")  # `trials` candidates are drawn for these; other grids are tried whole
+GBDT_FIXED = {"bagging_fraction": 0.8, "bagging_freq": 1, "max_bin": 31}
+GBDT_PATIENCE = 20  # rounds without a fall in the validation loss
+GBDT_REFIT_ROUNDS = 1.2  # times the inner folds' mean, as the final fit has more patients
+FOREST_MAX_SAMPLES = 2000  # patients drawn for each tree
+DISTANCE_COMPONENTS = 48  # principal components on which kNN and SVM measure distance
+DISTANCE_MAX_PATIENTS = 3000  # training patients whom they keep
+DOWNSAMPLE_MIN_KEPT = 100  # of each class: one tiny class must not cost the others nearly all their patients
+SMOTE_NEIGHBOURS = 5
+
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Widths = Annotated[list[PositiveInt], Field(min_length=1)]
 

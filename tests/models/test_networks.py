@@ -7,15 +7,15 @@ from omistrata.explain.shapley import explain_latents
 from omistrata.models.encoders import EncoderConfig, fit_encoder, join, train_autoencoder
 from omistrata.models.hardware import Hardware
 from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
+from omistrata.models.neural.modules import build
 from omistrata.models.neural.network import Network
-from omistrata.models.neural.training import build
 from omistrata.models.training_set import ModalityData, PatientData
 
 EVERY = np.arange(12)
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
-def held(seed):
+def planted_omics(seed):
     random = np.random.default_rng(seed)
     z = random.normal(size=(200, 3)) @ random.normal(size=(3, 12)) + 0.3 * random.normal(size=(200, 12))
     z = ((z - z.mean(axis=0)) / z.std(axis=0)).astype(np.float32)
@@ -36,34 +36,34 @@ def held(seed):
     ids=["cpu", "cpu-bfloat16", "cuda", "cuda-bfloat16"],
 )
 def test_both_solvers_explain_a_planted_rank_and_run_on_a_cpu(dense, hardware):
-    module, _, _, curve = train_autoencoder(
-        EncoderConfig(("a",), "sae", ((32, 16, 4),), dense=dense), held(0), 0, hardware
+    trained = train_autoencoder(
+        EncoderConfig(("a",), "sae", ((32, 16, 4),), dense=dense), planted_omics(0), 0, hardware
     )
-    assert min(row["validation"] for row in curve) < 0.1
-    assert module.encode(torch.zeros(1, 12)).shape == (1, 4)
+    assert min(row["validation"] for row in trained.curves) < 0.1
+    assert trained.module.encode(torch.zeros(1, 12)).shape == (1, 4)
 
 
 @pytest.mark.parametrize("widths", [(128, 64), (512, 64)])
 def test_attention_is_trained_on_each_code_and_on_the_joined_codes(widths):
-    patients, chosen = PatientData(200, {"a": held(0), "b": held(1)}), {"a": EVERY, "b": EVERY}
+    patients, chosen = PatientData(200, {"a": planted_omics(0), "b": planted_omics(1)}), {"a": EVERY, "b": EVERY}
     encodings = [
         fit_encoder(
             EncoderConfig((name,), "cae", (widths,), 12, attention="channel-spatial", epochs=5), patients, chosen, 0
         )
         for name in "ab"
     ]
-    book = join(encodings, patients, chosen, "channel-spatial", 0)
-    for network in (book.encoders[0].network, book.joint):
+    joined = join(encodings, patients, chosen, "channel-spatial", 0)
+    for network in (joined.encoders[0].network, joined.joint):
         start = Network.of(network.kind, network.settings, build(network.kind, network.settings, 0)).state
         moved = [not np.allclose(network.state[name], start[name]) for name in start if name.startswith("attention")]
         assert len(moved) == 6 and all(moved)
-    assert book.widths == [64 + 12] * 2
+    assert joined.widths == [64 + 12] * 2
 
 
 def test_attributions_agree_with_shap_run_directly_on_a_dense_model():
-    patients = PatientData(200, {"a": held(0)})
-    plan = EncoderConfig(("a",), "sae", ((32, 16, 4),), dense=True)
-    (encoder,) = fit_encoder(plan, patients, {"a": EVERY[:0]}, 0).encoder_model.encoders
+    patients = PatientData(200, {"a": planted_omics(0)})
+    config = EncoderConfig(("a",), "sae", ((32, 16, 4),), dense=True)
+    (encoder,) = fit_encoder(config, patients, {"a": EVERY[:0]}, 0).encoder_model.encoders
     few = patients.take(np.arange(5))
     z, inputs = few.omics["a"].values, few.inputs(MultiOmicsEncoder([encoder]))
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.lazy import lazy_import
 from omistrata.models.heads.head import Head, HeadData, evidence
 from omistrata.preprocessing.pca import principal_components
 from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.records import stored
-from omistrata.threads import IMPORTING
+from omistrata.tune_spaces.heads import DISTANCE_COMPONENTS, DISTANCE_MAX_PATIENTS
 
-AXES, MOST_PATIENTS = 48, 3000
+svm = lazy_import("sklearn.svm")
 
 
 @dataclass
@@ -26,7 +27,7 @@ class DistanceHead(Head):
     offset: np.ndarray
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        parts = np.array_split(np.nan_to_num(x) @ self.axes, -(-len(x) // MOST_PATIENTS))
+        parts = np.array_split(np.nan_to_num(x) @ self.axes, -(-len(x) // DISTANCE_MAX_PATIENTS))
         return np.vstack([self.weigh(_squared_distances(part, self.points)) for part in parts])
 
     def weigh(self, distances: np.ndarray) -> np.ndarray:
@@ -60,23 +61,20 @@ def fit_knn(sample: HeadData, settings: dict[str, Any]) -> Head:
 
 def fit_svm(sample: HeadData, settings: dict[str, Any]) -> Head:
     """An RBF machine for each class against the rest."""
-    with IMPORTING:
-        from sklearn.svm import SVC
-
     sample, axes, points = _anchors(sample)
     gamma = 1 / max(points.var(axis=0).sum(), 1e-9)
     kernel = np.exp(-gamma * _squared_distances(points, points))
     weights, offset = np.zeros((len(points), sample.outcome.outputs)), -np.ones(sample.outcome.outputs)
     for label in np.flatnonzero((sample.counts > 0) & (sample.counts < len(points))):
-        machine = SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(kernel, sample.labels == label)
+        machine = svm.SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(kernel, sample.labels == label)
         weights[machine.support_, label], offset[label] = machine.dual_coef_[0], machine.intercept_[0]
     used = weights.any(axis=1)
     return SvmHead(axes, points[used], weights[used], offset, gamma)
 
 
 def _anchors(sample: HeadData) -> tuple[HeadData, np.ndarray, np.ndarray]:
-    sample = sample.take(np.sort(np.random.default_rng(sample.seed).permutation(len(sample.x))[:MOST_PATIENTS]))
-    axes = principal_components(sample.filled - sample.filled.mean(axis=0), AXES)
+    sample = sample.take(np.sort(np.random.default_rng(sample.seed).permutation(len(sample.x))[:DISTANCE_MAX_PATIENTS]))
+    axes = principal_components(sample.filled - sample.filled.mean(axis=0), DISTANCE_COMPONENTS)
     return sample, axes, sample.filled @ axes
 
 

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.lazy import lazy_import
 from omistrata.models.hardware import CPU
 from omistrata.models.heads.head import Head, HeadData
 from omistrata.models.neural.network import Network
 from omistrata.models.outcome import softmax
 from omistrata.storage.records import stored
-from omistrata.threads import IMPORTING
+from omistrata.tune_spaces.networks import HEAD_SCHEDULE, META_MIN_EPOCHS, META_NETWORK, META_STEPS, Schedule
 
-META = {"widths": [32, 16], "dropout": 0.5}
-META_STEPS = 1200
+modules = lazy_import("omistrata.models.neural.modules")
+training = lazy_import("omistrata.models.neural.training")
 
 
 @stored("network-head", fields="network prior")
@@ -27,14 +28,11 @@ class NetworkHead(Head):
         return logits - logits.mean(axis=1, keepdims=True)
 
 
-def fit_network(sample: HeadData, settings: dict[str, Any], **pace: Any) -> Head:
-    with IMPORTING:
-        from omistrata.models.neural.training import InMemory, Schedule, build, train
-
+def fit_network(sample: HeadData, settings: dict[str, Any], schedule: Schedule = HEAD_SCHEDULE) -> Head:
     settings = settings | {"inputs": sample.x.shape[1], "outputs": sample.outcome.outputs}
-    module = build("classifier", settings, sample.seed)
-    examples = InMemory([sample.filled.astype(np.float32), sample.labels.astype(np.int64)], sample.seed)
-    train(module, examples, replace(Schedule(40, batch=64, progress=0.01), **pace), sample.seed, CPU)
+    module = modules.build("classifier", settings, sample.seed)
+    examples = training.InMemory([sample.filled.astype(np.float32), sample.labels.astype(np.int64)], sample.seed)
+    training.train(module, examples, schedule, sample.seed, CPU)
     return NetworkHead(Network.of("classifier", settings, module), sample.outcome.prior())
 
 
@@ -72,5 +70,6 @@ def meta_features(scores: list[np.ndarray], prior: np.ndarray) -> np.ndarray:
 
 def fit_meta(sample: HeadData) -> Head:
     """A small cohort gets as many steps as a large one."""
-    epochs = max(10, META_STEPS // -(-len(sample.x) // 64))
-    return fit_network(sample, META, epochs=epochs, patience=max(3, epochs // 6))
+    steps_per_epoch = -(-len(sample.x) // HEAD_SCHEDULE.batch_size)
+    epochs = max(META_MIN_EPOCHS, META_STEPS // steps_per_epoch)
+    return fit_network(sample, META_NETWORK, replace(HEAD_SCHEDULE, epochs=epochs, patience=max(3, epochs // 6)))

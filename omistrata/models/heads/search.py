@@ -16,10 +16,10 @@ from omistrata.models.linear import fit_temperature
 from omistrata.models.multi_omics_encoder import FactorProjection
 from omistrata.models.outcome import Outcome
 from omistrata.storage.records import stored
+from omistrata.tune_spaces.heads import GBDT_REFIT_ROUNDS
+from omistrata.tune_spaces.tensor import MIN_CLUSTER_SHARE, MIN_STABILITY
 
-STABLE = 0.75  # the Jaccard overlap from which a cluster counts as reproduced
-SMALLEST_GROUP = 0.05
-COOLEST = 0.02  # a head that shows no skill still ranks patients
+MIN_TEMPERATURE = 0.02  # a head that shows no skill still ranks patients
 
 
 @dataclass
@@ -72,9 +72,9 @@ def try_head(coded: EncodedTrainingSet, head: str, settings: dict[str, Any], bal
         fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), watched=watched), settings)
         scores[unseen] = fitted.scores(coded.x[unseen])
         rounds += [fitted.boosted.rounds] if isinstance(fitted, GbdtHead) else []
-    temperature = max(fit_temperature(scores, coded.outcome, coded.base), COOLEST / (1 + scores.std()))
+    temperature = max(fit_temperature(scores, coded.outcome, coded.base), MIN_TEMPERATURE / (1 + scores.std()))
     loss = coded.outcome.loss(coded.base + temperature * scores)[0] / len(scores)
-    notes = {"rounds": round(1.2 * np.mean(rounds))} if rounds else {}
+    notes = {"rounds": round(GBDT_REFIT_ROUNDS * np.mean(rounds))} if rounds else {}
     return Trial(head, settings, loss, notes, temperature * scores, temperature)
 
 
@@ -98,5 +98,5 @@ def try_groups(coded: EncodedTrainingSet, how: ClusteringConfig) -> Trial:
         theirs, own = (fit_grouping(x[part], how).assign(x[unseen]) for part in (rows, unseen))
         overlaps.append(min(match(theirs, own)[1].values()))
     stability, sizes = float(np.mean(overlaps)), np.bincount(fit_grouping(x, how).labels, minlength=how.groups)
-    sound = stability >= STABLE and sizes.min() >= SMALLEST_GROUP * sizes.sum()
+    sound = stability >= MIN_STABILITY and sizes.min() >= MIN_CLUSTER_SHARE * sizes.sum()
     return Trial("groups", vars(how), -stability - how.groups * sound, {"stability": stability})

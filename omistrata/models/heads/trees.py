@@ -5,10 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.lazy import lazy_import
 from omistrata.models.boosting import BoostedTrees, fit_boosted
 from omistrata.models.heads.head import Head, HeadData, evidence
 from omistrata.storage.records import stored
-from omistrata.threads import IMPORTING
+from omistrata.tune_spaces.heads import FOREST_MAX_SAMPLES, GBDT_FIXED
+
+ensemble = lazy_import("sklearn.ensemble")
+sklearn_tree = lazy_import("sklearn.tree")
+shap = lazy_import("shap")
 
 
 @stored("gbdt-head", fields="boosted")
@@ -26,7 +31,7 @@ class GbdtHead(Head):
 def fit_gbdt(sample: HeadData, settings: dict[str, Any]) -> Head:
     """Each split chooses among √columns, drawn from a share that each tree draws first."""
     share = min(1.0, sample.x.shape[1] ** -0.5 * settings["breadth"])
-    fixed = {"num_leaves": 2 ** settings["max_depth"], "bagging_fraction": 0.8, "bagging_freq": 1, "max_bin": 31}
+    fixed = {"num_leaves": 2 ** settings["max_depth"]} | GBDT_FIXED
     fixed |= {"feature_fraction": min(1.0, 2 * share), "feature_fraction_bynode": max(0.5, share)}
     watched = (other.x, other.outcome, other.offset) if (other := sample.watched) else None
     settings = fixed | {name: value for name, value in settings.items() if name != "breadth"}
@@ -77,9 +82,6 @@ class ForestHead(Head):
 
     def shap(self, x: np.ndarray) -> np.ndarray:
         """Tree SHAP of the probabilities, stretched to the scale of their logarithms."""
-        with IMPORTING:
-            import shap
-
         trees = [
             {
                 "children_left": self.children[nodes, 0],
@@ -100,21 +102,20 @@ class ForestHead(Head):
 
 
 def fit_forest(sample: HeadData, settings: dict[str, Any]) -> Head:
-    with IMPORTING:
-        from sklearn.ensemble import RandomForestClassifier
-
-    forest = RandomForestClassifier(settings["trees"], min_samples_leaf=settings["leaf"], random_state=sample.seed)
-    trees = forest.set_params(max_samples=min(len(sample.x), 2000)).fit(sample.filled, sample.labels).estimators_
+    forest = ensemble.RandomForestClassifier(
+        settings["trees"], min_samples_leaf=settings["leaf"], random_state=sample.seed
+    )
+    trees = (
+        forest.set_params(max_samples=min(len(sample.x), FOREST_MAX_SAMPLES))
+        .fit(sample.filled, sample.labels)
+        .estimators_
+    )
     return ForestHead.of(trees, [tree.tree_.value[:, 0] / len(trees) for tree in trees], sample)
 
 
 def fit_adaboost(sample: HeadData, settings: dict[str, Any]) -> Head:
-    with IMPORTING:
-        from sklearn.ensemble import AdaBoostClassifier
-        from sklearn.tree import DecisionTreeClassifier
-
-    tree = DecisionTreeClassifier(max_depth=settings["depth"], max_features="sqrt")
-    model = AdaBoostClassifier(tree, n_estimators=settings["trees"], random_state=sample.seed)
+    tree = sklearn_tree.DecisionTreeClassifier(max_depth=settings["depth"], max_features="sqrt")
+    model = ensemble.AdaBoostClassifier(tree, n_estimators=settings["trees"], random_state=sample.seed)
     model.fit(sample.filled, sample.labels)
     weights = model.estimator_weights_ / model.estimator_weights_.sum()
     calls = [np.eye(len(model.classes_))[tree.tree_.value[:, 0].argmax(axis=1)] for tree in model.estimators_]

@@ -5,11 +5,10 @@ from torch import Tensor, nn
 
 from omistrata.models.neural.attention import cbam
 from omistrata.models.neural.layers import GaussianSample, Noise, hidden_layers
+from omistrata.tune_spaces.encoders import CONVOLUTIONAL_NOISE, KL_WEIGHT
 
 CHANNELS = 4
 CONVOLUTIONS = {128: [(4, 4)], 512: [(16, 2), (4, 4)]}  # by first width: filters and pooling; 16 × 4 is left
-KL_WEIGHT = 0.1
-NOISE = 0.6  # on the input of a convolutional network, which otherwise learns its few patients by heart
 
 
 class Autoencoder(nn.Module):
@@ -21,7 +20,7 @@ class Autoencoder(nn.Module):
         super().__init__()
         self.first = nn.Linear(inputs, widths[0]) if inputs else None
         self.bias = 0.0 if inputs else nn.Parameter(torch.zeros(widths[0]))
-        self.noise = Noise(NOISE * (kind == "cae"))
+        self.noise = Noise(CONVOLUTIONAL_NOISE * (kind == "cae"))
         self.sample = GaussianSample() if kind == "vae" else None
         if kind == "cae":
             down, up, last = _convolutions(widths[0])

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.lazy import lazy_import
 from omistrata.storage.records import stored
-from omistrata.threads import IMPORTING
+
+torch = lazy_import("torch")
+modules = lazy_import("omistrata.models.neural.modules")
 
 
 @stored("network", fields="kind settings state")
@@ -23,20 +26,12 @@ class Network:
 
     @property
     def module(self) -> Any:
-        with IMPORTING:
-            from omistrata.models.neural.training import keep_to_one_core
-
-        keep_to_one_core()
+        modules.keep_to_one_core()
         return self._module
 
     @cached_property
     def _module(self) -> Any:
-        with IMPORTING:
-            import torch
-
-            from omistrata.models.neural.training import build
-
-        module = build(self.kind, self.settings, 0)
+        module = modules.build(self.kind, self.settings, 0)
         module.load_state_dict({name: torch.tensor(value) for name, value in self.state.items()})
         return module.eval().requires_grad_(False)
 
@@ -44,7 +39,4 @@ class Network:
         return {name: value for name, value in vars(self).items() if name != "_module"}
 
     def encode(self, x: np.ndarray) -> np.ndarray:
-        with IMPORTING:
-            import torch
-
         return self.module.encode(torch.tensor(x, dtype=torch.float32)).numpy()
