@@ -7,7 +7,8 @@ from rich.console import Console
 from rich.table import Table
 
 from omistrata.pipelines.results import Results
-from omistrata.report.wording import comparisons, groups_sentence, score, score_name
+from omistrata.report.task_views import view_of
+from omistrata.report.wording import comparisons, score, score_name
 
 
 def _console() -> Console:
@@ -21,6 +22,7 @@ def _table(*columns: str) -> Table:
 
 
 def show_scores(results: Results) -> None:
+    """Print each method's primary score beside the references, then the findings and warnings."""
     console = _console()
     table = _table("task", "method", "score", "value (95% interval)", "omics add", "over no omics", "over baseline")
     for name, task in results.metrics["tasks"].items():
@@ -31,36 +33,38 @@ def show_scores(results: Results) -> None:
     console.print(table)
     for name, task in results.metrics["tasks"].items():
         for label, scores in task["methods"].items():
-            for sentence in groups_sentence(task, scores):
+            for sentence in view_of(task["type"]).findings(task, scores):
                 console.print(f"{name}, {label}: {sentence}", soft_wrap=True)
         for warning in task["warnings"]:
             console.print(f"Warning, {name}: {warning}", soft_wrap=True)
     console.print(f"Report: {results.folder}/report.html", soft_wrap=True)
 
 
-def show_check(found: dict[str, Any]) -> None:
+def show_check(checked: dict[str, Any]) -> None:
+    """Print what `omistrata.check` returned."""
     console = _console()
     table = _table("omics", "features", "samples", "used", "missing", "constant features", "values", "transform")
-    for name, one in found["omics"].items():
-        sizes = (f"{one[key]:,}" for key in ("features", "samples", "patients"))
-        table.add_row(name, *sizes, f"{one['missing']:.1%}", f"{one['constant']:,}", one["kind"], one["transform"])
+    for name, omics in checked["omics"].items():
+        sizes = (f"{omics[key]:,}" for key in ("features", "samples", "patients"))
+        table.add_row(
+            name, *sizes, f"{omics['missing']:.1%}", f"{omics['constant']:,}", omics["kind"], omics["transform"]
+        )
     overlap = _table("patients", "have")
-    for row in found["overlap"][:12]:
+    for row in checked["overlap"][:12]:
         overlap.add_row(f"{row['patients']:,}", ", ".join(row["omics"]))
     console.print(table, overlap)
-    lines = [f"clinical: {note}" for note in found["notes"]]
-    lines += [f"{name}: {note}" for name, one in found["omics"].items() for note in one["notes"]]
+    lines = [f"clinical: {note}" for note in checked["notes"]]
+    lines += [f"{name}: {note}" for name, omics in checked["omics"].items() for note in omics["notes"]]
     lines += [
-        f"{name}: {share:.0%} of its features are in the gene sets" for name, share in found["genes_matched"].items()
+        f"{name}: {share:.0%} of its features are in the gene sets" for name, share in checked["genes_matched"].items()
     ]
-    for name, task in found["tasks"].items():
-        counts = ", ".join(f"{label} {count:,}" for label, count in task.get("classes", {}).items())
-        counts += f"{task['events']:,} events" if "events" in task else ""
-        lines += ["", f"{name} ({task['type']}): {task['patients']:,} patients" + f"; {counts}" * bool(counts)]
+    for name, task in checked["tasks"].items():
+        counts = view_of(task["type"]).describe_counts(task)
+        lines += ["", f"{name} ({task['type']}): {task['patients']:,} patients" + (f"; {counts}" if counts else "")]
         lines += [f"  {note}" for note in task["notes"]]
-    lines += ["", f"{found['patients']:,} patients, {found['splits']} held-out splits and a final fit."]
+    lines += ["", f"{checked['patients']:,} patients, {checked['splits']} held-out splits and a final fit."]
     lines.append(
-        f"A run needs about {found['memory_bytes'] / 1e9:.1f} GB of memory, and "
-        f"{found['shard_bytes'] / 1e9:.2f} GB for shards."
+        f"A run needs about {checked['memory_bytes'] / 1e9:.1f} GB of memory, and "
+        f"{checked['shard_bytes'] / 1e9:.2f} GB for shards."
     )
     console.print("\n".join(lines), soft_wrap=True)

@@ -23,23 +23,26 @@ STYLE: Any = {
     "axes.titley": 1.0,
     "legend.frameon": False,
 }
-LONGEST_LABEL, LEGEND_ROWS = 38, 20
-CHARACTER = 0.076  # inches
+LONGEST_LABEL = 38  # characters
+LEGEND_ROWS = 20
+CHARACTER_INCHES = 0.076
 
 
 def short(text: object) -> str:
+    """A label that is printable, and cut in the middle if it is too long for a figure."""
     label = "".join(character if character.isprintable() else " " for character in str(text))
     return label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 11]}…{label[-10:]}"
 
 
 def room(labels: Sequence[object]) -> float:
-    return CHARACTER * max((len(short(label)) for label in labels), default=0)
+    """The width in inches that the longest of these labels needs."""
+    return CHARACTER_INCHES * max((len(short(label)) for label in labels), default=0)
 
 
 def panel(
     width: float, height: float, x: str, y: str = "", left: float = 0.7, bottom: float = 0.5, right: float = 0.15
 ) -> Axes:
-    """Axes of this size in inches, with these margins."""
+    """Axes of this size, labelled `x` and `y`, with these margins. All lengths are in inches."""
     whole = left + width + right, bottom + height + 0.15
     axes = Figure(whole).add_axes((left / whole[0], bottom / whole[1], width / whole[0], height / whole[1]))
     axes.set(xlabel=short(x) if len(x) > 60 else x, ylabel=y)
@@ -59,20 +62,25 @@ def listing(labels: Sequence[object], x: str) -> Axes:
 
 
 def with_legend(labels: Sequence[object], x: str, y: str) -> Axes:
+    """Axes labelled `x` and `y`, with room on the right for a legend of `labels`."""
     shown = labels[:LEGEND_ROWS]
     return panel(3.2, max(3, 0.19 * len(shown)), x, y, right=room(shown) + 0.75 if shown else 0.15)
 
 
 def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None:
+    """Add a legend to the right of `axes`."""
+    # matplotlib hides a label that starts with an underscore, so a zero-width space goes first
     names = [short(label).replace("_", "\u200b_", str(label).startswith("_")) for label in labels[:LEGEND_ROWS]]
     axes.legend(handles[:LEGEND_ROWS], names, loc="upper left", bbox_to_anchor=(1, 1.02), labelspacing=0.35)
 
 
 def line(number: int) -> dict[str, Any]:
+    """The style of the line with this number, from 0."""
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": ["-", "--", ":", "-."][number // len(COLOURS) % 4]}
 
 
 def dots(number: int) -> dict[str, Any]:
+    """The style of the points with this number, from 0."""
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": "o^sXDv"[number % 6],
@@ -82,6 +90,7 @@ def dots(number: int) -> dict[str, Any]:
 
 
 def svg(axes: Axes) -> bytes:
+    """The figure that holds `axes` as an SVG file, which has the same bytes every time."""
     buffer = io.BytesIO()
     axes.figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))  # type: ignore[union-attr]
     return buffer.getvalue()

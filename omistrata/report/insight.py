@@ -5,27 +5,28 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from omistrata.report import canvas
-from omistrata.report.canvas import COLOURS, GREY, RISK
+from omistrata.report.canvas import COLOURS, GREY
 
 MOST_CANDIDATES = 40
 
 
-def patient_map(table: pl.DataFrame, by: str) -> Axes:
+def tsne(table: pl.DataFrame, by: str, colours: dict[str, str] | None = None) -> Axes:
+    """Patients at `tsne_1` and `tsne_2`, coloured by the column `by`. Numbers are cut into quartiles."""
     table = table.drop_nulls(["tsne_1", by])
     if table[by].dtype.is_numeric():
         table = table.with_columns(
             pl.format("quartile {}", (4 * (pl.col(by).rank("ordinal") - 1) // pl.len()) + 1).alias(by)
         )
     names = table[by].unique().sort().to_list()
-    risks = by == "risk_group"
-    names = [name for name in RISK if name in names] if risks else names
+    if colours:
+        names = [name for name in colours if name in names]
     axes = canvas.with_legend(names, "t-SNE 1", "t-SNE 2")
     axes.set(xticks=[], yticks=[])
     handles = []
-    for at, name in enumerate(names):
-        part, look = table.filter(pl.col(by) == name), canvas.dots(at)
-        look["color"] = RISK[name] if risks else look["color"]
-        handles += axes.plot(part["tsne_1"], part["tsne_2"], markersize=4.5, alpha=0.8, **look)
+    for number, name in enumerate(names):
+        part = table.filter(pl.col(by) == name)
+        style = canvas.dots(number) | ({"color": colours[name]} if colours else {})
+        handles += axes.plot(part["tsne_1"], part["tsne_2"], markersize=4.5, alpha=0.8, **style)
     canvas.legend(axes, handles, names)
     return axes
 
@@ -33,11 +34,9 @@ def patient_map(table: pl.DataFrame, by: str) -> Axes:
 def ranks(search: pl.DataFrame) -> Axes:
     """Core consistency at each CP rank in the final fit, at the penalty with the least inner loss."""
     table = search.filter(part="factors").sort("rank", "loss").unique("rank", keep="first", maintain_order=True)
-    axes, shown = (
-        canvas.with_legend([], "CP rank", "CORCONDIA (%)"),
-        table["corcondia"].cast(float).fill_nan(None).clip(0, 100),
-    )
-    axes.plot(table["rank"], shown, color=COLOURS[0], marker="o", clip_on=False)
+    axes = canvas.with_legend([], "CP rank", "CORCONDIA (%)")
+    consistency = table["corcondia"].cast(float).fill_nan(None).clip(0, 100)
+    axes.plot(table["rank"], consistency, color=COLOURS[0], marker="o", clip_on=False)
     axes.set(ylim=(0, 100), xticks=table["rank"])
     for rank in search.filter(part="factors", chosen=True)["rank"]:
         axes.axvline(rank, color=COLOURS[1], linestyle="--")
@@ -45,6 +44,7 @@ def ranks(search: pl.DataFrame) -> Axes:
 
 
 def candidates(search: pl.DataFrame) -> Axes:
+    """The inner loss of a search's best candidates, from the `search` table."""
     table = search.sort("chosen", "loss", descending=[True, False]).head(MOST_CANDIDATES).sort("part", "loss")
     numbers = pl.col("settings").str.replace_all(r"[a-zA-Z_]+=", "")
     axes = canvas.listing(
@@ -52,19 +52,21 @@ def candidates(search: pl.DataFrame) -> Axes:
         "inner loss above the best of its part",
     )
     excess = table.select(pl.col("loss") - pl.col("loss").min().over("part")).to_series().to_numpy()
-    for at, rows in enumerate((~table["chosen"].to_numpy(), table["chosen"].to_numpy())):
-        axes.plot(excess[rows], np.flatnonzero(rows), markersize=6, **canvas.dots(at))
+    for number, rows in enumerate((~table["chosen"].to_numpy(), table["chosen"].to_numpy())):
+        axes.plot(excess[rows], np.flatnonzero(rows), markersize=6, **canvas.dots(number))
     return axes
 
 
 def curves(table: pl.DataFrame) -> Axes:
+    """Training and validation loss by epoch, from the `curves` table."""
     parts = table.partition_by("omics", "latent", maintain_order=True)
     labels = [f"{part['omics'][0]} ({part['latent'][0]})" for part in parts]
-    axes, handles = canvas.with_legend(labels, "epoch", "share of variance not explained"), []
-    for at, part in enumerate(parts):
-        colour = COLOURS[at % len(COLOURS)]
+    axes = canvas.with_legend(labels, "epoch", "share of variance not explained")
+    handles = []
+    for number, part in enumerate(parts):
+        colour = COLOURS[number % len(COLOURS)]
         handles += axes.plot(
-            part["epoch"], part["validation"], color=colour, marker=canvas.dots(at)["marker"], markevery=[-1]
+            part["epoch"], part["validation"], color=colour, marker=canvas.dots(number)["marker"], markevery=[-1]
         )
         axes.plot(part["epoch"], part["training"], color=colour, linestyle=":", linewidth=1)
     canvas.legend(axes, handles, labels)
@@ -72,6 +74,7 @@ def curves(table: pl.DataFrame) -> Axes:
 
 
 def biomarkers(table: pl.DataFrame) -> Axes:
+    """The importance of each row of the `biomarkers` table."""
     return _bars(
         [f"{row['feature']} ({row['omics']})" for row in table.iter_rows(named=True)],
         table["importance"].to_numpy(),
@@ -80,6 +83,7 @@ def biomarkers(table: pl.DataFrame) -> Axes:
 
 
 def enrichment(table: pl.DataFrame) -> Axes:
+    """The FDR of each row of the `enrichment` table."""
     labels = [f"{row['description'] or row['gene_set']} ({row['omics']})" for row in table.iter_rows(named=True)]
     axes = _bars(labels, -np.log10(table["fdr"].to_numpy() + 1e-300), "−log₁₀ FDR")
     axes.axvline(-np.log10(0.05), color=GREY, linewidth=0.8, linestyle=":")

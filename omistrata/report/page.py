@@ -1,65 +1,92 @@
-"""Put the sentences, tables and figures of a run on one page that needs no network."""
+"""Put the sentences, tables and figures of a run on one page that needs no network.
+
+Jinja and matplotlib are imported where they are used, since most commands that import this module draw nothing.
+"""
 
 import base64
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from omistrata.report import wording
+from omistrata.report.methods_paragraph import methods_paragraph
+from omistrata.report.saved_run import Plot, SavedMethod, SavedRun
+from omistrata.report.task_views import view_of
 
-TOP = 20
-Drawn = Iterator[tuple[str, str, Any]]  # a figure's name, its caption and its axes
+TOP_BIOMARKERS = 20
+TOP_GENE_SETS = 12
 
 
 @dataclass
-class SavedRun:
-    manifest: dict[str, Any]
-    metrics: dict[str, Any]
-    tables: dict[str, dict[str, pl.DataFrame]]
+class ReportFigure:
+    """A figure on the page, and its file at `path` within the run's folder."""
 
-    def of(self, task: str, name: str, method: str) -> pl.DataFrame:
-        table = self.tables[task].get(name)
-        return pl.DataFrame() if table is None else table.filter(pl.col("method") == method)
+    path: str
+    caption: str
+    svg: bytes
+
+    @property
+    def source(self) -> str:
+        """The figure as a data URI."""
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+
+@dataclass
+class MethodSection:
+    """What the page shows of one method.
+
+    Attributes
+    ----------
+    tested : bool
+        Whether features were tested against the outcome. If so, only the findings are listed.
+    findings : int
+        The number of features that could be listed.
+    biomarkers, enrichment, cox : polars.DataFrame
+        The rows to show.
+    figures : list of ReportFigure
+    """
+
+    tested: bool
+    findings: int
+    biomarkers: pl.DataFrame
+    enrichment: pl.DataFrame
+    cox: pl.DataFrame
+    figures: list[ReportFigure]
 
 
 def draw(saved: SavedRun) -> dict[str, bytes]:
-    """report.html, and each of its figures as an SVG file."""
-    import jinja2
+    """Draw the report.
+
+    Parameters
+    ----------
+    saved : SavedRun
+
+    Returns
+    -------
+    dict of str to bytes
+        report.html, and each of its figures as an SVG file, by their paths within the run's folder.
+    """
     import matplotlib
 
     from omistrata.report import canvas
 
-    outputs: dict[str, bytes] = {}
-
-    def figures(prefix: str, drawn: Drawn) -> list[dict[str, str]]:
-        shown = []
-        for name, caption, axes in drawn:
-            outputs[f"figures/{prefix}{name}.svg"] = picture = canvas.svg(axes)
-            shown.append(
-                {"caption": caption, "source": "data:image/svg+xml;base64," + base64.b64encode(picture).decode()}
-            )
-        return shown
-
-    tasks = {}
     with matplotlib.rc_context(canvas.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the reader's browser sets the text, in its own fonts
-        for name, task in saved.metrics["tasks"].items():
-            settings, methods = saved.manifest["study"]["tasks"][name], {}
-            for number, label in enumerate(task["methods"], 1):
-                prefix = f"{name}/{number}-{re.sub(r'[^A-Za-z0-9]+', '-', label)}-"
-                methods[label] = _listed(saved, name, label)
-                methods[label]["figures"] = figures(prefix, _performance(saved, name, label)) + figures(
-                    prefix, _insight(saved, name, label, methods[label])
-                )
-            tasks[name] = task | {
-                "summary": wording.summary(task, settings),
-                "figures": figures(f"{name}/", _compared(task)),
-                "details": methods,
-            }
+        tasks = {name: _task_section(saved, name) for name in saved.metrics["tasks"]}
+    figures: list[ReportFigure] = []
+    for task in tasks.values():
+        figures += [figure for section in task["details"].values() for figure in section.figures]
+        figures += task["figures"]
+    return {figure.path: figure.svg for figure in figures} | {"report.html": _html(saved, tasks).encode()}
+
+
+def _html(saved: SavedRun, tasks: dict[str, dict[str, Any]]) -> str:
+    import jinja2
+
     pages = jinja2.Environment(loader=jinja2.PackageLoader("omistrata.report", "."), autoescape=True, trim_blocks=True)
     pages.filters |= {
         "score": wording.score,
@@ -68,143 +95,99 @@ def draw(saved: SavedRun) -> dict[str, bytes]:
         "comparisons": wording.comparisons,
         "count": "{:,}".format,
     }
-    cohort = saved.metrics["cohort"]
-    page = pages.get_template("page.html").render(
+    return pages.get_template("page.html").render(
         manifest=saved.manifest,
-        cohort=cohort,
+        cohort=saved.metrics["cohort"],
         tasks=tasks,
-        methods_paragraph=wording.methods_paragraph(saved.manifest, saved.metrics),
+        methods_paragraph=methods_paragraph(saved.manifest, saved.metrics),
     )
-    return outputs | {"report.html": page.encode()}
 
 
-def _listed(saved: SavedRun, task: str, label: str) -> dict[str, Any]:
-    """The rows that a method's section shows. Runs from before features were tested have no `finding` column."""
-    biomarkers, enrichment = saved.of(task, "biomarkers", label), saved.of(task, "enrichment", label)
-    tested = "finding" in biomarkers.columns and saved.metrics["tasks"][task]["type"] != "clustering"
-    if tested:
-        biomarkers = biomarkers.filter("finding")
-    if "finding" in biomarkers.columns and enrichment.height:
-        enrichment = enrichment.filter(pl.col("fdr") < 0.05)
-    return {
-        "tested": tested,
-        "findings": biomarkers.height,
-        "biomarkers": biomarkers.head(TOP),
-        "enrichment": enrichment.head(TOP),
-        "cox": saved.of(task, "cox", label),
+def _task_section(saved: SavedRun, name: str) -> dict[str, Any]:
+    """The task's metrics, with what the template shows beside them."""
+    task = saved.metrics["tasks"][name]
+    view = view_of(task["type"])
+    methods = [saved.method(name, label) for label in task["methods"]]
+    details = {}
+    for number, method in enumerate(methods, 1):
+        prefix = f"{name}/{number}-{re.sub(r'[^A-Za-z0-9]+', '-', method.label)}-"
+        details[method.label] = _method_section(method, prefix)
+    return task | {
+        "summary": view.summary(methods[0]),  # the method that was named beforehand, and not the best
+        "biomarker_caveat": view.biomarker_caveat,
+        "figures": _rendered(_comparison_plots(task), f"{name}/"),
+        "details": details,
     }
 
 
-def _compared(task: dict[str, Any]) -> Drawn:
+def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
+    view = view_of(method.task["type"])
+    biomarkers, enrichment = method.table("biomarkers"), method.table("enrichment")
+    has_tests = "finding" in biomarkers.columns  # runs from before features were tested lack the column
+    tested = has_tests and not view.biomarker_caveat
+    if tested:
+        biomarkers = biomarkers.filter("finding")
+    if has_tests and enrichment.height:
+        enrichment = enrichment.filter(pl.col("fdr") < 0.05)
+    leading, enrichment = biomarkers.head(TOP_BIOMARKERS), enrichment.head(TOP_GENE_SETS)
+    figures = _rendered(view.performance_plots(method), prefix)
+    if (embeddings := method.table("embeddings")).height:
+        figures += _rendered(view.embedding_plots(method, embeddings), prefix)
+    figures += _rendered(_biomarker_plots(leading, enrichment), prefix)
+    figures += _rendered(_training_plots(method), prefix)
+    return MethodSection(
+        tested=tested,
+        findings=biomarkers.height,
+        biomarkers=leading,
+        enrichment=enrichment,
+        cox=method.table("cox"),
+        figures=figures,
+    )
+
+
+def _rendered(plots: Iterable[Plot], prefix: str) -> list[ReportFigure]:
+    from omistrata.report import canvas
+
+    return [ReportFigure(f"figures/{prefix}{plot.name}.svg", plot.caption, canvas.svg(plot.axes)) for plot in plots]
+
+
+def _comparison_plots(task: dict[str, Any]) -> Iterator[Plot]:
     from omistrata.report.performance import intervals
 
     primary, name = task["primary"], wording.score_name(task["primary"])
     rows = {label: scores[primary] for label, scores in (task["methods"] | task["references"]).items()}
-    yield (
-        "methods",
-        f"Held-out {name} with its 95% interval. References are grey.",
-        intervals(rows, name, set(task["references"])),
-    )
+    caption = f"Held-out {name} with its 95% interval. References are grey."
+    yield Plot("methods", caption, intervals(rows, name, set(task["references"])))
     added = {
         f"{label}: {omics}": gain[primary]
         for label, scores in task["methods"].items()
         for omics, gain in scores.get("added_value", {}).items()
     }
     if added:
-        yield (
-            "omics",
-            f"What each omics adds: the fall in {name} when it is hidden.",
-            intervals(added, f"added {name}", set(), zero=0),
-        )
+        caption = f"What each omics adds: the fall in {name} when it is hidden."
+        yield Plot("omics", caption, intervals(added, f"added {name}", set(), zero=0))
 
 
-def _performance(saved: SavedRun, name: str, label: str) -> Drawn:
-    from omistrata.report import performance
-
-    task = saved.metrics["tasks"][name]
-    scores, table = (
-        task["methods"][label],
-        saved.of(name, "predictions", label)
-        .unique("sample", keep="first", maintain_order=True)
-        .join(saved.tables[name]["outcomes"], "sample", maintain_order="left"),
-    )
-    if task["type"] == "classification":
-        yield (
-            "confusion",
-            "Held-out calls, shaded by their share of the true class.",
-            performance.confusion(scores["confusion"], list(task["classes"])),
-        )
-        yield (
-            "roc",
-            "ROC curves of each class against the rest, with their AUC.",
-            performance.roc(table, scores["per_class"]),
-        )
-        yield (
-            "calibration",
-            "Calibration: honest probabilities lie on the dotted line.",
-            performance.calibration(table, list(task["classes"])),
-        )
-    elif task["type"] == "regression":
-        yield "agreement", "Held-out predictions against the true values.", performance.agreement(table)
-    elif task["type"] == "survival":
-        unit = saved.manifest["study"]["tasks"][name]["time"][0]
-        unadjusted = f" The groups also reflect {', '.join(task['covariates'])}." if task["covariates"] else ""
-        yield (
-            "kaplan-meier",
-            f"Kaplan-Meier curves of held-out patients, with 95% bands.{unadjusted}",
-            performance.kaplan_meier(saved.of(name, "kaplan_meier", label), unit),
-        )
-        if (cox := saved.of(name, "cox", label)).height:
-            yield (
-                "cox",
-                "Cox hazard ratios of held-out patients, alone and adjusted for each other.",
-                performance.forest(cox),
-            )
-
-
-def _insight(saved: SavedRun, name: str, label: str, listed: dict[str, Any]) -> Drawn:
+def _biomarker_plots(biomarkers: pl.DataFrame, enrichment: pl.DataFrame) -> Iterator[Plot]:
     from omistrata.report import insight
 
-    if (places := saved.of(name, "embeddings", label)).height:
-        by = {"survival": "risk_group", "clustering": "cluster"}.get(saved.metrics["tasks"][name]["type"], "truth")
-        source = (
-            saved.of(name, "predictions", label).unique("sample", keep="first", maintain_order=True)
-            if by == "risk_group"
-            else saved.tables[name]["outcomes"]
-        )
-        places = (
-            places if by == "cluster" else places.join(source.select("sample", by), "sample", maintain_order="left")
-        )
-        colours = {"risk_group": "held-out risk group", "cluster": "cluster", "truth": "true outcome"}[by]
-        yield "tsne", f"t-SNE of the final model's latents, by {colours}.", insight.patient_map(places, by)
-    if listed["biomarkers"].height:
-        yield (
-            "biomarkers",
-            "How far the leading biomarkers moved predictions.",
-            insight.biomarkers(listed["biomarkers"]),
-        )
-    if listed["enrichment"].height:
-        yield (
-            "enrichment",
-            "Gene sets among the best biomarkers. The dotted line is FDR 0.05.",
-            insight.enrichment(listed["enrichment"].head(12)),
-        )
-    if (search := saved.of(name, "search", label)).height:
+    if biomarkers.height:
+        yield Plot("biomarkers", "How far the leading biomarkers moved predictions.", insight.biomarkers(biomarkers))
+    if enrichment.height:
+        caption = "Gene sets among the best biomarkers. The dotted line is FDR 0.05."
+        yield Plot("enrichment", caption, insight.enrichment(enrichment))
+
+
+def _training_plots(method: SavedMethod) -> Iterator[Plot]:
+    from omistrata.report import insight
+
+    if (search := method.table("search")).height:
         search = search.filter(fold="final")
         if "rank" in search.columns and search["rank"].is_not_null().any():
-            yield (
-                "rank",
-                "Core consistency at each CP rank, cut off at 0. The dashed line is the rank chosen.",
-                insight.ranks(search),
-            )
-        yield (
-            "search",
-            "The search of the final fit. Orange triangles were chosen; search.parquet names the settings.",
-            insight.candidates(search),
-        )
-    if (curves := saved.of(name, "curves", label)).height:
-        yield (
-            "training",
-            "The final autoencoders, by omics and latent size: validation loss, and training loss dotted.",
-            insight.curves(curves.filter(fold="final")),
-        )
+            caption = "Core consistency at each CP rank, cut off at 0. The dashed line is the rank chosen."
+            yield Plot("rank", caption, insight.ranks(search))
+        caption = "The search of the final fit. Orange triangles were chosen; search.parquet names the settings."
+        yield Plot("search", caption, insight.candidates(search))
+    if (curves := method.table("curves")).height:
+        caption = "The final autoencoders, by omics and latent size: validation loss, and training loss dotted."
+        yield Plot("training", caption, insight.curves(curves.filter(fold="final")))

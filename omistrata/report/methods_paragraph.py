@@ -1,0 +1,61 @@
+"""The report's Methods paragraph, which a paper can quote."""
+
+from typing import Any
+
+from omistrata.report.task_views import view_of
+
+OPTIONS = ("encoder", "attention", "head", "latent", "solver", "epochs", "balance", "inner_folds", "omics")
+
+
+def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
+    """What was done, from the content of a run's or an evaluation's manifest.json and metrics.json."""
+    study, version = manifest["study"], manifest["versions"]["omistrata"]
+    if "evaluates" in manifest:
+        return (
+            f"The frozen models in {manifest['evaluates']} were applied with omistrata {version}; nothing was "
+            f"refitted. {_statistics(metrics)}"
+        )
+    cohort = metrics["cohort"]
+    omics = "; ".join(
+        f"{name}, {read['features']:,} features, {read['kind']} values, transform {read['transform']}, scaling "
+        f"by {read['scaling']}"
+        for name, read in cohort["omics"].items()
+    )
+    sentences = [
+        f"{cohort['patients']:,} patients were analysed with omistrata {version} and seed {study['seed']} ({omics}).",
+        f"Performance was estimated by {_validation(study['validation'], manifest['splits'])}.",
+        "Transforms, scaling, feature selection, encoders and settings were fitted on training patients only.",
+    ]
+    for name, task in study["tasks"].items():
+        sentences += [_method(name, task["type"], method) for method in task["methods"]]
+    baselines = dict.fromkeys(view_of(task["type"]).baseline for task in study["tasks"].values())
+    if kinds := " or ".join(filter(None, baselines)):
+        sentences.append(f"The baseline is penalised {kinds} regression on all features, added to any covariates.")
+    return " ".join([*sentences, _statistics(metrics)])
+
+
+def _method(task_name: str, task_type: str, method: dict[str, Any]) -> str:
+    options = ", ".join(f"{key.replace('_', ' ')} {method[key]}" for key in OPTIONS if method.get(key))
+    description = view_of(task_type).method_descriptions.get(method["method"], method["method"])
+    return f"For {task_name}, {method['name'] or method['method']} is {description} ({options})."
+
+
+def _validation(scheme: dict[str, Any], n_splits: int) -> str:
+    if n_splits == 1:
+        return "one train and test split"
+    if column := scheme["fold_column"] or scheme["site_column"]:
+        return f"holding out each of the {n_splits} values of {column} in turn"
+    repeated = f", repeated {scheme['repeats']} times" if scheme["repeats"] > 1 else ""
+    return f"{scheme['folds']}-fold cross-validation{repeated}"
+
+
+def _statistics(metrics: dict[str, Any]) -> str:
+    intervals = "Intervals are 95% bootstrap intervals over patients, given the fitted models"
+    if not any("omics_add" in scores for task in metrics["tasks"].values() for scores in task["methods"].values()):
+        return f"{intervals}."
+    return (
+        f"{intervals}, with Jeffreys' prior at the bounds of a score. Whether the omics add, and whether risk groups "
+        "differ, was decided by score tests on held-out predictions, adjusted for any covariates, at a one-sided "
+        "level of 0.025. Biomarkers are features whose adjusted score test has a Benjamini-Hochberg FDR below 0.05, "
+        "where the omics add."
+    )
