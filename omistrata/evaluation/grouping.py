@@ -13,7 +13,7 @@ from omistrata.preprocessing.replicates import find_copies
 from omistrata.threads import one_core_each
 
 if TYPE_CHECKING:
-    from omistrata.study.schema import Validation
+    from omistrata.study.validation import Validation
 
 MOST_NAMED = 50  # sets of ids in a note
 

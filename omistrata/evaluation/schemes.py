@@ -11,7 +11,7 @@ from omistrata.evaluation.splits import Split, assign_folds, balance, join_group
 from omistrata.seeds import derive
 
 if TYPE_CHECKING:
-    from omistrata.study.schema import Validation
+    from omistrata.study.validation import Validation
     from omistrata.tasks.task_type import TaskType
 
 TRAIN, TEST = {"train", "training"}, {"test", "testing"}

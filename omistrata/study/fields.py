@@ -5,11 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated
 
 import pydantic
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ValidationInfo,
-)
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
 from omistrata.storage import files
 
@@ -24,16 +20,22 @@ def _folder_name(name: str) -> str:
     return name
 
 
+# Made absolute, starting at the study file's folder
 Path = Annotated[
     str, BeforeValidator(lambda path: str(path) if hasattr(path, "__fspath__") else path), AfterValidator(_absolute)
 ]
+# Of an omics or a task, which also names a folder
 Name = Annotated[str, AfterValidator(_folder_name)]
+# A lone value stands for a list of one
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 ColumnNames = Annotated[list[str], OneOrMany]
+# `rna: rna.tsv` stands for `rna: {path: rna.tsv}`
 OrJustPath = BeforeValidator(
     lambda value: value if isinstance(value, Mapping | pydantic.BaseModel) else {"path": value}
 )
 
 
 class Section(pydantic.BaseModel):
+    """A part of the study file. It cannot be changed, and refuses keys that it does not know."""
+
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)

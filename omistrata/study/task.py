@@ -4,13 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    PositiveFloat,
-    SerializeAsAny,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PositiveFloat, SerializeAsAny, field_validator, model_validator
 
 from omistrata.errors import examples, suggest
 from omistrata.methods import METHODS
@@ -20,15 +14,56 @@ from omistrata.study.fields import ColumnNames, OneOrMany, Section
 from omistrata.tasks import TASK_TYPES
 from omistrata.tasks.task_type import TaskParams, TaskType
 
-REFERENCES = ("baseline", "no omics", "batch", "missing omics")
+REFERENCES = (
+    "baseline",
+    "no omics",
+    "batch",
+    "missing omics",
+)  # the labels of the plain models, which no method may take
 
 
 class Task(Section):
+    """One outcome to predict, or one clustering. A key that its type or its methods would ignore is an error.
+
+    Attributes
+    ----------
+    type : str
+        "classification", "regression", "survival" or "clustering": a name in `omistrata.tasks.TASK_TYPES`.
+    target : str, optional
+        The clinical column to predict.
+    threshold : float, optional
+        Makes classes of a number: "high" at or above it, and "low" below.
+    classes : list of str, optional
+        The classes to keep.
+    time : list of str, optional
+        The column of survival times. Of several, the first that is filled counts.
+    event : str, optional
+        The column that tells an event from censoring.
+    event_value : list of str, optional
+        The values that mean an event, where the column does not say so plainly.
+    follow_up : float, optional
+        Everyone is censored at this time.
+    times : list of float
+        The times at which to give survival probabilities.
+    groups : int, optional
+        The number of risk groups, 2 (the default) or 3; or of clusters, by default chosen from the data.
+    covariates : list of str
+        Clinical columns that every model gets, and that the omics must add to.
+    coverage : float, default 0.9
+        Of the prediction sets and intervals, which only `auto` gives.
+    calls : {"likeliest", "balanced"}
+        "balanced" calls as if the classes were equally common.
+    methods : list of Method, default ["auto"]
+        Names, or sets of options. The first is the one that the report sums up and `predict` uses.
+    omics_alone : bool, default False
+        Also fit each method on each omics by itself.
+    """
+
     type: str
     target: str | None = None
     threshold: float | None = None
     classes: ColumnNames | None = None
-    time: ColumnNames | None = None  # of several columns, the first that is filled
+    time: ColumnNames | None = None
     event: str | None = None
     event_value: ColumnNames | None = None
     follow_up: PositiveFloat | None = None
@@ -69,7 +104,8 @@ class Task(Section):
 
     @model_validator(mode="after")
     def _suits_its_type(self) -> Self:
-        needed, allowed = self.task_type.required_keys, self.task_type.optional_keys
+        needed = self.task_type.required_keys
+        allowed = self.task_type.optional_keys
         given = {key for key, field in Task.model_fields.items() if getattr(self, key) != field.default}
         if missing := needed - given:
             raise ValueError(f"a {self.type} task needs {examples(sorted(missing))}")
@@ -83,6 +119,7 @@ class Task(Section):
 
 
 def as_method(entry: Any) -> Method:
+    """The method that an entry of `methods` stands for: a name, or a mapping of options."""
     if isinstance(entry, Method):
         return entry
     options = dict(entry) if isinstance(entry, Mapping) else {"method": entry}

@@ -1,0 +1,59 @@
+"""The entries of a study file that name its omics and its clinical table."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from omistrata.preprocessing.normalisation import Scaling, Transform
+from omistrata.readers.options import MatrixOptions, TableOptions
+from omistrata.study.fields import OneOrMany, Path, Section
+
+
+class OmicsEntry(MatrixOptions, Section):
+    """One omics of a study. It also takes the reading keys of `MatrixOptions`.
+
+    Attributes
+    ----------
+    path : str
+        A file, or a folder with a file for each sample.
+    sequenced : str, optional
+        A list of every sequenced sample, for a MAF, which omits those without mutations.
+    transform : {"auto", "none", "log", "cpm", "tpm"}
+        "auto" chooses from the training patients' values.
+    scaling : {"feature", "sample", "minmax"}
+        "sample" first standardises each sample over its features. "minmax" divides each centred feature by its range.
+    lengths : str, optional
+        A table of feature and length. It turns on TPM.
+    genes : str, optional
+        A table of feature and gene symbol, for enrichment.
+    """
+
+    path: Path
+    sequenced: Path | None = None
+    transform: Transform = "auto"
+    scaling: Scaling = "feature"
+    lengths: Path | None = None
+    genes: Path | None = None
+
+    @model_validator(mode="after")
+    def _tpm_has_lengths(self) -> Self:
+        if self.transform == "tpm" and not self.lengths:
+            raise ValueError("TPM needs gene lengths: set `lengths` to a table of feature and length, or use cpm")
+        if self.lengths and self.transform not in ("auto", "tpm"):
+            raise ValueError("`lengths` is only for `transform: tpm`")
+        return self
+
+
+class ClinicalEntry(TableOptions, Section):
+    """The clinical table. It also takes the reading keys of `TableOptions`.
+
+    Attributes
+    ----------
+    path : list of str
+        One table, or several that are joined on their shared id.
+    id_column : str, optional
+        The column of sample or patient ids. By default it is detected.
+    """
+
+    path: Annotated[list[Path], OneOrMany, Field(min_length=1)]
+    id_column: str | None = None
