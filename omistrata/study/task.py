@@ -115,6 +115,11 @@ class Task(Section):
         labels = Counter([*REFERENCES, *(method.for_task(self.task_type).label for method in self.methods)])
         if twice := [label for label, count in labels.items() if count > 1]:
             raise ValueError(f"the method name {examples(twice)} is taken; give each method its own `name`")
+        if "coverage" in given and not any(isinstance(method, Auto) for method in self.methods):
+            raise ValueError(
+                "`coverage` is that of prediction sets and intervals, which only `auto` gives; "
+                "add `auto` to the methods, or remove `coverage`"
+            )
         return self
 
 
