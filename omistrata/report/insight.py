@@ -1,5 +1,7 @@
 """Figures of what a model learnt, and how."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -25,7 +27,7 @@ def tsne(table: pl.DataFrame, by: str, colours: dict[str, str] | None = None) ->
     handles = []
     for number, name in enumerate(names):
         part = table.filter(pl.col(by) == name)
-        style = canvas.dots(number) | ({"color": colours[name]} if colours else {})
+        style: dict[str, Any] = canvas.dots(number) | ({"color": colours[name]} if colours else {})
         handles += axes.plot(part["tsne_1"], part["tsne_2"], markersize=4.5, alpha=0.8, **style)
     canvas.legend(axes, handles, names)
     return axes

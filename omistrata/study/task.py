@@ -19,7 +19,7 @@ REFERENCES = (
     "no omics",
     "batch",
     "missing omics",
-)  # the labels of the plain models, which no method may take
+)  # labels that no method may take
 
 
 class Task(Section):
