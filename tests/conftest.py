@@ -10,6 +10,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import omistrata
+from omistrata.study.task import as_method
+from omistrata.tasks import TASK_TYPES
+from omistrata.tune_spaces.heads import SAMPLED_HEADS
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=12, suppress_health_check=list(HealthCheck)
@@ -33,8 +36,17 @@ OMICS = {"rna": 600, "methylation": 300, "mutation": 30}
 
 
 def quick(method, **options):
-    """A published method with a small search."""
-    return {"method": method, "epochs": 6, "trials": 1, "search": SMALL} | options
+    """A published method with a small search. It sets only what applies, whatever the type of task."""
+    given = {"method": method} | options
+    parsed = as_method(given)
+    parts = parsed.searched_parts(TASK_TYPES["regression"])  # whose default heads, unlike forests, suit any outcome
+    heads = parsed.heads(TASK_TYPES["regression"])
+    small = {"search": {part: SMALL[part] for part in parts if part in SMALL}}
+    if parsed.encoder not in ("pca", "nmf"):
+        small["epochs"] = 6
+    if set(heads) & set(SAMPLED_HEADS):
+        small["trials"] = 1
+    return small | given
 
 
 def table(path):
@@ -79,7 +91,7 @@ def full_study(base_study, cohort):
         "auto",
         quick("caem-gbdt", epochs=40),
         quick("stacking", epochs=60),
-        quick("ae-tensor"),
+        quick("ae-tensor", search={part: SMALL[part] for part in ("factors", "forest")}),
     ]
     tasks["risk"] |= {"methods": ["auto", quick("ae-tensor")], "times": [1000], "covariates": ["age", "sex"]}
     tasks["purity"] = {"type": "regression", "target": "purity"}

@@ -1,9 +1,10 @@
 """Stacked autoencoders, a CP decomposition of their codes, then risk groups and a head on the factors."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
-from omistrata.methods.encoder_method import EncoderMethod
+from omistrata.methods.encoder_method import EncoderMethod, HeadName
 from omistrata.methods.method import OmicsShape, SearchResult
 from omistrata.models.encoders import EncoderConfig
 from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, try_head
@@ -22,8 +23,28 @@ class AeTensor(EncoderMethod):
     def supports(self, task_type: TaskType) -> bool:
         return True
 
+    def heads(self, task_type: TaskType) -> list[HeadName]:
+        if not task_type.supervised:
+            return []
+        return [self.head or ("forest" if task_type.categorical else "linear")]
+
+    def searched_parts(self, task_type: TaskType) -> list[str]:
+        parts = super().searched_parts(task_type)
+        if task_type.supervised and "linear" not in parts:  # it judges the decompositions
+            parts.append("linear")
+        if self.encoder != "mofa":
+            parts.append("factors")
+        if "groups" in task_type.optional_keys:
+            parts.append("groups")
+        return parts
+
+    def ignored_options(self, task_type: TaskType) -> Iterator[tuple[str, str]]:
+        yield from super().ignored_options(task_type)
+        if self.encoder == "mofa":
+            yield "rank_by", "mofa's own factors replace the CP decomposition, so no rank is chosen"
+
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
-        return self.together([self.encoder_config(name, shape, LATENT_SIZES) for name, shape in shapes.items()])
+        return self.merge_for_mofa([self.encoder_config(name, shape, LATENT_SIZES) for name, shape in shapes.items()])
 
     def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
         return [{}] if self.encoder == "mofa" else self.search.factors.draw()
@@ -33,14 +54,18 @@ class AeTensor(EncoderMethod):
 
         Each clustering setting is tried on each decomposition, and notes which one that was.
         """
-        factors = Trial("factors", candidate, 0.0)
-        if coded.widths:
-            factors.factor_projection, consistency = factorise(coded.x, coded.widths, **candidate)
-            factors.notes = {"rank": candidate["rank"], "corcondia": consistency}
-            coded = replace(coded, x=factors.factor_projection.factors(coded.x))
+        projection = None
+        notes = {}
+        if coded.widths:  # MOFA's columns are factors already
+            projection, consistency = factorise(coded.x, coded.widths, **candidate)
+            notes = {"rank": candidate["rank"], "corcondia": consistency}
+            coded = replace(coded, x=projection.factors(coded.x))
         groups = self.group_trials(coded, params) if "groups" in params.type.optional_keys else []
-        spaces = self.search.linear.draw() if params.type.supervised else []
-        factors.loss = min(trial.loss for trial in [try_head(coded, "linear", one) for one in spaces] or groups)
+        judges = groups
+        if params.type.supervised:
+            judges = [try_head(coded, "linear", settings) for settings in self.search.linear.draw()]
+        loss = min(trial.loss for trial in judges)
+        factors = Trial("factors", candidate, loss, notes=notes, factor_projection=projection)
         return [factors, *(replace(trial, within=candidate) for trial in groups)]
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
@@ -56,7 +81,7 @@ class AeTensor(EncoderMethod):
             encoder_model = replace(encoder_model, factor_projection=factors.factor_projection)
             coded = replace(coded, x=factors.factor_projection.factors(coded.x))
         trials += [trial for trial in search.trials if trial.within == factors.settings]
-        head = self.head or ("forest" if params.type.categorical else "linear")
-        if params.type.supervised:
-            trials += [try_head(coded, head, option["settings"]) for option in self.head_candidates(head)]
-        return self.compose(training_set, SearchResult(encoder_model, coded, trials), head)
+        heads = self.heads(params.type)
+        for head in heads:
+            trials += [try_head(coded, head, candidate["settings"]) for candidate in self.head_candidates(head)]
+        return self.compose(training_set, SearchResult(encoder_model, coded, trials), *heads)

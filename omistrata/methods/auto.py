@@ -30,12 +30,13 @@ class Auto(Method):
     def learner_configs(self, task_type: TaskType, omics: list[str]) -> list[LearnerConfig]:
         each: list[tuple[str, ...]] = [(name,) for name in omics]
         together = [tuple(omics)]
-        joined, many = together if len(omics) > 1 else [], together if len(omics) > EVERY_PATTERN_UP_TO else []
+        joined = together if len(omics) > 1 else []
+        many = together if len(omics) > EVERY_PATTERN_UP_TO else []
         scopes = {"each": each, "joined": joined, "both": each + joined, "all": together, "many": many}
         return [
-            LearnerConfig(space.kind, some, n_selected, strength, space.boosting)
+            LearnerConfig(space.kind, names, n_selected, strength, space.boosting)
             for space in PRESETS[task_type.learners].learners
-            for some in scopes[space.scope]
+            for names in scopes[space.scope]
             for n_selected, strength in space.strengths.items()
         ]
 
@@ -46,7 +47,7 @@ class Auto(Method):
 
 
 class PrincipalClusters(EncoderMethod):
-    """Ward's clustering on the principal axes of all omics, weighted equally."""
+    """Ward's clustering on the principal components of all omics, weighted equally."""
 
     encoder: Literal["pca"] = "pca"
     search: Spaces = Spaces(groups=GroupsSpace(distance=["euclidean"]))
@@ -58,7 +59,5 @@ class PrincipalClusters(EncoderMethod):
         assert search is not None
         factor_projection = principal_projection(search.coded.x, CLUSTER_COMPONENTS)
         coded = replace(search.coded, x=factor_projection.factors(search.coded.x))
-        found = SearchResult(
-            replace(search.encoder_model, factor_projection=factor_projection), coded, self.group_trials(coded, params)
-        )
-        return self.compose(training_set, found, "linear")
+        encoder_model = replace(search.encoder_model, factor_projection=factor_projection)
+        return self.compose(training_set, SearchResult(encoder_model, coded, self.group_trials(coded, params)))

@@ -19,9 +19,12 @@ class CaemGbdt(EncoderMethod):
     head: HeadName = "gbdt"
 
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
-        encoder_configs = [self.encoder_config(name, shape, (DEFAULT_LATENT_SIZE,)) for name, shape in shapes.items()]
-        return self.together(
-            [replace(p, features=RECONSTRUCTED_FEATURES) if p.kind in AUTOENCODERS else p for p in encoder_configs]
+        configs = [self.encoder_config(name, shape, (DEFAULT_LATENT_SIZE,)) for name, shape in shapes.items()]
+        return self.merge_for_mofa(
+            [
+                replace(config, features=RECONSTRUCTED_FEATURES) if config.kind in AUTOENCODERS else config
+                for config in configs
+            ]
         )
 
     @property

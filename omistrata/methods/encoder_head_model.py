@@ -15,21 +15,21 @@ from omistrata.preprocessing.projection import Attribution, ModelInputs
 from omistrata.storage.records import stored
 
 
-@stored("encoder-and-head", fields="encoder_model base head grouping axes")
+@stored("encoder-and-head", fields="encoder_model base head grouping axes", covariate_model="base", directions="axes")
 @dataclass
 class EncoderHeadModel(Predictor):
     exact = False
     encoder_model: MultiOmicsEncoder
-    base: CovariateModel
+    covariate_model: CovariateModel
     head: Head
     grouping: ClusterModel | None
-    axes: np.ndarray  # the directions, among the head's columns, along which kernel SHAP varies them
+    directions: np.ndarray
 
     def _columns(self, inputs: ModelInputs) -> np.ndarray:
         return self.encoder_model.columns(self.encoder_model.codes(inputs))
 
     def scores(self, inputs: ModelInputs) -> np.ndarray:
-        return self.base.scores(inputs.covariates, inputs.size) + self.head.scores(self._columns(inputs))
+        return self.covariate_model.scores(inputs.covariates, inputs.size) + self.head.scores(self._columns(inputs))
 
     def groups(self, inputs: ModelInputs) -> np.ndarray | None:
         return None if self.grouping is None else self.grouping.name(self._columns(inputs))
@@ -41,20 +41,23 @@ class EncoderHeadModel(Predictor):
     def members(self, inputs: ModelInputs) -> dict[str, np.ndarray]:
         if not isinstance(self.head, StackedHead):
             return {}
-        base, x = self.base.scores(inputs.covariates, inputs.size), self._columns(inputs)
-        return {name: base + member.scores(x) for name, member in self.head.members.items()}
+        offset = self.covariate_model.scores(inputs.covariates, inputs.size)
+        x = self._columns(inputs)
+        return {name: offset + member.scores(x) for name, member in self.head.members.items()}
 
     def embed(self, inputs: ModelInputs) -> dict[str, np.ndarray]:
-        encoder_model, codes = self.encoder_model, self.encoder_model.codes(inputs)
-        found = {}
+        encoder_model = self.encoder_model
+        codes = encoder_model.codes(inputs)
+        embeddings = {}
         for encoder, part in zip(encoder_model.encoders, np.split(codes, np.cumsum(encoder_model.widths)[:-1], axis=1)):
-            decoded = encoder.network.settings.get("outputs", 0) if encoder.network else 0
             if encoder.latent:
-                found[f"code_{encoder.projection.omics}"] = part[:, : part.shape[1] - decoded]
-        return found if encoder_model.factor_projection is None else found | {"factor": encoder_model.columns(codes)}
+                embeddings[f"code_{encoder.projection.omics}"] = part[:, : part.shape[1] - encoder.n_reconstructed]
+        if encoder_model.factor_projection is not None:
+            embeddings["factor"] = encoder_model.columns(codes)
+        return embeddings
 
     def explain(self, inputs: ModelInputs) -> list[Attribution]:
         x = self._columns(inputs)
         values = self.head.shap(x)
-        values = kernel_shap(self.head, np.nan_to_num(x), self.axes) if values is None else values
+        values = kernel_shap(self.head, np.nan_to_num(x), self.directions) if values is None else values
         return through_encoders(self.encoder_model, inputs, values)

@@ -1,5 +1,6 @@
 """What the published methods share: a choice of encoder, attention and head, and a search over settings."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Self
@@ -67,21 +68,53 @@ class EncoderMethod(Method):
         return self
 
     def for_task(self, task_type: TaskType) -> Method:
-        if self.head and not task_type.categorical and self.head not in ANY_OUTCOME:
+        only_classifies = self.head is not None and self.head not in ANY_OUTCOME
+        if only_classifies and task_type.supervised and not task_type.categorical:
             raise ValueError(f"the {self.head} head only classifies; for {task_type.name} choose gbdt or linear")
         if self.encoder == "mofa" and not find_spec("mofapy2"):
             raise ValueError("`encoder: mofa` needs the `mofa` extra: pip install '.[mofa]'")
         return super().for_task(task_type)
+
+    def heads(self, task_type: TaskType) -> list[HeadName]:
+        """The heads that it fits in this type of task."""
+        return [self.head] if self.head and task_type.supervised else []
+
+    def searched_parts(self, task_type: TaskType) -> list[str]:
+        """The keys of `search` that it reads in this type of task."""
+        return [_search_key(head) for head in self.heads(task_type)]
+
+    def ignored_options(self, task_type: TaskType) -> Iterator[tuple[str, str]]:
+        if self.encoder not in AUTOENCODERS:
+            yield "solver", f"only autoencoders have a solver, and the encoder is {self.encoder}"
+        if self.encoder in ("pca", "nmf"):
+            yield "epochs", f"the {self.encoder} encoder is not trained in epochs"
+        if not task_type.supervised:
+            yield "head", f"a {task_type.name} task has no outcome for a head to predict"
+        if not set(self.heads(task_type)) & set(SAMPLED_HEADS):
+            yield (
+                "trials",
+                f"candidates are drawn only for the heads {', '.join(SAMPLED_HEADS)}, and it fits none of them",
+            )
+        searched = self.searched_parts(task_type)
+        for part in Spaces.model_fields:
+            if part not in searched:
+                yield f"search.{part}", f"in this {task_type.name} task it searches only {', '.join(searched)}"
+        if "groups" in searched and not task_type.supervised:
+            yield "search.groups.factors", f"factors are chosen by their link to survival, which {task_type.name} lacks"
 
     def encoder_config(self, name: str, shape: OmicsShape, sizes: tuple[int, ...]) -> EncoderConfig:
         """The encoder of one omics, with these latent sizes to choose from unless the study gives one."""
         if self.encoder not in AUTOENCODERS:
             features = encoders.FACTOR_MODEL_FEATURES if self.encoder != "pca" else 0
             return EncoderConfig(
-                (name,), self.encoder, ((self.latent or encoders.LINEAR_SIZE,),), features, epochs=self.epochs
+                (name,),
+                self.encoder,
+                widths=((self.latent or encoders.LINEAR_SIZE,),),
+                features=features,
+                epochs=self.epochs,
             )
         widths = tuple(map(encoders.stacked, (self.latent,) if self.latent else sizes))
-        narrow = shape.n_features <= min(ENCODER_AXES, shape.patients // 2)  # a basis would save nothing
+        narrow = shape.n_features <= min(ENCODER_AXES, shape.patients // 2)  # principal components would save nothing
         return EncoderConfig(
             (name,),
             self.encoder,
@@ -91,16 +124,14 @@ class EncoderMethod(Method):
             epochs=self.epochs,
         )
 
-    def together(self, encoder_configs: list[EncoderConfig]) -> list[EncoderConfig]:
-        """MOFA is one fit for all omics."""
-        return (
-            [replace(encoder_configs[0], omics=tuple(encoder_config.omics[0] for encoder_config in encoder_configs))]
-            if self.encoder == "mofa"
-            else encoder_configs
-        )
+    def merge_for_mofa(self, encoder_configs: list[EncoderConfig]) -> list[EncoderConfig]:
+        """The encoders of single omics as they are fitted: for MOFA, as one."""
+        if self.encoder != "mofa":
+            return encoder_configs
+        return [replace(encoder_configs[0], omics=tuple(config.omics[0] for config in encoder_configs))]
 
     def head_candidates(self, head: str) -> list[dict[str, Any]]:
-        space = getattr(self.search, head.replace("-", "_"))
+        space = getattr(self.search, _search_key(head))
         count = self.trials if head in SAMPLED_HEADS else None
         return [{"head": head, "settings": settings} for settings in space.draw(count)]
 
@@ -110,34 +141,46 @@ class EncoderMethod(Method):
     def group_trials(self, coded: EncodedTrainingSet, params: TaskParams) -> list[Trial]:
         survival = coded.outcome.events is not None
         counts = [params.groups] if params.groups else range(2, (MAX_RISK_GROUPS if survival else MAX_CLUSTERS) + 1)
-        ways = [way if survival else way | {"factors": 0} for way in self.search.groups.draw()]
-        return [
-            try_groups(coded, how) for how in dict.fromkeys(ClusteringConfig(k, **way) for k in counts for way in ways)
-        ]
+        grid = self.search.groups.draw()
+        if not survival:
+            grid = [settings | {"factors": 0} for settings in grid]
+        configs = dict.fromkeys(ClusteringConfig(count, **settings) for count in counts for settings in grid)
+        return [try_groups(coded, config) for config in configs]
 
-    def sample(self, training_set: TrainingSet, x: np.ndarray) -> tuple[CovariateModel, HeadData]:
-        """The covariate model of all training patients, and those patients as a head gets them."""
+    def head_data(self, training_set: TrainingSet, x: np.ndarray) -> tuple[CovariateModel, HeadData]:
+        """The covariate model of all training patients, and those patients with the columns `x`, for a head."""
         patients = training_set.patients
-        base = CovariateModel.fit(patients.covariates, training_set.outcome, np.arange(patients.size))
-        return base, HeadData(
-            x, training_set.outcome, base.scores(patients.covariates, patients.size), training_set.seed
-        )
+        covariate_model = CovariateModel.fit(patients.covariates, training_set.outcome, np.arange(patients.size))
+        offset = covariate_model.scores(patients.covariates, patients.size)
+        return covariate_model, HeadData(x, training_set.outcome, offset, training_set.seed)
 
-    def compose(self, training_set: TrainingSet, search: SearchResult, head: str) -> MethodFit:
-        """Refit the best head, and the best grouping if any was tried, on all training patients."""
+    def compose(self, training_set: TrainingSet, search: SearchResult, head: str | None = None) -> MethodFit:
+        """Refit the best settings of `head`, and the best clustering if any was tried, on all training patients."""
         x, outcome, trials = search.coded.x, training_set.outcome, search.trials
-        chosen = [best(trials, part) for part in ("factors", "groups", head) if any(t.part == part for t in trials)]
-        how = next((ClusteringConfig(**trial.settings) for trial in chosen if trial.part == "groups"), None)
-        grouping = None if how is None else fit_grouping(x, how, None if outcome.events is None else outcome)
-        if grouping and chosen[-1].part != head:  # a linear model of the clusters gives their markers
+        tried = {trial.part for trial in trials}
+        chosen = {part: best(trials, part) for part in ("factors", "groups", head) if part and part in tried}
+        grouping = None
+        if "groups" in chosen:
+            survival = None if outcome.events is None else outcome
+            grouping = fit_grouping(x, ClusteringConfig(**chosen["groups"].settings), survival)
+        if head:
+            covariate_model, data = self.head_data(training_set, x)
+            fitted = refit_head(data, chosen[head])
+            held_out = search.coded.held_out_offsets + chosen[head].held_out
+        else:  # a linear model of the clusters gives their markers
+            assert grouping is not None
             outcome = ClassLabels(grouping.assign(x), grouping.names)
-            base, sample = self.sample(replace(training_set, outcome=outcome), x)
-            fitted, held_out = HEADS["linear"](sample, {"penalty": CLUSTER_MARKER_PENALTY}), np.zeros((len(x), 1))
-        else:
-            base, sample = self.sample(training_set, x)
-            fitted, held_out = refit_head(sample, chosen[-1]), search.coded.base + chosen[-1].held_out
-        predictor = EncoderHeadModel(search.encoder_model, base, fitted, grouping, shap_directions(x, outcome))
-        return MethodFit(predictor, held_out, {"search": search_rows(trials, chosen)})
+            covariate_model, data = self.head_data(replace(training_set, outcome=outcome), x)
+            fitted = HEADS["linear"](data, {"penalty": CLUSTER_MARKER_PENALTY})
+            held_out = np.zeros((len(x), 1))
+        predictor = EncoderHeadModel(
+            encoder_model=search.encoder_model,
+            covariate_model=covariate_model,
+            head=fitted,
+            grouping=grouping,
+            directions=shap_directions(x, outcome),
+        )
+        return MethodFit(predictor, held_out, {"search": search_rows(trials, list(chosen.values()))})
 
 
 def search_rows(trials: list[Trial], chosen: list[Trial]) -> list[dict[str, Any]]:
@@ -151,3 +194,7 @@ def search_rows(trials: list[Trial], chosen: list[Trial]) -> list[dict[str, Any]
         | trial.notes
         for trial in trials
     ]
+
+
+def _search_key(head: str) -> str:
+    return head.replace("-", "_")

@@ -1,6 +1,8 @@
 """What the pipeline asks of a method. Each step is a plain function of its arguments."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -50,9 +52,26 @@ class Method(BaseModel):
     def for_task(self, task_type: TaskType) -> "Method":
         """The method that serves this type of task, or a ValueError that says why none does."""
         if not self.supports(task_type):
-            supported = ", ".join(name for name, one in TASK_TYPES.items() if self.supports(one))
+            supported = ", ".join(name for name, other in TASK_TYPES.items() if self.supports(other))
             raise ValueError(f"{self.method} does not do {task_type.name}; it does {supported}")
+        faults = [
+            f"`{option}` does not apply to {self.label}: {reason}"
+            for option, reason in self.ignored_options(task_type)
+            if self._differs_from_default(option)
+        ]
+        if faults:
+            raise ValueError("; ".join(faults))
         return self
+
+    def ignored_options(self, task_type: TaskType) -> Iterator[tuple[str, str]]:
+        """Each option that could change nothing in this type of task, and why. Nested ones are joined by dots."""
+        return iter(())
+
+    def _differs_from_default(self, option: str) -> bool:
+        """A dumped study spells out every default, and must read back."""
+        name, *inner = option.split(".")
+        default = type(self).model_fields[name].default
+        return reduce(getattr, inner, getattr(self, name)) != reduce(getattr, inner, default)
 
     def learner_configs(self, task_type: TaskType, omics: list[str]) -> list[LearnerConfig]:
         """Learners that read features. They get a ranking of features for each inner fold."""

@@ -1,5 +1,6 @@
 """Five base classifiers on encoded expression and plain other omics, under a small meta-network."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -27,39 +28,48 @@ class Stacking(EncoderMethod):
     def supports(self, task_type: TaskType) -> bool:
         return task_type.categorical
 
-    @property
-    def heads(self) -> list[HeadName]:
+    def heads(self, task_type: TaskType) -> list[HeadName]:
         return [self.head] if self.head else list(dict.fromkeys(self.members))
+
+    def ignored_options(self, task_type: TaskType) -> Iterator[tuple[str, str]]:
+        yield from super().ignored_options(task_type)
+        if self.head:
+            yield "members", f"`head` makes {self.head} the only member"
 
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
         """As published, only expression is encoded. Any other encoder takes every omics."""
         if self.encoder != "sae":
-            return self.together(
+            return self.merge_for_mofa(
                 [self.encoder_config(name, shape, (DEFAULT_LATENT_SIZE,)) for name, shape in shapes.items()]
             )
+        return [self._published_config(name, shape) for name, shape in shapes.items()]
+
+    def _published_config(self, name: str, shape: OmicsShape) -> EncoderConfig:
+        if shape.kind not in ("counts", "continuous") or shape.n_features <= UNENCODED_FEATURES:
+            return EncoderConfig((name,), "features", widths=((UNENCODED_FEATURES,),), features=UNENCODED_FEATURES)
         widths = (*STACKING_WIDTHS[:-1], self.latent or STACKING_WIDTHS[-1])
-        return [
-            replace(self.encoder_config(name, shape, ()), widths=(widths,), dropout=STACKING_DROPOUT)
-            if shape.kind in ("counts", "continuous") and shape.n_features > UNENCODED_FEATURES
-            else EncoderConfig((name,), "features", ((UNENCODED_FEATURES,),), UNENCODED_FEATURES)
-            for name, shape in shapes.items()
-        ]
+        return replace(self.encoder_config(name, shape, ()), widths=(widths,), dropout=STACKING_DROPOUT)
 
     def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
-        return [candidate for head in self.heads for candidate in self.head_candidates(head)]
+        return [candidate for head in self.heads(params.type) for candidate in self.head_candidates(head)]
 
     def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
         return [try_head(coded, candidate["head"], candidate["settings"], self.balance)]
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
-        chosen, prior = [best(search.trials, head) for head in self.heads], training_set.outcome.prior()
-        base, sample = self.sample(training_set, search.coded.x)
+        chosen = [best(search.trials, head) for head in self.heads(params.type)]
+        prior = training_set.outcome.prior()
+        covariate_model, data = self.head_data(training_set, search.coded.x)
         held_out = meta_features([trial.held_out for trial in chosen if trial.held_out is not None], prior)
-        members = {trial.part: refit_head(sample, trial, self.balance) for trial in chosen}
-        stack = StackedHead(members, fit_meta(replace(sample, x=held_out)), prior)
+        members = {trial.part: refit_head(data, trial, self.balance) for trial in chosen}
+        stack = StackedHead(members, fit_meta(replace(data, x=held_out)), prior)
         predictor = EncoderHeadModel(
-            search.encoder_model, base, stack, None, shap_directions(sample.x, training_set.outcome)
+            encoder_model=search.encoder_model,
+            covariate_model=covariate_model,
+            head=stack,
+            grouping=None,
+            directions=shap_directions(data.x, training_set.outcome),
         )
-        scores = search.coded.base + stack.meta.scores(held_out)
+        scores = search.coded.held_out_offsets + stack.meta.scores(held_out)
         return MethodFit(predictor, scores, {"search": search_rows(search.trials, chosen)})

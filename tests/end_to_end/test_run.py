@@ -83,7 +83,7 @@ def test_shuffled_labels_give_chance(study, cohort, tmp_path):
     ids=lambda options: "-".join(map(str, list(options.values())[:2])),
 )
 def test_the_papers_comparisons_come_from_the_study(study, tmp_path, options):
-    study["tasks"]["subtype"]["methods"] = [quick("caem-gbdt") | options | {"name": "variant"}]
+    study["tasks"]["subtype"]["methods"] = [quick(**{"method": "caem-gbdt", "name": "variant"} | options)]
     results = omistrata.run(study | {"explain": True, "validation": {"test_fraction": 0.4}}, tmp_path)
     assert results.metrics["tasks"]["subtype"]["methods"]["variant"]["accuracy"]["value"] > 0.45
     assert len(results.predict("subtype", {"rna": study["omics"]["rna"]["path"]}, reasons=2)) == 120
@@ -118,13 +118,26 @@ def test_sites_are_left_out_and_telling_gaps_are_warned_of(study, cohort, tmp_pa
     assert "Which omics a patient lacks" in results.metrics["tasks"]["subtype"]["warnings"][0]
 
 
+def permutation_run(study, folder):
+    task = study["tasks"]["risk"] | {"covariates": [], "methods": ["auto"], "follow_up": 3000}
+    study = study | {"tasks": {"risk": task}, "validation": {"folds": 2, "permutations": 9}, "explain": False}
+    return omistrata.run(study, folder)
+
+
 def test_the_permutation_test_finds_signal(base_study, tmp_path):
-    task = base_study["tasks"]["risk"] | {"covariates": [], "methods": ["auto"], "follow_up": 3000}
-    study = base_study | {"tasks": {"risk": task}, "validation": {"folds": 2, "permutations": 9}, "explain": False}
-    results = omistrata.run(study, tmp_path)
-    found = results.metrics["tasks"]["risk"]["methods"]["auto"]["permutation"]
-    assert found["p"] == 0.1 and 0.1 <= found["log_rank_p"] <= 1
+    results = permutation_run(base_study, tmp_path)
+    permutation = results.metrics["tasks"]["risk"]["methods"]["auto"]["permutation"]
+    assert permutation["p"] == permutation["log_rank_p"] == 0.1  # the least that nine shuffles can give
     assert results.table("risk", "outcomes")["time"].max() == 3000
+
+
+def test_the_permutation_test_finds_nothing_in_noise(base_study, cohort, tmp_path):
+    clinical = table(cohort / "clinical.tsv")
+    shuffled = clinical.sample(frac=1, random_state=0).set_axis(clinical.index)
+    shuffled.to_csv(tmp_path / "clinical.tsv", sep="\t")
+    results = permutation_run(base_study | {"clinical": tmp_path / "clinical.tsv"}, tmp_path / "run")
+    permutation = results.metrics["tasks"]["risk"]["methods"]["auto"]["permutation"]
+    assert permutation["p"] > 0.1 and permutation["log_rank_p"] > 0.1
 
 
 def test_a_different_run_is_refused_and_only_new_work_is_done(study, tmp_path):

@@ -34,12 +34,12 @@ class EncodedTrainingSet:
     seed: int
 
     @property
-    def base(self) -> np.ndarray:
-        """Each patient's base scores from the inner fold that held them out."""
-        base = np.zeros_like(self.offsets[0])
+    def held_out_offsets(self) -> np.ndarray:
+        """Each patient's scores from the covariate model of the inner fold that held them out."""
+        held_out = np.zeros_like(self.offsets[0])
         for (_, unseen), offset in zip(self.folds, self.offsets):
-            base[unseen] = offset[unseen]
-        return base
+            held_out[unseen] = offset[unseen]
+        return held_out
 
 
 @stored("trial", fields="part settings loss notes held_out temperature factor_projection within eligible")
@@ -72,8 +72,10 @@ def try_head(coded: EncodedTrainingSet, head: str, settings: dict[str, Any], bal
         fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), watched=watched), settings)
         scores[unseen] = fitted.scores(coded.x[unseen])
         rounds += [fitted.boosted.rounds] if isinstance(fitted, GbdtHead) else []
-    temperature = max(fit_temperature(scores, coded.outcome, coded.base), MIN_TEMPERATURE / (1 + scores.std()))
-    loss = coded.outcome.loss(coded.base + temperature * scores)[0] / len(scores)
+    temperature = max(
+        fit_temperature(scores, coded.outcome, coded.held_out_offsets), MIN_TEMPERATURE / (1 + scores.std())
+    )
+    loss = coded.outcome.loss(coded.held_out_offsets + temperature * scores)[0] / len(scores)
     notes = {"rounds": round(GBDT_REFIT_ROUNDS * np.mean(rounds))} if rounds else {}
     return Trial(head, settings, loss, notes, temperature * scores, temperature)
 
