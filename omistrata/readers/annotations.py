@@ -1,11 +1,17 @@
-"""Tables about features: their lengths, their genes, and sets of genes."""
+"""Tables about features: their lengths, their genes, and sets of genes.
+
+A feature is looked up by `omistrata.cohort.feature_ids.matching_rows`.
+"""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from omistrata.cohort.cells import MISSING, is_text
+from omistrata.cohort.feature_ids import matching_rows
 from omistrata.errors import InputError, examples
 from omistrata.readers.options import TableOptions
 from omistrata.readers.tables.open_table import open_table
@@ -14,47 +20,122 @@ from omistrata.readers.tables.text_lines import TextLines
 GENE_COLUMNS = ("gene", "genes", "symbol", "gene_symbol", "hugo_symbol", "gene_name", "ucsc_refgene_name")
 
 
+class FeatureLengths(NamedTuple):
+    """The lengths of an omics' features, for TPM.
+
+    Attributes
+    ----------
+    values : ndarray of float32, of shape (n_features,)
+        In the table's unit, usually bases. NaN where the table has no positive length.
+    notes : list of str
+        What to tell the user about features without one.
+    """
+
+    values: np.ndarray
+    notes: list[str]
+
+
+def read_feature_lengths(uri: str, features: Sequence[str]) -> FeatureLengths:
+    """Read each feature's length. Of several rows for one feature, the last counts.
+
+    Parameters
+    ----------
+    uri : str
+        A table with ids in its first column, and lengths in its second or in one named for them.
+    features : sequence of str, of length n_features
+
+    Raises
+    ------
+    InputError
+        If most features have no length.
+    """
+    table = open_table(uri, TableOptions())
+    column = table.find("length", "gene_length", "effective_length") or 1
+    has_header = is_text(table.header[column])
+    text, numbers = zip(*table.read([0], [column], skip=0 if has_header else -1))
+    listed_ids = pl.concat([part[0] for part in text]).to_list()
+    listed_lengths = np.concatenate(numbers)[:, 0]
+    rows_by_feature = matching_rows(features, listed_ids)
+    lengths = np.array([listed_lengths[rows[-1]] if rows else np.nan for rows in rows_by_feature], np.float32)
+    lengths[lengths <= 0] = np.nan
+    n_lacking = int(np.isnan(lengths).sum())
+    if 2 * n_lacking > len(features):
+        raise InputError(
+            f"{uri} has no length for {n_lacking:,} of {len(features):,} features, and TPM needs them.\n"
+            f"  the omics has {examples(features)}\n  the table has {examples(dict.fromkeys(listed_ids))}"
+        )
+    return FeatureLengths(lengths, [f"left out {n_lacking:,} features without a length"] if n_lacking else [])
+
+
+def read_gene_symbols(uri: str | None, features: Sequence[str]) -> list[list[str]]:
+    """Give each feature its gene symbols, in upper case like those of `read_gene_sets`.
+
+    Parameters
+    ----------
+    uri : str or None
+        A table of feature and gene. A feature may have several rows, or several genes in a cell.
+    features : sequence of str, of length n_features
+
+    Returns
+    -------
+    list of list of str, of length n_features
+        Where no table gives a feature a gene, its id stands in, split at each ``|``.
+
+    Examples
+    --------
+    >>> read_gene_symbols(None, ["Tp53", "EGFR|1956"])
+    [['TP53'], ['EGFR', '1956']]
+    """
+    listed_ids, gene_cells = _gene_table(uri) if uri else ([], [])
+    symbols = []
+    for feature, rows in zip(features, matching_rows(features, listed_ids)):
+        genes = [gene for row in rows for gene in _split_genes(gene_cells[row])]
+        symbols.append([gene.upper() for gene in genes or feature.split("|")])
+    return symbols
+
+
+def read_gene_sets(uri: str) -> list[tuple[str, str, list[str]]]:
+    """Read the name, description and upper-case genes of each line of a GMT file."""
+    source = TextLines(uri)
+    rows = [line.split("\t") for line in source.decode(b"".join(source.chunks())).splitlines() if line.strip()]
+    gene_sets = [(row[0], row[1], " ".join(row[2:]).upper().split()) for row in rows if len(row) > 2]
+    if not gene_sets:
+        raise InputError(
+            f"{uri} is not a GMT file: each line needs a name, a description and genes, separated by tabs."
+        )
+    return gene_sets
+
+
+def _gene_table(uri: str) -> tuple[list[str], list[str]]:
+    """The feature and the cell of genes of each row. Without a column named for genes, the header is a row too."""
+    table = open_table(uri, TableOptions())
+    gene_column = table.find(*GENE_COLUMNS)
+    features, gene_cells = table.text([0, gene_column or 1])
+    if gene_column:
+        return features.to_list(), gene_cells.to_list()
+    return [table.header[0], *features], [table.header[1], *gene_cells]
+
+
+def _split_genes(cell: str) -> list[str]:
+    genes = (gene.strip() for gene in re.split(r"[;,]|///", cell))
+    return [gene for gene in genes if gene.casefold() not in MISSING]
+
+
+def read_lengths(uri: str, features: list[str], notes: list[str]) -> np.ndarray:
+    """As `read_feature_lengths`, adding its notes to `notes`."""
+    lengths = read_feature_lengths(uri, features)
+    notes.extend(lengths.notes)
+    return lengths.values
+
+
 def unversioned(feature: str) -> str:
     """An Ensembl id without its version; any other id as it is."""
     return re.sub(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", feature)
 
 
-def read_lengths(uri: str, features: list[str], notes: list[str]) -> np.ndarray:
-    """Each feature's length, NaN where the table has none."""
-    table = open_table(uri, TableOptions())
-    column = table.find("length", "gene_length", "effective_length") or 1
-    text, numbers = zip(*table.read([0], [column], skip=0 if is_text(table.header[column]) else -1))
-    known = dict(zip(map(unversioned, pl.concat([part[0] for part in text])), np.concatenate(numbers)[:, 0]))
-    lengths = np.array([known.get(unversioned(feature), np.nan) for feature in features], np.float32)
-    lengths[lengths <= 0] = np.nan
-    if 2 * (lacking := int(np.isnan(lengths).sum())) > len(features):
-        raise InputError(
-            f"{uri} has no length for {lacking:,} of {len(features):,} features, and TPM needs them.\n"
-            f"  the omics has {examples(features)}\n  the table has {examples(known)}"
-        )
-    if lacking:
-        notes.append(f"left out {lacking:,} features without a length")
-    return lengths
-
-
 def read_gene_map(uri: str) -> dict[str, list[str]]:
-    """Each feature's genes. A feature may have several rows, or several genes in a cell."""
-    table = open_table(uri, TableOptions())
-    named = table.find(*GENE_COLUMNS)
-    features, genes = table.text([0, named or 1])
-    found: dict[str, list[str]] = {}
-    for feature, cell in [*([] if named else [table.header[:2]]), *zip(features, genes)]:
-        symbols = [gene.strip() for gene in re.split(r"[;,]|///", cell)]
-        found.setdefault(unversioned(feature), []).extend(gene for gene in symbols if gene.casefold() not in MISSING)
-    return found
-
-
-def read_gene_sets(uri: str) -> list[tuple[str, str, list[str]]]:
-    """The name, description and upper-case genes of each line of a GMT file."""
-    source = TextLines(uri)
-    rows = [line.split("\t") for line in source.decode(b"".join(source.chunks())).splitlines() if line.strip()]
-    if not (sets := [(row[0], row[1], " ".join(row[2:]).upper().split()) for row in rows if len(row) > 2]):
-        raise InputError(
-            f"{uri} is not a GMT file: each line needs a name, a description and genes, separated by tabs."
-        )
-    return sets
+    """Each feature's genes, by its `unversioned` id."""
+    genes: dict[str, list[str]] = {}
+    for feature, cell in zip(*_gene_table(uri)):
+        genes.setdefault(unversioned(feature), []).extend(_split_genes(cell))
+    return genes

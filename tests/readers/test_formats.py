@@ -20,7 +20,7 @@ from omistrata.cohort.cohort import Modality
 from omistrata.evaluation.splits import Split
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.views import ViewFactory, complete
-from omistrata.readers.annotations import read_lengths
+from omistrata.readers.annotations import read_feature_lengths
 from omistrata.readers.clinical import read_clinical
 from omistrata.readers.options import TableOptions
 from tests.conftest import SHARED, cli, needs_shared
@@ -205,7 +205,7 @@ def test_counts_with_lengths_become_tpm():
     entry = {"path": SHARED / "counts/rna_counts.tsv.gz", "lengths": SHARED / "counts/gene_lengths.tsv.gz"}
 
     counts = read_omics(entry["path"])
-    lengths = read_lengths(str(entry["lengths"]), counts.features, [])
+    lengths = read_feature_lengths(str(entry["lengths"]), counts.features).values
     viewer = ViewFactory("rna", Modality(counts, np.arange(10)), "tpm", lengths=lengths)
     view = complete({0: viewer.view(Split(1, 1, np.arange(10), np.empty(0, int)))}, Runner(LocalEngine()))[0]
     rates = pd.read_csv(entry["path"], sep="\t", index_col=0).div(lengths, axis=0)
