@@ -18,11 +18,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import xxhash
-
 from omistrata.errors import InputError, examples
 from omistrata.storage import files, marks
-from omistrata.storage.hashing import digest_bytes
+from omistrata.storage.hashing import RunningDigest, digest_bytes
 
 PATH_KEYS = ("path", "lengths", "genes", "sequenced")
 
@@ -75,8 +73,9 @@ def write_all_marked(contents: Mapping[str, Content], kind: str) -> None:
     if foreign := [uri for uri, content in contents.items() if not _may_replace(files.resolve(uri), content, kind)]:
         raise _foreign(foreign)
     for uri, content in contents.items():
-        target, checksum = files.resolve(uri), xxhash.xxh3_128()
-        files.write_stream(target, _hashed(content(), checksum))
+        target = files.resolve(uri)
+        checksum = RunningDigest()
+        files.write_stream(target, checksum.passing(content()))
         marks.write(target, f"{kind}:{checksum.hexdigest()}")
         folder, name = target.rsplit("/", 1)
         remove_drafts(folder or "/", name.__eq__)
@@ -90,16 +89,10 @@ def _may_replace(uri: str, content: Content, kind: str) -> bool:
     held = files.checksum(uri)
     if marks.read(uri) == f"{kind}:{held}":
         return True
-    wanted = xxhash.xxh3_128()
+    wanted = RunningDigest()
     for part in content():
         wanted.update(part)
     return held == wanted.hexdigest()
-
-
-def _hashed(parts: Iterable[bytes], checksum: xxhash.xxh3_128) -> Iterable[bytes]:
-    for part in parts:
-        checksum.update(part)
-        yield part
 
 
 @dataclass
