@@ -4,8 +4,10 @@ The files in tests/stored are of a simulated cohort. Never regenerate them: add 
 """
 
 import json
+import re
 import shutil
 from itertools import groupby
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -29,5 +31,19 @@ def test_stored_models_predict_the_stored_values_from_stored_shards(folder):
 def test_a_stored_run_opens_whole(folder, tmp_path):
     results = omistrata.load(shutil.copytree(folder / "run", tmp_path / "run"))
     assert all(len(results.table(task, name)) for task in results.tasks for name in results.tables(task))
-    assert results.report().endswith("report.html")
     assert Shards.open(str(folder / "shards/rna")).block(0).shape == (40, 50)
+
+
+def test_a_stored_run_is_drawn_with_its_tasks_and_scores(folder, tmp_path):
+    run = shutil.copytree(folder / "run", tmp_path / "run", ignore=shutil.ignore_patterns("report.html", "figures"))
+    tasks = json.loads((run / "metrics.json").read_text())["tasks"]
+
+    page = Path(omistrata.load(run).report()).read_text()
+
+    sections = dict(re.findall(r'<h2 id="task-\d+">(.*?)</h2>(.*?)(?=<h2|\Z)', page, re.DOTALL))
+    assert list(sections) == list(tasks)
+    for name, task in tasks.items():
+        assert '<img src="data:image/' in sections[name]
+        for method, scores in task["methods"].items():
+            shown = re.search(rf"<tr><td>{re.escape(method)}<td>(-?[\d.]+)", sections[name])
+            assert float(shown[1]) == pytest.approx(scores[task["primary"]]["value"], abs=0.0051)
