@@ -12,12 +12,14 @@ from typer import Argument, Option
 from omistrata import __version__
 from omistrata.errors import InputError
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the exit status after Ctrl-C
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 class EngineName(StrEnum):
+    """The values of `--engine`."""
+
     auto = "auto"
     local = "local"
     ray = "ray"
@@ -37,8 +39,8 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different run 
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(wanted: bool) -> None:
+    if wanted:
         print(__version__)
         raise typer.Exit
 
@@ -54,7 +56,7 @@ def _top(
 def demo(out: Out = "demo", engine: Engine = EngineName.auto, overwrite: Overwrite = False) -> None:
     """Simulate a cohort and run every method on it."""
     from omistrata.cli import terminal
-    from omistrata.datasets.simulate import demo_study
+    from omistrata.datasets.demo import demo_study
     from omistrata.pipelines.run import run
     from omistrata.storage.files import absolute
 
@@ -69,12 +71,12 @@ def simulate(
     seed: int = 0,
 ) -> None:
     """Write TSV files with planted subtypes, hazards and markers, and their study.yaml."""
-    from omistrata.datasets.simulate import DEMO, simulate
+    from omistrata.datasets.simulate import DEFAULT_OMICS, simulate
 
-    widths = _pairs(omics, "NAME=FEATURES")
-    if not all(width.isdecimal() for width in widths.values()):
+    sizes = _pairs(omics, "NAME=FEATURES")
+    if not all(size.isdecimal() for size in sizes.values()):
         raise InputError("--omics takes NAME=FEATURES with a whole number, such as rna=20155.")
-    print(simulate(out, patients, {name: int(width) for name, width in widths.items()} or DEMO, seed))
+    print(simulate(out, patients, {name: int(size) for name, size in sizes.items()} or DEFAULT_OMICS, seed))
 
 
 @app.command()
@@ -158,8 +160,9 @@ def evaluate(
     from omistrata.cli import terminal
     from omistrata.pipelines.evaluate import evaluate
 
-    given, columns = _inputs(omics, clinical, read), _pairs(column, "KEY=NAME")
-    terminal.show_scores(evaluate(run, task, *given, out, columns=columns, overwrite=overwrite, warn=_note))
+    inputs = _inputs(omics, clinical, read)
+    columns = _pairs(column, "KEY=NAME")
+    terminal.show_scores(evaluate(run, task, *inputs, out, columns=columns, overwrite=overwrite, warn=_note))
 
 
 @app.command()
@@ -171,18 +174,20 @@ def report(run: Annotated[str, Argument(metavar="RUN", help="A run's folder.")])
 
 
 def _pairs(options: list[str] | None, form: str) -> dict[str, str]:
-    found: dict[str, str] = {}
+    """Options of the form NAME=VALUE, as a dict. `form` is how the error message spells that."""
+    pairs: dict[str, str] = {}
     for option in options or ():
         name, _, value = option.partition("=")
-        if not name or not value or name in found:
+        if not name or not value or name in pairs:
             raise InputError(f"{option!r}: expected {form}, and each name once.")
-        found[name] = value
-    return found
+        pairs[name] = value
+    return pairs
 
 
 def _inputs(
     omics: list[str], clinical: list[str] | None, read: list[str] | None
 ) -> tuple[dict[str, dict[str, object]], object]:
+    """The omics and the clinical table as entries of a study file, with their `--read` keys."""
     entries: dict[str, dict[str, object]] = {name: {"path": path} for name, path in _pairs(omics, "NAME=FILE").items()}
     table: dict[str, object] = {"path": clinical}
     for place, value in _pairs(read, "NAME.KEY=VALUE").items():
@@ -198,6 +203,7 @@ def _note(text: str) -> None:
 
 
 def main() -> None:
+    """Run the command line. It exits with 2 for input that cannot be used, and 130 when interrupted."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Ray is shut down, as after Ctrl-C
     try:
         app(prog_name="omistrata")
