@@ -1,3 +1,5 @@
-from omistrata.cli.commands import main
+"""`python -m omistrata`, which is the same as the `omistrata` command."""
+
+from omistrata.cli import main
 
 main()
