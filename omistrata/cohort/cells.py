@@ -22,7 +22,13 @@ _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def plain(name: str) -> str:
-    """A column name without its case, spaces and punctuation."""
+    """A column name without its case, spaces and punctuation.
+
+    Examples
+    --------
+    >>> plain("Hugo_Symbol")
+    'hugosymbol'
+    """
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
@@ -32,18 +38,43 @@ def is_text(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str], separator: str, place: str) -> str:
-    """The decimal mark that these cells use. `1,234` and `1.234` alone do not always tell."""
+    """Find the decimal mark that some cells use.
+
+    Parameters
+    ----------
+    cells : iterable of str
+    separator : str
+        Of the file's columns. Semicolons suggest decimal commas.
+    place : str
+        The file or column, for messages.
+
+    Returns
+    -------
+    {".", ","}
+
+    Raises
+    ------
+    InputError
+        If cells such as `1,234` could be read either way, and no other cell tells.
+
+    Examples
+    --------
+    >>> decimal_mark(["1,234", "0,5"], ";", "rna.csv")
+    ','
+    """
     doubtful: dict[str, str] = {}
     largest = 0  # whole number without a mark
     for cell in cells:
-        largest = max(largest, int(cell)) if cell.isdecimal() and len(cell) < 20 else largest
+        if cell.isdecimal() and len(cell) < 20:
+            largest = max(largest, int(cell))
         for mark, pattern in _WITH_MARK.items():
             if mark in cell and re.fullmatch(pattern + r"([eE][-+]?\d+)?", cell):
                 if not _GROUPED.fullmatch(cell):
                     return mark
                 doubtful.setdefault(mark, cell)
-    thousands = (separator == ";" or 100 <= largest < 1000) and "," not in doubtful
-    if cell := doubtful.get("." if thousands else ",", ""):
+    # "1.234" is in doubt only in a European file, or beside whole numbers that stop just short of a thousand.
+    dot_may_group = (separator == ";" or 100 <= largest < 1000) and "," not in doubtful
+    if cell := doubtful.get("." if dot_may_group else ",", ""):
         raise InputError(
             f"{place}: {cell!r} could hold a decimal mark or a thousands mark. "
             "Set `decimal: ','` or `decimal: '.'` for this file in the study."
@@ -52,18 +83,38 @@ def decimal_mark(cells: Iterable[str], separator: str, place: str) -> str:
 
 
 def numbers(cells: pl.Series, decimal: str) -> tuple[pl.Series, int | None]:
-    """Trimmed cells as float64, null where missing, and the position of the first that is no number."""
+    """Parse trimmed cells as numbers, with or without thousands marks.
+
+    Parameters
+    ----------
+    cells : polars.Series of str
+    decimal : {".", ","}
+
+    Returns
+    -------
+    values : polars.Series of float64
+        Null where a cell is missing.
+    first_bad : int or None
+        The position of the first cell that is text or infinite.
+
+    Examples
+    --------
+    >>> values, first_bad = numbers(pl.Series(["1.234,5", "NA", "high"]), ",")
+    >>> values.to_list(), first_bad
+    ([1234.5, None, None], 2)
+    """
     thousands = "." if decimal == "," else ","
     grouped = cells.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}([{thousands}'’ \xa0\u202f]\d{{3}})+(\{decimal}\d*)?$")
     text = cells.str.replace_all(rf"[{thousands}'’ \xa0\u202f]", "").zip_with(grouped.fill_null(False), cells)
     text = text.str.replace_many([thousands, decimal, "−"], ["x", ".", "-"])
     values = text.cast(pl.Float64, strict=False).fill_nan(None)
     bad = (values.is_null() & ~cells.str.to_lowercase().is_in(MISSING_NUMBER)) | values.is_infinite()
-    found = bad.fill_null(False).arg_true()
-    return values, found[0] if len(found) else None
+    bad_rows = bad.fill_null(False).arg_true()
+    return values, bad_rows[0] if len(bad_rows) else None
 
 
 def not_a_number(place: str, cell: str) -> InputError:
+    """Make the error for a cell that `numbers` could not read, with the likeliest fix."""
     if re.fullmatch(r"[-+−]?(inf|infinity|[\d.]+e\+?\d+)", cell, re.IGNORECASE):
         return InputError(
             f"{place}: {cell!r} is infinite, perhaps the log of zero. "

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -23,8 +23,24 @@ FEWEST_NUMBERS = 12  # a column with fewer different values, and some text, is c
 
 @dataclass
 class ClinicalTable:
+    """A clinical table, as text.
+
+    Methods find a column whatever its case and punctuation.
+
+    Attributes
+    ----------
+    place : str
+        The file, for messages.
+    frame : polars.DataFrame of str
+        Null where a value is missing. A second, different column of one name is called `NAME (again)`.
+    decimal : {".", ","} or None
+        The decimal mark, or None to find it for each column.
+    separator : str
+        Of the file's columns.
+    """
+
     place: str
-    frame: pl.DataFrame  # text, null where missing
+    frame: pl.DataFrame
     decimal: str | None = None
     separator: str = "\t"
 
@@ -37,6 +53,7 @@ class ClinicalTable:
         return None
 
     def text(self, name: str) -> pl.Series:
+        """A column's cells, null where missing. Raises `InputError` if no column, or more than one, has the name."""
         if (column := self.find(name)) is None:
             raise InputError(f"{self.place} has no column {name!r}. {suggest(name, self.frame.columns)}")
         if f"{column} (again)" in self.frame.columns:
@@ -46,15 +63,29 @@ class ClinicalTable:
     def is_numeric(self, name: str) -> bool:
         """Whether most values are numbers. The rest are then mistakes, which `numbers` names."""
         values = [value for value in self.text(name).drop_nulls() if value.casefold() not in cells.MISSING_NUMBER]
-        words = sum(map(cells.is_text, values))
-        return 2 * words < len(values) and (not words or len(set(values)) > FEWEST_NUMBERS)
+        n_words = sum(map(cells.is_text, values))
+        return 2 * n_words < len(values) and (not n_words or len(set(values)) > FEWEST_NUMBERS)
 
     def numbers(self, name: str, samples: Sequence[str]) -> np.ndarray:
-        text, place = self.text(name), f"{self.place}, column {name!r}"
+        """Parse a column as numbers.
+
+        Parameters
+        ----------
+        name : str
+        samples : sequence of str, of length n_rows
+            The id of each row, for messages.
+
+        Returns
+        -------
+        ndarray of float64, of shape (n_rows,)
+            NaN where missing.
+        """
+        text = self.text(name)
+        place = f"{self.place}, column {name!r}"
         decimal = self.decimal or cells.decimal_mark(text.drop_nulls(), self.separator, place)
-        values, bad = cells.numbers(
-            text, decimal if text.str.contains(decimal, literal=True).any() or self.decimal else "."
-        )
+        if not self.decimal and not text.str.contains(decimal, literal=True).any():
+            decimal = "."
+        values, bad = cells.numbers(text, decimal)
         if bad is not None:
             raise cells.not_a_number(f"{place}, sample {samples[bad]!r}", text[bad])
         return values.to_numpy()
@@ -72,8 +103,9 @@ class ClinicalTable:
         return [value for value in values if value.casefold() in present]
 
     def take(self, rows: Sequence[int | None]) -> "ClinicalTable":
+        """The table of these rows. None gives a row of missing values."""
         frame = self.frame.select(pl.all().gather(pl.Series(rows, dtype=pl.Int64)))
-        return ClinicalTable(self.place, frame, self.decimal, self.separator)
+        return replace(self, frame=frame)
 
     def named_ids(self) -> list[str]:
         """The columns that are named like ids, likeliest first."""
@@ -85,21 +117,29 @@ class ClinicalTable:
         return list(dict.fromkeys([*self.named_ids(), *self.frame.columns[:3]]))
 
     def patient_column(self) -> str | None:
-        """A bare name such as `case` counts only if most of its values differ, as it may be a status."""
-        found = {cells.plain(column): column for column in self.frame.columns[::-1]}
-        named = [found[name] for name in map(cells.plain, PATIENT_COLUMNS) if name in found]
-        bare = [found[who] for who in _PEOPLE if who in found and self.frame[found[who]].n_unique() > 4]
+        """The column that says which patient a sample is from, if there is one.
+
+        A bare name such as `case` counts only if it has more than four values, as it may be a status.
+        """
+        by_plain_name = {cells.plain(column): column for column in self.frame.columns[::-1]}
+        named = [by_plain_name[name] for name in map(cells.plain, PATIENT_COLUMNS) if name in by_plain_name]
+        bare = [
+            by_plain_name[who]
+            for who in _PEOPLE
+            if who in by_plain_name and self.frame[by_plain_name[who]].n_unique() > 4
+        ]
         return next(iter(named + bare), None)
 
     def keys(self, id_column: str | None) -> list[str]:
         """The columns on which to join another table: never row numbers, nor a column that just comes early."""
         others = [column for column in self.frame.columns if not self._counts_rows(column)]
-        named = [found] if id_column and (found := self.find(id_column)) else []
+        named = [chosen] if id_column and (chosen := self.find(id_column)) else []
         return [*named, *self.named_ids()] or others[:1]
 
     def _counts_rows(self, column: str) -> bool:
         return bool(re.fullmatch(ROW_NUMBERS, column)) and self.frame[column].str.contains(r"^\d+$").all()
 
     def possible_ids(self) -> list[str]:
+        """The values that may be sample ids: those of each of `id_columns` that is varied enough."""
         columns = [self.frame[name].drop_nulls().unique() for name in self.id_columns()]
         return [value for column in columns if 4 * len(column) >= self.frame.height for value in column]

@@ -9,13 +9,29 @@ MOST_LEVELS = 200
 
 
 def read_covariates(names: list[str], cohort: Cohort, numeric: dict[str, bool] | None = None) -> dict[str, np.ndarray]:
-    """Numbers with NaN, or categories. A saved model says which each was."""
-    found = {}
+    """Read covariates as numbers or as categories.
+
+    Parameters
+    ----------
+    names : list of str
+        Columns of the clinical table.
+    cohort : Cohort
+    numeric : dict of str to bool, optional
+        Whether each was numeric when a saved model was trained. By default its values decide.
+
+    Returns
+    -------
+    dict of str to ndarray of shape (n_samples,)
+        Floats, NaN where missing; or lower-case text, empty where missing.
+    """
+    covariates = {}
     for name in names:
-        if numeric[name] if numeric else cohort.clinical.is_numeric(name):
-            found[name] = cohort.clinical.numbers(name, cohort.samples)
+        is_numeric = numeric[name] if numeric else cohort.clinical.is_numeric(name)
+        if is_numeric:
+            covariates[name] = cohort.clinical.numbers(name, cohort.samples)
             continue
-        found[name] = np.strings.lower(cohort.clinical.categories(name))
-        if not numeric and not 0 < (levels := len(set(found[name]) - {""})) <= MOST_LEVELS:
+        covariates[name] = np.strings.lower(cohort.clinical.categories(name))
+        levels = len(set(covariates[name]) - {""})
+        if not numeric and not 0 < levels <= MOST_LEVELS:
             raise InputError(f"The covariate {name!r} has {levels:,} categories; it needs from 1 to {MOST_LEVELS}.")
-    return found
+    return covariates

@@ -31,7 +31,13 @@ FOLLOW_UPS = ("daystolastfollowup", "lastcontactdaysto", "daystolastcontact")
 
 
 def endpoint_of(column: str) -> str | None:
-    """The abbreviation of the endpoint that a column's name gives, if any."""
+    """The abbreviation of the endpoint that a column's name gives, if any.
+
+    Examples
+    --------
+    >>> endpoint_of("PFS_MONTHS"), endpoint_of("vital_status"), endpoint_of("age")
+    ('pfs', 'os', None)
+    """
     if plain(column) == "vitalstatus":
         return "os"
     return next((name for name in ENDPOINTS if plain(column) in _names(name, (*TIME_WORDS, *EVENT_WORDS, ""))), None)
@@ -41,14 +47,16 @@ def time_column(clinical: ClinicalTable, endpoint: str) -> str | None:
     """The column that holds an endpoint's time. A bare `OS` is a time if it has many values."""
     bare = [name for name in _filled(clinical, _names(endpoint, [""])) if not _is_status(clinical, name)]
     named = [*_filled(clinical, _names(endpoint, TIME_WORDS)), *bare]
-    return next(iter(named + (_filled(clinical, list(TIMES)) if endpoint == "os" else [])), None)
+    generic = _filled(clinical, TIMES) if endpoint == "os" else []
+    return next(iter(named + generic), None)
 
 
 def event_column(clinical: ClinicalTable, endpoint: str) -> str | None:
     """The column that says whether an endpoint was reached."""
     bare = [name for name in _filled(clinical, _names(endpoint, [""])) if _is_status(clinical, name)]
     named = [*_filled(clinical, _names(endpoint, EVENT_WORDS)), *bare]
-    return next(iter(named + (_filled(clinical, list(EVENTS)) if endpoint == "os" else [])), None)
+    generic = _filled(clinical, EVENTS) if endpoint == "os" else []
+    return next(iter(named + generic), None)
 
 
 def follow_up_columns(clinical: ClinicalTable) -> list[str]:
@@ -64,7 +72,11 @@ def is_time(column: str) -> bool:
 
 @cache
 def _time_names() -> set[str]:
-    return {"overallsurvival", *map(plain, TIMES), *(name for one in ENDPOINTS for name in _names(one, TIME_WORDS))}
+    return {
+        "overallsurvival",
+        *map(plain, TIMES),
+        *(name for endpoint in ENDPOINTS for name in _names(endpoint, TIME_WORDS)),
+    }
 
 
 def check_one_endpoint(times: list[str], event: str, clinical: ClinicalTable) -> None:
@@ -72,14 +84,15 @@ def check_one_endpoint(times: list[str], event: str, clinical: ClinicalTable) ->
 
     Endpoints such as PFS and DFS are often spelt for each other, so they pass unless the time has its own event.
     """
-    of_time, of_event = endpoint_of(times[0]), endpoint_of(event)
+    of_time = endpoint_of(times[0])
+    of_event = endpoint_of(event)
     if len(times) > 1 or not of_time or not of_event or of_time == of_event or {of_time, of_event} <= END_AT_DEATH:
         return
-    own = event_column(clinical, of_time)
-    if own or END_AT_DEATH & {of_time, of_event}:
+    own_event = event_column(clinical, of_time)
+    if own_event or END_AT_DEATH & {of_time, of_event}:
         raise InputError(
             f"{clinical.place}: the time {times[0]!r} belongs to {of_time.upper()}, and the event {event!r} to "
-            f"{of_event.upper()}. Take both from one endpoint{f', as with `event: {own}`' if own else ''}. "
+            f"{of_event.upper()}. Take both from one endpoint{f', as with `event: {own_event}`' if own_event else ''}. "
             "If they do belong together, rename one."
         )
 
@@ -95,14 +108,16 @@ def is_follow_up(column: str) -> bool:
 
 
 def _names(endpoint: str, words: Sequence[str]) -> list[str]:
+    """The `plain` names that put one of `words` before or after a spelling of the endpoint."""
     spellings = (endpoint, *ENDPOINTS[endpoint])
     return [name for word in words for spelling in spellings for name in (spelling + word, word + spelling)]
 
 
-def _filled(clinical: ClinicalTable, names: list[str]) -> list[str]:
+def _filled(clinical: ClinicalTable, names: Sequence[str]) -> list[str]:
+    """The columns that have one of these names and any value, in the order of `names`."""
     columns = {plain(column): column for column in clinical.frame.columns[::-1]}
-    found = [columns[name] for name in map(plain, names) if name in columns]
-    return [column for column in found if clinical.frame[column].is_not_null().any()]
+    present = [columns[name] for name in map(plain, names) if name in columns]
+    return [column for column in present if clinical.frame[column].is_not_null().any()]
 
 
 def _is_status(clinical: ClinicalTable, column: str) -> bool:

@@ -40,7 +40,7 @@ class Labels:
 
     @classmethod
     def of(cls, outcome: "Outcome", known: np.ndarray, notes: Sequence[str] = ()) -> "Labels":
-        """Labels whose notes count the patients without an outcome."""
+        """Make labels, with a further note that counts the patients without an outcome."""
         unknown = [] if known.all() else [f"left out {int((~known).sum()):,} patients without this outcome"]
         return cls(outcome, known, [*notes, *unknown])
 
@@ -52,8 +52,8 @@ class Labels:
 
 def check_distinct(columns: list[str], clinical: ClinicalTable) -> None:
     """Refuse a task that names one column twice, in whatever spelling."""
-    found = [clinical.text(name).name for name in columns]
-    if twice := [name for name, count in Counter(found).items() if count > 1]:
+    names = [clinical.text(name).name for name in columns]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"The column {examples(twice)} is named twice in one task. An outcome cannot be its own covariate."
         )
@@ -70,13 +70,14 @@ def check_not_measured(outcome_columns: list[str], cohort: Cohort) -> None:
     columns = {name.casefold(): name for name in outcome_columns}
     for name, modality in cohort.modalities.items():
         omics = modality.omics
-        for at, feature in enumerate(omics.features):
+        for position, feature in enumerate(omics.features):
             if (column := columns.get(feature.casefold())) and cohort.clinical.is_numeric(column):
-                theirs = omics.block(at // omics.rows_per_block)[at % omics.rows_per_block, modality.columns]
-                ours = cohort.clinical.numbers(column, cohort.samples)
-                both = modality.present & ~np.isnan(ours + theirs)
-                if np.isclose(ours, theirs, rtol=1e-3)[both].sum() > 0.9 * both.sum():
+                block, row = divmod(position, omics.rows_per_block)
+                in_omics = omics.block(block)[row, modality.columns]
+                in_table = cohort.clinical.numbers(column, cohort.samples)
+                both = modality.present & ~np.isnan(in_table + in_omics)
+                if np.isclose(in_table, in_omics, rtol=1e-3)[both].sum() > 0.9 * both.sum():
                     raise InputError(
-                        f"{name} holds the outcome {feature!r} as a feature, which would leak. Remove it from "
-                        "that file."
+                        f"{name} holds the outcome {feature!r} as a feature, which would leak. "
+                        "Remove it from that file."
                     )

@@ -26,7 +26,15 @@ DATE_FORMS = (
 
 @dataclass
 class FollowUpTimes:
-    """Survival times, NaN where a patient has none that can be used, and notes that name those left out."""
+    """Survival times, as read from the clinical table.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_patients,)
+        In the columns' own unit. NaN where a patient has none that can be used.
+    left_out : list of str
+        Notes that name the patients whose times cannot be right.
+    """
 
     values: np.ndarray
     left_out: list[str]
@@ -47,13 +55,21 @@ def read_times(
     event : ndarray of bool, shape (n_patients,)
     cohort : Cohort
 
+    Returns
+    -------
+    FollowUpTimes
+
     Raises
     ------
     InputError
         If the times are dates, many are negative, or their absence depends on the event.
     """
-    clinical, samples = cohort.clinical, np.array(cohort.samples)
-    values, time = {}, np.full(len(samples), np.nan)
+    clinical = cohort.clinical
+    samples = np.array(cohort.samples)
+    place = f"{clinical.place}, column {examples(columns)}"
+    censored = (status != "") & ~event
+    values = {}
+    time = np.full(len(samples), np.nan)
     for column in columns:
         _check_not_dates(column, cohort)
         values[column] = clinical.numbers(column, cohort.samples)
@@ -64,21 +80,20 @@ def read_times(
         has_death_day = ~np.isnan(values[death])
         time = np.where(has_death_day, values[death], time)
         faults[f"dead without {death!r}"] = event & ~has_death_day & ~np.isnan(time)
-        faults[f"alive with {death!r}"] = (status != "") & ~event & has_death_day
-    negative = faults[f"a negative time in {examples(columns)}"] = time < 0
+        faults[f"alive with {death!r}"] = censored & has_death_day
+    negative = time < 0
+    faults[f"a negative time in {examples(columns)}"] = negative
     if negative.sum() > max(1, MOST_NEGATIVE * np.count_nonzero(~np.isnan(time))):
         raise InputError(
-            f"{clinical.place}, column {examples(columns)}: the time of {examples(samples[negative])} "
+            f"{place}: the time of {examples(samples[negative])} "
             f"is negative ({time[negative][0]:g}). Correct it, or write NA."
         )
     time = np.where(np.any(list(faults.values()), axis=0), np.nan, time)
-    faults = {reason: found for reason, found in faults.items() if found.any()}
+    faults = {reason: affected for reason, affected in faults.items() if affected.any()}
     notes = [
-        f"left out of survival {found.sum():,} patients: {reason} ({examples(samples[found])})"
-        for reason, found in faults.items()
+        f"left out of survival {affected.sum():,} patients: {reason} ({examples(samples[affected])})"
+        for reason, affected in faults.items()
     ]
-    censored = (status != "") & ~event
-    place = f"{clinical.place}, column {examples(columns)}"
     _check_even_loss(np.isnan(time[censored]), np.isnan(time[event]), place, notes)
     return FollowUpTimes(time, notes)
 

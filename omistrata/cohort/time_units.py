@@ -12,7 +12,15 @@ SPELLINGS = {"days": "days?", "weeks": "weeks?|wks?", "months": "months?|mos?|mt
 
 
 def unit_of(column: str) -> str | None:
-    """The unit that a column's name states, as `OS_MONTHS` and `daysToDeath` do. In `os_5_years` it is a horizon."""
+    """The time unit that a column's name states, if it states exactly one.
+
+    Examples
+    --------
+    >>> unit_of("OS_MONTHS"), unit_of("daysToDeath")
+    ('months', 'days')
+    >>> unit_of("os_5_years") is None  # a horizon
+    True
+    """
     words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", column)).lower()
     stated = [unit for unit, spelt in SPELLINGS.items() if re.search(rf"(?<!\d )\b(os|pfs|dfs)?({spelt})\b", words)]
     return stated[0] if len(stated) == 1 else None
@@ -25,13 +33,29 @@ def shared_unit(columns: list[str]) -> str | None:
 
 
 def convert_times(cohort: Cohort, columns: list[str], unit: str | None) -> tuple[Cohort, list[str]]:
-    """The cohort with each of `columns` whose name states another unit converted to `unit`, and a note on each."""
-    clinical, notes = cohort.clinical, []
+    """Convert the time columns whose names state another unit.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    columns : list of str
+    unit : {"days", "weeks", "months", "years"} or None
+        The model's time unit. If it is unknown, nothing is converted.
+
+    Returns
+    -------
+    cohort : Cohort
+        With the converted values under the same column names.
+    notes : list of str
+        One for each converted column.
+    """
+    clinical = cohort.clinical
+    notes = []
     for column in columns:
-        if unit and (theirs := unit_of(column)) and theirs != unit:
-            times = clinical.numbers(column, cohort.samples) * DAYS[theirs] / DAYS[unit]
+        if unit and (stated := unit_of(column)) and stated != unit:
+            times = clinical.numbers(column, cohort.samples) * DAYS[stated] / DAYS[unit]
             text = pl.Series(clinical.text(column).name, times, nan_to_null=True).cast(pl.String)
             text = text.str.replace(".", clinical.decimal or ".", literal=True)
             clinical = replace(clinical, frame=clinical.frame.with_columns(text))
-            notes.append(f"converted {column!r} from {theirs} to {unit}, the unit of the model's times")
+            notes.append(f"converted {column!r} from {stated} to {unit}, the unit of the model's times")
     return replace(cohort, clinical=clinical), notes
