@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,21 @@ MAX_CELLS = 50_000_000
 
 
 def read_clinical(uris: Sequence[str], options: TableOptions, id_column: str | None = None) -> ClinicalTable:
-    """One table, or several joined on the id they share, such as cBioPortal's patient and sample files."""
-    tables = sorted((_read_one(uri, options) for uri in uris), key=lambda table: not table.find("sample_id"))
+    """Read one clinical table, or several joined on the id they share, such as cBioPortal's patient and sample files.
+
+    Parameters
+    ----------
+    uris : sequence of str
+    options : TableOptions
+    id_column : str, optional
+        A column to try first in joining them.
+
+    Returns
+    -------
+    ClinicalTable
+        With the rows of the first table that has a `sample_id`, or else of the first table.
+    """
+    tables = sorted((_read_table(uri, options) for uri in uris), key=lambda table: not table.find("sample_id"))
     joined = tables[0]
     for table in tables[1:]:
         joined = _join(joined, table, id_column)
@@ -26,6 +40,7 @@ def read_clinical(uris: Sequence[str], options: TableOptions, id_column: str | N
 
 
 def as_clinical(place: str, columns: dict[str, pl.Series]) -> ClinicalTable:
+    """Make a table from columns of trimmed text, in which every spelling of a missing value becomes null."""
     frame = pl.DataFrame(columns).select(
         pl.when(~pl.all().str.to_lowercase().is_in(cells.MISSING)).then(pl.all().str.normalize("NFC"))
     )
@@ -33,7 +48,7 @@ def as_clinical(place: str, columns: dict[str, pl.Series]) -> ClinicalTable:
 
 
 def frame_as_clinical(frame: Any) -> ClinicalTable:
-    """A pandas data frame, with ids in its index or in a column."""
+    """Make a table from a pandas data frame, with ids in its index or in a column."""
     if not hasattr(frame, "index"):
         raise InputError(
             f"The clinical table must be a path or a pandas data frame, and is a {type(frame).__module__} one."
@@ -46,45 +61,50 @@ def frame_as_clinical(frame: Any) -> ClinicalTable:
     return replace(as_clinical("the clinical data frame", text), decimal=".")
 
 
-def _read_one(uri: str, options: TableOptions) -> ClinicalTable:
+def _read_table(uri: str, options: TableOptions) -> ClinicalTable:
     table = open_table(uri, options)
-    parts, size = [], 0
+    parts = []
+    n_cells = 0
     for part, _ in table.read(range(len(table.header))):
         parts.append(part)
-        if (size := size + len(part) * len(part[0])) > MAX_CELLS:
+        n_cells += len(part) * len(part[0])
+        if n_cells > MAX_CELLS:
             raise InputError(f"{uri} has over {MAX_CELLS:,} cells, the limit for a clinical table.")
-    header, columns = table.header, [pl.concat(column) for column in zip(*parts)]
-    transposed = cells.plain(header[0]) in ("attribname", "hybridizationref")
+    header = table.header
+    columns = [pl.concat(column) for column in zip(*parts)]
+    transposed = cells.plain(header[0]) in ("attribname", "hybridizationref")  # LinkedOmics and Firehose
     transposed |= ids.share_like_samples(header[1:]) > 0.5 > ids.share_like_samples(columns[0].to_list())
     if options.patients_in == "columns" or (transposed and not options.patients_in):
         rows = np.array([header, *zip(*columns)], dtype=object)
-        header, columns = ["sample", *rows[1:, 0]], [pl.Series(list(row[1:])) for row in rows]
+        header = ["sample", *rows[1:, 0]]
+        columns = [pl.Series(list(row[1:])) for row in rows]
     named: dict[str, pl.Series] = {}
-    for at, (name, column) in enumerate(zip(header, columns)):
-        name = name or f"column {at + 1}"
+    for position, (name, column) in enumerate(zip(header, columns)):
+        name = name or f"column {position + 1}"
         if (column != "").any() or name in header:
             named[name if named.get(name, column).equals(column) else f"{name} (again)"] = column
-    clinical = as_clinical(uri, named)
-    clinical.decimal, clinical.separator = options.decimal, table.separator
-    return clinical
+    return replace(as_clinical(uri, named), decimal=options.decimal, separator=table.separator)
 
 
 def _join(left: ClinicalTable, right: ClinicalTable, id_column: str | None) -> ClinicalTable:
+    """Add the columns of `right` to `left`, on the pair of id columns that matches most rows."""
+
     def keys(table: ClinicalTable, column: str, by_patient: bool) -> list[str | None]:
         return [value and (ids.patient if by_patient else ids.spelling)(value) for value in table.frame[column]]
 
-    def matches(ours: str, theirs: str, by_patient: bool) -> list[int | None]:
-        listed = keys(right, theirs, by_patient)
+    def matches(left_column: str, right_column: str, by_patient: bool) -> list[int | None]:
+        listed = keys(right, right_column, by_patient)
         rows = {key: row for row, key in enumerate(listed) if key}
         unique = len(rows) == sum(map(bool, listed))
-        return [rows.get(key or "") if unique else None for key in keys(left, ours, by_patient)]
+        return [rows.get(key or "") if unique else None for key in keys(left, left_column, by_patient)]
 
-    ways = [(a, b, loose) for loose in (False, True) for a in left.keys(id_column) for b in right.keys(id_column)]
-    rows = max((matches(*way) for way in ways), key=lambda found: len(set(found) - {None}), default=[])
+    ways = product((False, True), left.keys(id_column), right.keys(id_column))
+    joins = (matches(left_key, right_key, by_patient) for by_patient, left_key, right_key in ways)
+    rows = max(joins, key=lambda matched: len(set(matched) - {None}), default=[])
     if not set(rows) - {None}:
         raise InputError(
-            f"{left.place} and {right.place} share no column of ids that each row of the latter has once. Set "
-            "`id_column`."
+            f"{left.place} and {right.place} share no column of ids that each row of the latter has once. "
+            "Set `id_column`."
         )
     frame = left.frame
     for column in right.take(rows).frame:
@@ -94,4 +114,4 @@ def _join(left: ClinicalTable, right: ClinicalTable, id_column: str | None) -> C
             frame = frame.with_columns(column.alias(f"{column.name} (again)"))
         else:
             frame = frame.with_columns(frame[column.name].fill_null(column))
-    return ClinicalTable(f"{left.place} with {right.place.rsplit('/', 1)[-1]}", frame, left.decimal, left.separator)
+    return replace(left, place=f"{left.place} with {right.place.rsplit('/', 1)[-1]}", frame=frame)

@@ -17,12 +17,27 @@ from omistrata.storage.matrix import Chunk, block_rows
 
 
 def read_array(place: str, values: Any, samples: Sequence[object], features: Sequence[object]) -> OmicsStream:
-    """A dense or sparse array of samples × features."""
+    """Read a dense or sparse array.
+
+    Parameters
+    ----------
+    place : str
+        What to call it in messages.
+    values : array or sparse matrix of shape (n_samples, n_features)
+    samples : sequence of length n_samples
+    features : sequence of length n_features
+
+    Examples
+    --------
+    >>> read_array("rna", np.ones((2, 3)), ["P1", "P2"], ["TP53", "MYC", "EGFR"]).matrix().values.shape
+    (3, 2)
+    """
     names = pl.Series([str(feature).strip() for feature in features])
     values = values.tocsc() if hasattr(values, "tocsc") else values
 
     def chunks() -> Iterator[Chunk]:
-        for start in range(0, len(names), step := block_rows(len(samples))):
+        step = block_rows(len(samples))
+        for start in range(0, len(names), step):
             part = values[:, start : start + step]
             try:
                 block = np.asarray(part.toarray() if hasattr(part, "toarray") else part, np.float32).T
@@ -37,7 +52,7 @@ def read_array(place: str, values: Any, samples: Sequence[object], features: Seq
 
 
 def read_hdf5(uri: str, options: MatrixOptions) -> OmicsStream:
-    """An .h5ad file, or one modality of an .h5mu file. `value` names a layer."""
+    """Read an .h5ad file, or one modality of an .h5mu file. The option `value` names an AnnData layer."""
     try:
         import anndata
         import h5py
@@ -58,14 +73,16 @@ def read_hdf5(uri: str, options: MatrixOptions) -> OmicsStream:
     return read_array(uri, values, list(samples.index), list(features.index))
 
 
-def read_container(place: str, given: Any) -> OmicsStream:
-    """A patients × features data frame, with ids as its index, or an AnnData."""
-    if hasattr(given, "obs_names"):
-        return read_array(place, given.X, list(given.obs_names), list(given.var_names))
-    if not hasattr(given, "index") or not hasattr(given, "columns"):
-        raise InputError(f"{place} must be a path, a pandas data frame or an AnnData, and is a {type(given).__name__}.")
+def read_container(place: str, container: Any) -> OmicsStream:
+    """Read a patients × features data frame, with ids as its index, or an AnnData. `place` names it in messages."""
+    if hasattr(container, "obs_names"):
+        return read_array(place, container.X, list(container.obs_names), list(container.var_names))
+    if not hasattr(container, "index") or not hasattr(container, "columns"):
+        raise InputError(
+            f"{place} must be a path, a pandas data frame or an AnnData, and is a {type(container).__name__}."
+        )
     try:
-        values = given.astype(np.float32).to_numpy()
+        values = container.astype(np.float32).to_numpy()
     except (TypeError, ValueError) as error:
         raise InputError(f"{place} must hold numbers only: {error}") from error
-    return read_array(place, values, list(given.index), list(given.columns))
+    return read_array(place, values, list(container.index), list(container.columns))

@@ -49,9 +49,21 @@ MOST_UNKNOWN = 0.1  # the share of calls whose effect may be a term that neither
 
 @dataclass
 class EventColumns:
-    """The positions of the columns of an event list."""
+    """The positions of the columns of an event list.
 
-    kind: str  # mutations or fusions
+    Attributes
+    ----------
+    kind : {"mutations", "fusions"}
+    sample : int
+    genes : list of int
+        One column, or a fusion's two partners.
+    effects : list of int
+        Empty where every row counts.
+    status : int or None
+        A MAF's `Mutation_Status`.
+    """
+
+    kind: str
     sample: int
     genes: list[int]
     effects: list[int]
@@ -60,7 +72,8 @@ class EventColumns:
 
 def event_columns(table: Table, options: MatrixOptions) -> EventColumns | None:
     """The columns of a list of mutations or fusions, or None if the table is not one."""
-    sample, gene = table.find("Tumor_Sample_Barcode", *SAMPLE_COLUMNS), table.find(*GENE_COLUMNS)
+    sample = table.find("Tumor_Sample_Barcode", *SAMPLE_COLUMNS)
+    gene = table.find(*GENE_COLUMNS)
     if sample is None:
         return None
     effect = table.find("Variant_Classification")
@@ -68,15 +81,18 @@ def event_columns(table: Table, options: MatrixOptions) -> EventColumns | None:
         if table.find("value") is not None:
             return None
         if partners := _fusion_partners(table, gene):
-            return EventColumns("fusions", sample, partners, [])
+            return EventColumns("fusions", sample, genes=partners, effects=[])
         if gene is None:
             return None
         has_alleles = _text_column(table, *VARIANT_COLUMNS) is not None
         effect = _effect_column(table, has_alleles)
         if effect is None and (options.value or not has_alleles):
             return None
-    effects = [] if effect is None else [at for at in (effect, table.find(*REGION_COLUMNS)) if at is not None]
-    return EventColumns("mutations", sample, [gene], effects, table.find("Mutation_Status"))
+    effects = [] if effect is None else [effect]
+    region = table.find(*REGION_COLUMNS)
+    if effects and region is not None:
+        effects.append(region)
+    return EventColumns("mutations", sample, genes=[gene], effects=effects, status=table.find("Mutation_Status"))
 
 
 def sequenced_samples(table: Table, columns: EventColumns, options: MatrixOptions) -> list[str]:
@@ -92,7 +108,16 @@ def sequenced_samples(table: Table, columns: EventColumns, options: MatrixOption
 
 
 def read_events(table: Table, columns: EventColumns, sequenced: list[str], options: MatrixOptions) -> OmicsStream:
-    """Read 1 where a gene of a sample has a non-silent mutation, or is part of a fusion, and 0 elsewhere."""
+    """Read 1 where a gene of a sample has a non-silent mutation, or is part of a fusion, and 0 elsewhere.
+
+    Parameters
+    ----------
+    table : Table
+    columns : EventColumns
+    sequenced : list of str
+        Samples to keep, as zeros, even if the list has no row for them.
+    options : MatrixOptions
+    """
     listed = _calls(table, columns)
     samples = sorted({*sequenced, *listed["sample"].unique()})
     left_out = _silent_effects(listed["effect"], table.uri) if columns.effects else []
@@ -120,7 +145,7 @@ def _calls(table: Table, columns: EventColumns) -> pl.DataFrame:
     """The sample, gene, effect and status of each row. Several genes or effects are joined by semicolons."""
     status = [] if columns.status is None else [columns.status]
     roles = {"sample": [columns.sample], "gene": columns.genes, "effect": columns.effects, "status": status}
-    wanted = sorted({at for role in roles.values() for at in role})
+    wanted = sorted({column for role in roles.values() for column in role})
     cells = pl.DataFrame(dict(zip(map(str, wanted), table.text(wanted))))
     calls = cells.select(
         (pl.concat_str(map(str, role), separator=";") if role else pl.lit("")).alias(name)
@@ -154,19 +179,19 @@ def _silent_effects(effects: pl.Series, uri: str) -> list[str]:
 
 def _effect_column(table: Table, has_alleles: bool) -> int | None:
     """The column of effects. A name such as `effect` may mean anything, so it must hold known terms."""
-    named = [at for name in EFFECT_COLUMNS if (at := table.find(name)) is not None]
-    for at in (*named, *range(min(len(table.header), 200))):
-        verdicts = [_alters_protein(cell) for cell in table.first_cells(at) if is_text(cell)]
+    named = [column for name in EFFECT_COLUMNS if (column := table.find(name)) is not None]
+    for column in (*named, *range(min(len(table.header), 200))):
+        verdicts = [_alters_protein(cell) for cell in table.first_cells(column) if is_text(cell)]
         mostly_known = 2 * verdicts.count(None) < len(verdicts) or not verdicts
-        if mostly_known and (any(verdicts) or (has_alleles and at in named)):
-            return at
+        if mostly_known and (any(verdicts) or (has_alleles and column in named)):
+            return column
     return named[0] if named and has_alleles else None
 
 
 def _fusion_partners(table: Table, gene: int | None) -> list[int]:
     """The columns that name the genes of a fusion, if the table lists fusions."""
     for pair in PARTNER_COLUMNS:
-        partners = [at for name in pair if (at := _text_column(table, name)) is not None]
+        partners = [column for name in pair if (column := _text_column(table, name)) is not None]
         if len(partners) == 2:
             return partners
     if (fusion := _text_column(table, *FUSION_COLUMNS)) is None:
@@ -177,5 +202,5 @@ def _fusion_partners(table: Table, gene: int | None) -> list[int]:
 
 
 def _text_column(table: Table, *names: str) -> int | None:
-    found = table.find(*names)
-    return found if found is not None and table.holds_text(found) else None
+    column = table.find(*names)
+    return column if column is not None and table.holds_text(column) else None

@@ -20,28 +20,33 @@ _ENDING = re.compile(
 
 
 def is_count_file(uri: str) -> bool:
+    """Whether a file is named as the GDC names one sample's counts."""
     return bool(re.search(r"(star_gene_counts\.tsv|htseq[._]counts(\.txt)?)(\.gz)?$", uri, re.IGNORECASE))
 
 
 def read_counts(uri: str, options: MatrixOptions) -> OmicsStream:
-    """A folder of count files, or one. A sample sheet in the folder names the samples; else the files do."""
+    """Read a folder of count files, or one file.
+
+    A sample sheet in the folder names the samples; without one, the files' names do. The option `value` names
+    the column of a STAR file, by default `unstranded`.
+    """
     paths = [f"{uri}/{name}" for name in files.names(uri, deep=True)] if files.is_folder(uri) else [uri]
     sheets = [path for path in paths if "sample_sheet" in path.rsplit("/", 1)[1].lower()]
     paths = [path for path in paths if _ENDING.search(path) and "/." not in path[len(uri) :]]
     if not paths:
         raise InputError(f"{uri} is a folder without GDC count files (*star_gene_counts.tsv or *.counts).")
-    named = {name: sample for sheet in sheets for name, sample in _sample_sheet(sheet)}
-    bare = [path.rsplit("/", 1)[1].removesuffix(".gz") for path in paths]
-    samples = [named.get(name, _ENDING.sub("", name)) for name in bare]
+    sample_of_file = {name: sample for sheet in sheets for name, sample in _sample_sheet(sheet)}
+    file_names = [path.rsplit("/", 1)[1].removesuffix(".gz") for path in paths]
+    samples = [sample_of_file.get(name, _ENDING.sub("", name)) for name in file_names]
     genes, _ = _counts(paths[0], options)
     values = np.empty((len(genes), len(paths)), np.float32)
-    for at, (listed, counts) in enumerate(in_order(lambda path: _counts(path, options), paths, 2)):
+    for column, (listed, counts) in enumerate(in_order(lambda path: _counts(path, options), paths, 2)):
         if not listed.sort().equals(genes.sort()):
             raise InputError(
-                f"{paths[at]} lists other genes ({len(listed):,}) than {paths[0]} ({len(genes):,}). "
+                f"{paths[column]} lists other genes ({len(listed):,}) than {paths[0]} ({len(genes):,}). "
                 "It is cut short, or from another pipeline or release; download the files together."
             )
-        values[genes.arg_sort().to_numpy(), at] = counts[listed.arg_sort().to_numpy()]
+        values[genes.arg_sort().to_numpy(), column] = counts[listed.arg_sort().to_numpy()]
     naming = "the sample sheet" if sheets else "their files, as the folder has no gdc_sample_sheet"
     notes = [f"{len(paths):,} GDC count files; samples are named by {naming}"]
     return OmicsStream(uri, samples, [(genes, values)], notes)
@@ -49,7 +54,8 @@ def read_counts(uri: str, options: MatrixOptions) -> OmicsStream:
 
 def _sample_sheet(uri: str) -> list[tuple[str, str]]:
     table = open_table(uri, TableOptions())
-    name, sample = table.find("File Name"), table.find("Sample ID")
+    name = table.find("File Name")
+    sample = table.find("Sample ID")
     if name is None or sample is None:
         raise InputError(f"{uri} lacks the columns 'File Name' and 'Sample ID' of a GDC sample sheet.")
     names, samples = table.text([name, sample])
@@ -57,6 +63,7 @@ def _sample_sheet(uri: str) -> list[tuple[str, str]]:
 
 
 def _counts(uri: str, options: MatrixOptions) -> Chunk:
+    """One file's genes, and their counts, of shape (n_genes,)."""
     table = open_table(uri, options)
     wanted = options.value or "unstranded"
     column = 1 if len(table.header) == 2 else table.find(wanted)

@@ -18,14 +18,15 @@ FEATURE_COLUMNS = (
 
 
 def long_columns(table: Table, options: MatrixOptions) -> tuple[int, int, int] | None:
-    """The sample, feature and value columns, if the table has one row for each measurement."""
-    sample, feature = table.find(*SAMPLE_COLUMNS), table.find(*FEATURE_COLUMNS)
+    """The positions of the sample, feature and value columns, or None if the table is not in long form."""
+    sample = table.find(*SAMPLE_COLUMNS)
+    feature = table.find(*FEATURE_COLUMNS)
     if sample is None or feature is None:
         return None
     value = table.find(options.value or "value")
-    numeric = [at for at in range(len(table.header)) if at not in (sample, feature)]
-    numeric = [at for at in numeric if plain(table.header[at]) not in {"", *ANNOTATIONS}]
-    numeric = [at for at in numeric if any(table.first_cells(at)) and not table.holds_text(at)]
+    numeric = [column for column in range(len(table.header)) if column not in (sample, feature)]
+    numeric = [column for column in numeric if plain(table.header[column]) not in {"", *ANNOTATIONS}]
+    numeric = [column for column in numeric if any(table.first_cells(column)) and not table.holds_text(column)]
     if value is None and (options.value or len(numeric) != 1):
         raise InputError(
             f"{table.uri} has a row for each sample and feature. "
@@ -35,14 +36,29 @@ def long_columns(table: Table, options: MatrixOptions) -> tuple[int, int, int] |
 
 
 def read_long(table: Table, sample: int, feature: int, value: int) -> OmicsStream:
+    """Read a long table in two passes: one for the ids, and one for the values.
+
+    Parameters
+    ----------
+    table : Table
+    sample, feature, value : int
+        The positions of those columns.
+
+    Raises
+    ------
+    InputError
+        If a sample has two different values for one feature.
+    """
     distinct = [[column.unique(maintain_order=True) for column in text] for text, _ in table.read([sample, feature])]
     samples, features = (pl.concat(parts).unique(maintain_order=True) for parts in zip(*distinct))
     values = grid(table.uri, len(features), len(samples), np.nan)
     for (sample_ids, feature_ids), numbers in table.read([sample, feature], [value]):
-        at, given = (positions(feature_ids, features), positions(sample_ids, samples)), numbers[:, 0]
-        before = values[at]
-        values[at] = given
-        clash = (np.abs(before - given) > 0) | ((values[at] != given) & ~np.isnan(given))
+        cells = positions(feature_ids, features), positions(sample_ids, samples)
+        given = numbers[:, 0]
+        before = values[cells]
+        values[cells] = given
+        # With a value from an earlier chunk, or with a later row of this one.
+        clash = (np.abs(before - given) > 0) | ((values[cells] != given) & ~np.isnan(given))
         if clash.any():
             row = int(clash.argmax())
             raise InputError(
@@ -52,15 +68,15 @@ def read_long(table: Table, sample: int, feature: int, value: int) -> OmicsStrea
     return OmicsStream(table.uri, samples.to_list(), [(features, values)], ["one row for each measurement"])
 
 
-def grid(uri: str, features: int, samples: int, fill: float) -> np.ndarray:
-    """A features × samples array of `fill`, if that is within the limits."""
-    check_size(uri, samples, features)
-    if features * samples > MAX_VALUES:
+def grid(uri: str, n_features: int, n_samples: int, fill: float) -> np.ndarray:
+    """A float32 array of `fill`, of shape (n_features, n_samples), if that is within the limits."""
+    check_size(uri, n_samples, n_features)
+    if n_features * n_samples > MAX_VALUES:
         raise InputError(
-            f"{uri} spans {features:,} features × {samples:,} samples; the limit for this form is "
+            f"{uri} spans {n_features:,} features × {n_samples:,} samples; the limit for this form is "
             f"{MAX_VALUES:,} values. Save it with a row for each feature and a column for each sample."
         )
-    return np.full((features, samples), fill, np.float32)
+    return np.full((n_features, n_samples), fill, np.float32)
 
 
 def positions(names: pl.Series, among: pl.Series) -> np.ndarray:

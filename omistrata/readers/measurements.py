@@ -33,14 +33,25 @@ UNMISTAKABLE = {*INTENSITIES, "AVG_Beta", "AVG_Signal", "Log Ratio", "Unshared L
 
 @dataclass
 class Measurement:
-    """The columns that hold one measurement of each sample."""
+    """The columns that hold one measurement of each sample.
 
-    name: str  # empty where the columns bear the samples' names alone
-    samples: dict[int, str]  # by the position of the column
-    others: list[str]  # the measurements that are left out
+    Attributes
+    ----------
+    name : str
+        Empty where the columns bear the samples' names alone.
+    samples : dict of int to str
+        Each sample, by the position of its column.
+    others : list of str
+        The measurements that are left out.
+    """
+
+    name: str
+    samples: dict[int, str]
+    others: list[str]
 
     @property
     def zero_is_missing(self) -> bool:
+        """Whether 0 means "not quantified", as in mass spectrometry."""
         return self.name in INTENSITIES
 
 
@@ -52,7 +63,7 @@ def choose_measurement(columns: Mapping[int, str], wanted: str | None, place: st
     columns : mapping of int to str
         The names of the columns that could hold samples, by position.
     wanted : str or None
-        The measurement that the study asks for.
+        The measurement that the study's `value` names.
     place : str
         The file, for messages.
 
@@ -60,20 +71,25 @@ def choose_measurement(columns: Mapping[int, str], wanted: str | None, place: st
     -------
     Measurement or None
         None where each column is simply a sample.
+
+    Examples
+    --------
+    >>> choose_measurement({1: "P1.AVG_Beta", 2: "P1.Detection Pval"}, None, "methylation.txt")
+    Measurement(name='AVG_Beta', samples={1: 'P1'}, others=['Detection Pval'])
     """
     known = {plain(label): label for label in (*PREFERRED, *AUXILIARY)}
-    asked = known.setdefault(plain(wanted), wanted) if wanted and plain(wanted) else None
+    wanted_label = known.setdefault(plain(wanted), wanted) if wanted and plain(wanted) else None
     groups = _by_label(columns, known)
     unmarked = groups.pop("", {})
-    marked = [label for label in groups if _is_measurement(label, groups, unmarked) or label == asked]
+    marked = [label for label in groups if _is_measurement(label, groups, unmarked) or label == wanted_label]
     if not marked:
         return None
     # Beside columns that bear the samples' names alone, a p-value or a call is only their companion.
     named = set(unmarked.values())
     choices = [label for label in PREFERRED if label in marked and not named & set(groups[label].values())]
-    if asked and asked not in marked and choices and len(marked) > 1:
-        raise InputError(f"{place} has no measurement {wanted!r}; correct `value`. {suggest(asked, marked)}")
-    chosen = asked if asked in marked else next(iter(choices), "")
+    if wanted_label and wanted_label not in marked and choices and len(marked) > 1:
+        raise InputError(f"{place} has no measurement {wanted!r}; correct `value`. {suggest(wanted_label, marked)}")
+    chosen = wanted_label if wanted_label in marked else next(iter(choices), "")
     others = [label for label in marked if label != chosen]
     if chosen and (samples := _named_samples(groups[chosen])):
         return Measurement(chosen, samples, others)
@@ -82,8 +98,8 @@ def choose_measurement(columns: Mapping[int, str], wanted: str | None, place: st
             f"{place} has several columns for each sample. Set `value` for this file in the study. "
             + suggest("", marked)
         )
-    left_out = {at for label in marked for at in groups[label]}
-    return Measurement("", {at: name for at, name in columns.items() if at not in left_out}, others)
+    left_out = {column for label in marked for column in groups[label]}
+    return Measurement("", {column: name for column, name in columns.items() if column not in left_out}, others)
 
 
 def _by_label(columns: Mapping[int, str], known: Mapping[str, str]) -> dict[str, dict[int, str]]:
@@ -93,10 +109,10 @@ def _by_label(columns: Mapping[int, str], known: Mapping[str, str]) -> dict[str,
     prefix = re.compile(rf"(?:log2?[\W_]*)?(?P<label>{labels})(?:$|[ ._:-]+(?P<sample>.+))", re.IGNORECASE)
     suffix = re.compile(rf"(?P<sample>.+?)[ ._:-]+(?P<label>{labels})", re.IGNORECASE)
     groups: dict[str, dict[int, str]] = {}
-    for at, name in columns.items():
+    for column, name in columns.items():
         match = prefix.fullmatch(name) or suffix.fullmatch(name)
-        label, sample = (known.get(plain(match["label"]), ""), match["sample"] or "") if match else ("", name)
-        groups.setdefault(label, {})[at] = sample
+        label = known.get(plain(match["label"]), "") if match else ""
+        groups.setdefault(label, {})[column] = (match["sample"] or "") if match else name
     return groups
 
 
@@ -109,7 +125,7 @@ def _is_measurement(label: str, groups: Mapping[str, dict[int, str]], unmarked: 
         return True
     positions = list(groups[label])
     bare = all(map(str.isdecimal, samples))  # R and pandas number a repeated name
-    if label in AUXILIARY and bare and len(positions) > 1 and all(at - 1 in unmarked for at in positions):
+    if label in AUXILIARY and bare and len(positions) > 1 and all(column - 1 in unmarked for column in positions):
         return True
     rivals = [unmarked, *(group for other, group in groups.items() if other != label)]
     return any(2 * len(samples & set(rival.values())) > max(len(samples), len(rival), 2) for rival in rivals)
@@ -118,4 +134,4 @@ def _is_measurement(label: str, groups: Mapping[str, dict[int, str]], unmarked: 
 def _named_samples(columns: Mapping[int, str]) -> dict[int, str]:
     """Without MaxQuant's sums over experiments: `Intensity`, and a channel such as `1` beside `1 Set_A`."""
     channels = {sample.split()[0] for sample in columns.values() if re.match(r"\d+ ", sample)}
-    return {at: sample for at, sample in columns.items() if sample and sample not in channels}
+    return {column: sample for column, sample in columns.items() if sample and sample not in channels}

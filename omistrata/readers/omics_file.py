@@ -19,12 +19,35 @@ READER_VERSION = 2
 
 @dataclass
 class OmicsFile:
+    """An omics file whose form is known, and whose values are not read yet.
+
+    Attributes
+    ----------
+    read : callable
+        Gives its `OmicsStream`.
+    decisions : object
+        What the values depend on, beside the file's content and options. It is part of the shards' key.
+    """
+
     read: Callable[[], OmicsStream]
-    decisions: object = None  # what, beside the file's content and options, the values depend on
+    decisions: object = None
 
 
 def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
-    """Look at the start of a file. The rest is read when `read` is called."""
+    """Recognise a file's form from its name and first rows.
+
+    Parameters
+    ----------
+    uri : str
+        A file, a folder of GDC count files, or a folder of shards.
+    options : MatrixOptions
+    hints : KnownIds
+        Ids from elsewhere, which tell samples from features.
+
+    Returns
+    -------
+    OmicsFile
+    """
     if uri.lower().endswith((".h5ad", ".h5mu")):
         return OmicsFile(partial(containers.read_hdf5, uri, options))
     if is_shards(uri):
@@ -35,8 +58,8 @@ def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
     if events := event_lists.event_columns(table, options):
         sequenced = event_lists.sequenced_samples(table, events, options)
         return OmicsFile(partial(event_lists.read_events, table, events, sequenced, options), sequenced)
-    if places := segments.segment_columns(table, options):
-        return OmicsFile(partial(segments.read_segments, table, places, options, hints.features))
+    if segment_columns := segments.segment_columns(table, options):
+        return OmicsFile(partial(segments.read_segments, table, segment_columns, options, hints.features))
     if not options.patients_in and (columns := long_matrix.long_columns(table, options)):
         return OmicsFile(partial(long_matrix.read_long, table, *columns))
     layout = wide_matrix.wide_layout(table, options, hints)
@@ -44,4 +67,4 @@ def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
 
 
 def _read_shards(shards: Shards) -> OmicsStream:
-    return OmicsStream(shards.folder, shards.samples, shards.chunks(), list(shards.notes), shards.sparse)
+    return OmicsStream(shards.folder, shards.samples, shards.chunks(), notes=list(shards.notes), sparse=shards.sparse)

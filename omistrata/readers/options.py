@@ -7,6 +7,20 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 
 
 class TableOptions(BaseModel):
+    """How to read a table.
+
+    Attributes
+    ----------
+    encoding : str, optional
+        Of text that is not Unicode, such as `cp1252`.
+    decimal : {".", ","}, optional
+    header_line : int, optional
+        Counted from 1.
+    sheet : str, optional
+        Of a workbook.
+    patients_in : {"columns", "rows"}, optional
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     encoding: str | None = None
@@ -25,6 +39,18 @@ class TableOptions(BaseModel):
 
 
 class MatrixOptions(TableOptions):
-    value: str | None = None  # the measurement to take, where a sample has several
-    modality: str | None = None  # of a MuData file
-    sequenced: str | None = None  # a file that lists every sequenced sample, for a MAF
+    """How to read an omics file: the keys of `TableOptions`, and these.
+
+    Attributes
+    ----------
+    value : str, optional
+        The measurement to take, where a sample has several.
+    modality : str, optional
+        Of a MuData file.
+    sequenced : str, optional
+        For a MAF, a file that lists every sequenced sample.
+    """
+
+    value: str | None = None
+    modality: str | None = None
+    sequenced: str | None = None

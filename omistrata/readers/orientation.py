@@ -33,8 +33,8 @@ _COMMON_GENES = {
 
 def look_like_features(names: Sequence[str]) -> bool:
     """Whether most names have the form of gene or probe ids."""
-    spread = names[:: max(1, len(names) // 2000)]
-    return 2 * sum(bool(_FEATURE_ID.fullmatch(name)) for name in spread) > len(spread)
+    thinned = names[:: max(1, len(names) // 2000)]
+    return 2 * sum(bool(_FEATURE_ID.fullmatch(name)) for name in thinned) > len(thinned)
 
 
 def has_numbered_rows(table: Table, column: int) -> bool:
@@ -43,7 +43,7 @@ def has_numbered_rows(table: Table, column: int) -> bool:
 
 
 def counts_rows(table: Table, column: int) -> bool:
-    """Whether a column counts up from 0 or 1."""
+    """Whether a column's first cells count up from 0 or 1."""
     cells = table.first_cells(column)
     return any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
 
@@ -53,21 +53,29 @@ def id_column(table: Table, used: list[int]) -> int:
 
     It is the first, unless that holds numbered rows or a property such as the chromosome, and a better one follows.
     Whole numbers may be Entrez ids, so they give way only to a column that can name a row.
+
+    Parameters
+    ----------
+    table : Table
+    used : list of int
+        The columns that are not blank.
     """
-    first, numbered = used[0], has_numbered_rows(table, used[0])
+    first = used[0]
+    numbered = has_numbered_rows(table, first)
     if len(used) < 3 or not (numbered or plain(table.header[first]) in FEATURE_PROPERTIES - {"description", "locus"}):
         return first
-    for at in used[1:MOST_ANNOTATIONS]:
-        name, cells = plain(table.header[at]), table.first_cells(at)
+    for column in used[1:MOST_ANNOTATIONS]:
+        name = plain(table.header[column])
+        cells = table.first_cells(column)
         if name in FEATURE_IDS or name in SAMPLE_IDS:
-            return at
+            return column
         if name in FEATURE_PROPERTIES:
             if numbered and not counts_rows(table, first):
                 return first
-        elif not table.holds_text(at):
+        elif not table.holds_text(column):
             break
         elif 2 * len(set(cells)) > len(cells):
-            return at
+            return column
     return first
 
 
@@ -79,31 +87,51 @@ def trailing_id_column(table: Table, used: list[int]) -> int | None:
         return None
     if plain(table.header[last]) not in names_ids or not table.holds_text(last):
         return None
-    first_form, second_form = (re.sub(r"\d+", "0", table.header[at]) for at in used[:2])
+    first_form, second_form = (re.sub(r"\d+", "0", table.header[column]) for column in used[:2])
     like_the_next = first_form == second_form and not table.holds_text(first)
     repeats = 2 * len(set(table.first_cells(first))) <= len(table.head)
     return last if like_the_next or repeats else None
 
 
 def patients_in(table: Table, first: int, rest: list[int], samples: Sequence[str], features: Sequence[str]) -> str:
-    """Say `rows` or `columns`: from known samples and features, then the look of the ids, then the corner cell."""
-    corner, columns = table.header[first], [table.header[at] for at in rest]
-    known_samples, known_features = set(map(ids.patient, samples)), set(features)
+    """Decide where the patients are: from known ids, then from the look of the ids, then from the corner cell.
+
+    Parameters
+    ----------
+    table : Table
+    first : int
+        The column that names the rows.
+    rest : list of int
+        The columns that may hold values.
+    samples, features : sequence of str
+        Ids known from elsewhere. Either may be empty.
+
+    Returns
+    -------
+    {"rows", "columns"}
+    """
+    corner = table.header[first]
+    columns = [table.header[column] for column in rest]
+    known_samples = set(map(ids.patient, samples))
+    known_features = set(features)
 
     def evidence(as_samples: list[str], as_features: list[str]) -> tuple[float, int, bool]:
-        spread = as_samples[:: max(1, len(as_samples) // 2000)]
-        matched = sum(ids.patient(name) in known_samples for name in spread) / len(spread)
+        """For one orientation, strongest first: known ids, ids that look like samples, and ids that look like genes."""
+        thinned = as_samples[:: max(1, len(as_samples) // 2000)]
+        matched = sum(ids.patient(name) in known_samples for name in thinned) / len(thinned)
         matched += sum(name in known_features for name in as_features) / len(as_features)
         like_genes = look_like_features(as_features) or len(_COMMON_GENES.intersection(as_features)) >= 3
-        return matched, round(ids.share_like_samples(spread)), like_genes
+        return matched, round(ids.share_like_samples(thinned)), like_genes
 
     in_columns = evidence(columns, table.first_cells(first))
     in_rows = evidence(table.first_cells(first), columns)
     leading = list(takewhile(table.holds_text, rest[:MOST_ANNOTATIONS]))
     names_features = plain(corner) in ANNOTATIONS - {"name"}
     if not names_features and not any(in_columns):
-        for at in leading:
-            if plain(table.header[at]) in SAMPLE_IDS or 2 * _known(table, at, known_samples) > len(table.head):
+        for column in leading:
+            if plain(table.header[column]) in SAMPLE_IDS or 2 * _count_known(table, column, known_samples) > len(
+                table.head
+            ):
                 return "rows"
     if in_columns[0] != in_rows[0] or (in_columns != in_rows and not names_features):
         return "columns" if in_columns > in_rows else "rows"
@@ -115,37 +143,37 @@ def patients_in(table: Table, first: int, rest: list[int], samples: Sequence[str
 def sample_annotations(table: Table, rest: list[int]) -> list[int]:
     """With patients in rows, the columns after the first that describe the patient, and are no features."""
 
-    def describes(at: int) -> bool:
-        return table.holds_text(at) or plain(table.header[at]) in {*SAMPLE_PROPERTIES, *SAMPLE_IDS}
+    def describes(column: int) -> bool:
+        return table.holds_text(column) or plain(table.header[column]) in {*SAMPLE_PROPERTIES, *SAMPLE_IDS}
 
-    def is_blank(at: int) -> bool:
-        return not any(table.first_cells(at))
+    def is_blank(column: int) -> bool:
+        return not any(table.first_cells(column))
 
-    leading = list(takewhile(lambda at: describes(at) or is_blank(at), rest[:MOST_ANNOTATIONS]))
+    leading = list(takewhile(lambda column: describes(column) or is_blank(column), rest[:MOST_ANNOTATIONS]))
     while leading and not describes(leading[-1]):
         leading.pop()
-    if not look_like_features([table.header[at] for at in rest[len(leading) :]]):
+    if not look_like_features([table.header[column] for column in rest[len(leading) :]]):
         while leading and not table.holds_text(leading[-1]):  # age may be a feature among others like it
             leading.pop()
     ends = [*rest[:MOST_ANNOTATIONS], *rest[-MOST_ANNOTATIONS:]]
-    return sorted({*leading, *(at for at in ends if plain(table.header[at]) in SAMPLE_IDS)})
+    return sorted({*leading, *(column for column in ends if plain(table.header[column]) in SAMPLE_IDS)})
 
 
 def sample_id_column(table: Table, first: int, annotations: list[int], samples: Sequence[str]) -> int:
     """With patients in rows, the column that holds the known ids; or else the first that is named like ids."""
     known = set(map(ids.patient, samples))
 
-    def merit(at: int) -> tuple[int, bool]:
-        name = plain(table.header[at])
-        named = name in SAMPLE_IDS or (name in ROW_NAMES and table.holds_text(at))
-        return _known(table, at, known), named
+    def merit(column: int) -> tuple[int, bool]:
+        name = plain(table.header[column])
+        named = name in SAMPLE_IDS or (name in ROW_NAMES and table.holds_text(column))
+        return _count_known(table, column, known), named
 
-    def can_name(at: int) -> bool:
-        cells = table.first_cells(at)
-        return plain(table.header[at]) in SAMPLE_IDS or (table.holds_text(at) and len(set(cells)) == len(cells))
+    def can_name(column: int) -> bool:
+        cells = table.first_cells(column)
+        return plain(table.header[column]) in SAMPLE_IDS or (table.holds_text(column) and len(set(cells)) == len(cells))
 
     return max([first, *filter(can_name, annotations)], key=merit)
 
 
-def _known(table: Table, column: int, known: set[str]) -> int:
+def _count_known(table: Table, column: int, known: set[str]) -> int:
     return len(known.intersection(map(ids.patient, table.first_cells(column))))

@@ -35,7 +35,8 @@ class SegmentColumns:
 def segment_columns(table: Table, options: MatrixOptions) -> SegmentColumns | None:
     """The columns of a segment file, or None if the table is not one."""
     chromosome, start, end = (table.find(*names) for names in (CHROMOSOME_COLUMNS, START_COLUMNS, END_COLUMNS))
-    sample, value = table.find(*SAMPLE_COLUMNS), table.find(*([options.value] if options.value else SEGMENT_VALUES))
+    sample = table.find(*SAMPLE_COLUMNS)
+    value = table.find(options.value) if options.value else table.find(*SEGMENT_VALUES)
     by_ending = bool(re.search(r"\.seg(\.txt)?(\.\w{2,3})?$", table.uri.lower())) and len(table.header) >= 5
     if chromosome is None or start is None or end is None:
         if not by_ending:
@@ -53,14 +54,14 @@ def segment_columns(table: Table, options: MatrixOptions) -> SegmentColumns | No
             f"copy number. {suggest(options.value or '', table.header)}"
         )
     if sample is None:
-        before = [at for at in range(chromosome) if table.holds_text(at)] or list(range(chromosome))
+        before = [column for column in range(chromosome) if table.holds_text(column)] or list(range(chromosome))
         sample = table.find("ID", "GDC_Aliquot")
         if sample is None and not before:
             raise InputError(f"{table.uri} lists segments, but no samples. Add a first column of sample ids.")
         sample = before[-1] if sample is None else sample
         if not by_ending and len(table.head) > 2 and _is_unique(table, sample):
             return None  # probes, with their places
-    return SegmentColumns(sample, chromosome, start, end, value)
+    return SegmentColumns(sample=sample, chromosome=chromosome, start=start, end=end, value=value)
 
 
 def read_segments(
@@ -70,27 +71,42 @@ def read_segments(
 
     The regions are a model's, if `features` names regions; the segments themselves, if the samples have the same;
     and otherwise fixed bins, so that no sample's breakpoints shape the features of another.
+
+    Parameters
+    ----------
+    table : Table
+    columns : SegmentColumns
+    options : MatrixOptions
+    features : sequence of str
+        A saved model's features, or none.
+
+    Returns
+    -------
+    OmicsStream
+        With features such as `chr1:1-1000000`. A region that no sample covers is left out.
     """
     segments = _segments(table, columns, options)
     by_sample = segments.partition_by("sample", maintain_order=True)
     regions = _named_regions(features)
     how = "the model's regions"
     if regions is None:
-        regions, how = _shared_regions(segments, len(by_sample)), "the regions that the samples share"
+        regions = _shared_regions(segments, len(by_sample))
+        how = "the regions that the samples share"
     if regions is None:
-        regions, how = _bins(segments, table.uri), f"bins of {BIN_BASES:,} bases"
+        regions = _bins(segments, table.uri)
+        how = f"bins of {BIN_BASES:,} bases"
     chromosomes = sorted({*segments["chromosome"], *regions["chromosome"]}, key=lambda name: name.zfill(2))
-    offsets = {name: at * LONGEST_CHROMOSOME for at, name in enumerate(chromosomes)}
+    offsets = {name: position * LONGEST_CHROMOSOME for position, name in enumerate(chromosomes)}
     offset = pl.col("chromosome").replace_strict(offsets, return_dtype=pl.Int64)
     on_one_line = {"first": offset + pl.col("start"), "last": offset + pl.col("end")}
     regions = regions.with_columns(**on_one_line).sort("first")
     values = grid(table.uri, len(regions), len(by_sample), np.nan)
-    for at, own in enumerate(by_sample):
-        values[:, at] = _average(own.with_columns(**on_one_line), regions)
+    for position, sample_segments in enumerate(by_sample):
+        values[:, position] = _average(sample_segments.with_columns(**on_one_line), regions)
     names = regions.select(pl.format("chr{}:{}-{}", "chromosome", "start", "end")).to_series()
     covered = ~np.isnan(values).all(axis=1)
     notes = [f"{len(segments):,} segments: {table.header[columns.value]!r} is averaged over {how}"]
-    samples = [own["sample"][0] for own in by_sample]
+    samples = [sample_segments["sample"][0] for sample_segments in by_sample]
     return OmicsStream(table.uri, samples, [(names.filter(covered), values[covered])], notes)
 
 
@@ -99,6 +115,7 @@ def _is_unique(table: Table, column: int) -> bool:
 
 
 def _segments(table: Table, columns: SegmentColumns, options: MatrixOptions) -> pl.DataFrame:
+    """Each segment's sample, chromosome, start, end and value. Both ends are inclusive, in bases."""
     # Positions are read as text, since float32 cannot hold them.
     text = pl.DataFrame(dict(zip(vars(columns), table.text(astuple(columns)))))
     text = text.filter(pl.col("start") != table.header[columns.start])  # files that were joined repeat the header
@@ -127,10 +144,10 @@ def _named_regions(features: Sequence[str]) -> pl.DataFrame | None:
     return pl.DataFrame(rows, ["chromosome", "start", "end"], orient="row") if rows else None
 
 
-def _shared_regions(segments: pl.DataFrame, samples: int) -> pl.DataFrame | None:
+def _shared_regions(segments: pl.DataFrame, n_samples: int) -> pl.DataFrame | None:
     regions = segments.select("chromosome", "start", "end").unique().sort("chromosome", "start")
     overlap = regions.select((pl.col("start") < pl.col("end").shift().over("chromosome")).any()).item()
-    shared = samples > 1 and len(segments) / len(regions) > (samples + 1) / 2  # a sample may lack a few
+    shared = n_samples > 1 and len(segments) / len(regions) > (n_samples + 1) / 2  # a sample may lack a few
     return regions if shared and not overlap else None
 
 
@@ -145,11 +162,11 @@ def _average(segments: pl.DataFrame, regions: pl.DataFrame) -> np.ndarray:
     """One sample's mean in each of the sorted regions, and NaN where it has no segment."""
     first, last, value = (segments[name].to_numpy() for name in ("first", "last", "value"))
     region_first, region_last = regions["first"].to_numpy(), regions["last"].to_numpy()
-    lowest = np.searchsorted(np.maximum.accumulate(region_last), first)
-    counts = np.maximum(np.searchsorted(region_first, last, side="right") - lowest, 0)
+    first_region = np.searchsorted(np.maximum.accumulate(region_last), first)
+    n_regions = np.maximum(np.searchsorted(region_first, last, side="right") - first_region, 0)
     # One entry for each pair of a segment and a region that it touches.
-    segment = np.repeat(np.arange(len(first)), counts)
-    region = lowest[segment] + np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]
+    segment = np.repeat(np.arange(len(first)), n_regions)
+    region = first_region[segment] + np.arange(len(segment)) - (np.cumsum(n_regions) - n_regions)[segment]
     bases = np.minimum(last[segment], region_last[region]) - np.maximum(first[segment], region_first[region]) + 1
     bases = np.maximum(bases, 0)
     covered = np.bincount(region, bases, len(regions))

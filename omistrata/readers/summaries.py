@@ -35,11 +35,11 @@ def summary_features(features: pl.Series, values: np.ndarray) -> np.ndarray:
     ndarray of bool, shape (n_features,)
     """
     named = features.str.contains(rf"^({UNASSIGNED}|(?i:{STATISTICS}))$").to_numpy()
-    found = named.copy()
+    is_summary = named.copy()
     for row in np.flatnonzero(named).tolist():
         if re.fullmatch("[A-Z]+", features[row]):
-            found[row] = _summarises(features[row], values[row], values[~named])
-    return found
+            is_summary[row] = _summarises(features[row], values[row], values[~named])
+    return is_summary
 
 
 def _summarises(name: str, row: np.ndarray, others: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """Matrices with a column or a row for each sample: plain, LinkedOmics, Xena, cBioPortal, Firehose, GCT, GEO."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -38,25 +38,61 @@ class KnownIds:
 
 @dataclass
 class WideLayout:
+    """Which columns of a wide table hold what. Columns are given by position.
+
+    Attributes
+    ----------
+    patients_in : {"rows", "columns"}
+    ids : list of int
+        The id column, then the one that stands in where it is blank.
+    numbers : list of int
+        The columns of values.
+    skip : int
+        Rows of sample annotation under the header.
+    declared : int or None
+        The number of rows, where the file states it.
+    samples : list of str or None
+        Their ids, where those are not simply the names of the columns.
+    place : list of int
+        The start and end, where the id column is a chromosome.
+    flags : list of int
+        Columns that mark rows to leave out.
+    zero_is_missing : bool
+    notes : list of str
+    """
+
     patients_in: str
-    ids: list[int]  # the id column, then the one that stands in where it is blank
+    ids: list[int]
     numbers: list[int]
-    skip: int = 0  # rows of sample annotation under the header
-    declared: int | None = None  # rows, where the file states them
-    samples: list[str] | None = None  # where they are not simply the names of the columns
-    place: list[int] = field(default_factory=list)  # the start and end, where the id column is a chromosome
-    flags: list[int] = field(default_factory=list)  # columns that mark rows to leave out
+    skip: int = 0
+    declared: int | None = None
+    samples: list[str] | None = None
+    place: list[int] = field(default_factory=list)
+    flags: list[int] = field(default_factory=list)
     zero_is_missing: bool = False
     notes: list[str] = field(default_factory=list)
 
 
 def wide_layout(table: Table, options: MatrixOptions, hints: KnownIds) -> WideLayout:
+    """Work out a wide table's layout from its header and first rows.
+
+    Parameters
+    ----------
+    table : Table
+    options : MatrixOptions
+        Its `patients_in` and `value` overrule what the table suggests.
+    hints : KnownIds
+
+    Returns
+    -------
+    WideLayout
+    """
     header, rows = table.header, table.head
-    used = [at for at, name in enumerate(header) if name or any(row[at] for row in rows)]
+    used = [column for column, name in enumerate(header) if name or any(row[column] for row in rows)]
     if table.preamble and table.preamble[0].startswith(("#1.2", "#1.3")):
         return _gct(table, used)
-    if plain(header[0]) == "hybridizationref" and all(is_text(rows[0][at]) for at in used[1:]):
-        return WideLayout("columns", [0], _measurement(table, used[1:], options.value), skip=1)
+    if plain(header[0]) == "hybridizationref" and all(is_text(rows[0][column]) for column in used[1:]):
+        return WideLayout("columns", ids=[0], numbers=_firehose_columns(table, used[1:], options.value), skip=1)
     if (first := orientation.trailing_id_column(table, used)) is not None:
         rest = used[:-1]
     else:
@@ -72,7 +108,7 @@ def wide_layout(table: Table, options: MatrixOptions, hints: KnownIds) -> WideLa
     if not layout.numbers:
         raise InputError(f"{table.uri} has no columns of numbers. Is it an omics matrix?")
     row_names = table.first_cells(first)
-    samples = [header[at] for at in layout.numbers[:50]] if patients_in == "columns" else row_names
+    samples = [header[column] for column in layout.numbers[:50]] if patients_in == "columns" else row_names
     if _are_measurements(samples) or (_are_measurements(row_names) and table.holds_text(rest[-1])):
         raise InputError(
             f"{table.uri} has numbers where ids should be. It needs a header line, and ids in its first column. "
@@ -86,32 +122,38 @@ def _patients_in_rows(table: Table, first: int, rest: list[int], hints: KnownIds
     id_column = orientation.sample_id_column(table, first, annotations, hints.samples)
     numbers = sorted(set(rest) - set(annotations))
     by_model = plain(table.header[id_column]) == "modelid"
-    flags = [at for at in _flag_columns(table, SAMPLE_FLAGS) if by_model and at in annotations]
-    return WideLayout("rows", [id_column], numbers, flags=flags)
+    flags = [column for column in _flag_columns(table, SAMPLE_FLAGS) if by_model and column in annotations]
+    return WideLayout("rows", ids=[id_column], numbers=numbers, flags=flags)
 
 
 def _patients_in_columns(
     table: Table, first: int, rest: list[int], options: MatrixOptions, hints: KnownIds
 ) -> WideLayout:
-    header, known = table.header, set(map(ids.patient, hints.samples))
+    header = table.header
+    known = set(map(ids.patient, hints.samples))
     id_columns, place = _feature_ids(table, first)
-    layout = WideLayout("columns", id_columns, [], place=place)
+    layout = WideLayout("columns", ids=id_columns, numbers=[], place=place)
 
-    def is_named(at: int) -> bool:
-        return plain(header[at]) in ANNOTATIONS and ids.patient(header[at]) not in known
+    def has_annotation_name(column: int) -> bool:
+        return plain(header[column]) in ANNOTATIONS and ids.patient(header[column]) not in known
 
-    def is_annotation(at: int) -> bool:
-        is_sample = ids.patient(header[at]) in known or ids.barcode(header[at])
-        return is_named(at) or at in layout.flags or (table.holds_text(at) and not is_sample)
+    def is_annotation(column: int) -> bool:
+        is_sample = ids.patient(header[column]) in known or ids.barcode(header[column])
+        return has_annotation_name(column) or column in layout.flags or (table.holds_text(column) and not is_sample)
 
-    layout.flags = [at for at in _flag_columns(table, FEATURE_FLAGS) if set(table.first_cells(at)) <= {"", "+", "NA"}]
+    layout.flags = [
+        column for column in _flag_columns(table, FEATURE_FLAGS) if set(table.first_cells(column)) <= {"", "+", "NA"}
+    ]
     # Text among the samples' columns is a fault, and not an annotation.
     annotations = {*takewhile(is_annotation, rest), *takewhile(is_annotation, rest[::-1]), *layout.flags, *layout.place}
-    annotations.update(filter(is_named, (*rest[:MOST_ANNOTATIONS], *rest[-MOST_ANNOTATIONS:])))
-    layout.numbers = [at for at in rest if at not in annotations]
-    if measurement := choose_measurement({at: header[at] for at in layout.numbers}, options.value, table.uri):
-        layout.numbers, layout.zero_is_missing = list(measurement.samples), measurement.zero_is_missing
-        if not any(ids.patient(header[at]) in known for at in layout.numbers):
+    annotations.update(filter(has_annotation_name, (*rest[:MOST_ANNOTATIONS], *rest[-MOST_ANNOTATIONS:])))
+    layout.numbers = [column for column in rest if column not in annotations]
+    if measurement := choose_measurement(
+        {column: header[column] for column in layout.numbers}, options.value, table.uri
+    ):
+        layout.numbers = list(measurement.samples)
+        layout.zero_is_missing = measurement.zero_is_missing
+        if not any(ids.patient(header[column]) in known for column in layout.numbers):
             layout.samples = list(measurement.samples.values())
         if measurement.name:
             layout.notes.append(f"took each sample's {measurement.name!r}")
@@ -124,7 +166,8 @@ def _patients_in_columns(
 
 def _feature_ids(table: Table, first: int) -> tuple[list[int], list[int]]:
     """The id columns; and the start and end, if features have no name but their place."""
-    chromosome, start = table.find(*CHROMOSOME_COLUMNS), table.find(*START_COLUMNS, "position", "pos")
+    chromosome = table.find(*CHROMOSOME_COLUMNS)
+    start = table.find(*START_COLUMNS, "position", "pos")
     row_numbers = orientation.has_numbered_rows(table, first) and orientation.counts_rows(table, first)
     if chromosome is not None and start is not None and (first == chromosome or row_numbers):
         end = table.find(*END_COLUMNS)
@@ -138,28 +181,30 @@ def _feature_ids(table: Table, first: int) -> tuple[list[int], list[int]]:
 def _flag_columns(table: Table, names: Iterable[str]) -> list[int]:
     wanted = set(map(plain, names))
     ends = {*range(len(table.header))[:MOST_ANNOTATIONS], *range(len(table.header))[-MOST_ANNOTATIONS:]}
-    return [at for at in sorted(ends) if plain(table.header[at]) in wanted]
+    return [column for column in sorted(ends) if plain(table.header[column]) in wanted]
 
 
 def _are_intensities(table: Table, columns: list[int]) -> bool:
-    first = pl.Series([row[at] for row in table.head for at in columns[:200]], dtype=pl.String)
+    first = pl.Series([row[column] for row in table.head for column in columns[:200]], dtype=pl.String)
     values = first.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_numpy()
     measured = values[values != 0]
     return bool(len(measured)) and bool(measured.min() >= LEAST_INTENSITY)
 
 
 def _are_measurements(cells: list[str]) -> bool:
+    """Whether most cells have three decimals or more, which no id has."""
     return 2 * sum(bool(re.fullmatch(r"-?\d+[.,]\d{3,}", cell)) for cell in cells) > len(cells)
 
 
 def read_wide(table: Table, layout: WideLayout) -> OmicsStream:
-    names = [table.header[at] for at in layout.numbers]
+    """Read a wide table, as `wide_layout` found it laid out."""
+    names = [table.header[column] for column in layout.numbers]
     notes = [f"patients are in {layout.patients_in}", *layout.notes]
     taken = {*layout.numbers, layout.ids[0], *layout.place}
-    if others := {name for at, name in enumerate(table.header) if name and at not in taken} - set(names):
+    if others := {name for column, name in enumerate(table.header) if name and column not in taken} - set(names):
         notes.append(f"left out the {'' if layout.notes else 'annotation '}columns {examples(sorted(others))}")
     if layout.patients_in == "columns":
-        return OmicsStream(table.uri, layout.samples or names, _feature_rows(table, layout, notes), notes)
+        return OmicsStream(table.uri, layout.samples or names, _feature_rows(table, layout), notes)
     check_size(table.uri, 0, len(names))
     (samples, *flags), blocks = table.transposed([layout.ids[0], *layout.flags], layout.numbers)
     kept = ~_flagged(flags, ("no", "false"), len(samples))
@@ -175,58 +220,67 @@ def read_wide(table: Table, layout: WideLayout) -> OmicsStream:
     return OmicsStream(table.uri, samples.filter(kept).to_list(), chunks(), notes)
 
 
-def _flagged(flags: list[pl.Series], marks: Sequence[str], rows: int) -> np.ndarray:
-    found = np.zeros(rows, bool)
+def _flagged(flags: list[pl.Series], marks: Sequence[str], n_rows: int) -> np.ndarray:
+    flagged = np.zeros(n_rows, bool)
     for flag in flags:
-        found |= flag.str.to_lowercase().is_in(marks).to_numpy()
-    return found
+        flagged |= flag.str.to_lowercase().is_in(marks).to_numpy()
+    return flagged
 
 
-def _feature_rows(table: Table, layout: WideLayout, notes: list[str]) -> Iterator[Chunk]:
-    """The features in chunks. Once they have run out, `notes` also says what was left out."""
-    count = flagged = zeros = 0
+def _feature_rows(table: Table, layout: WideLayout) -> Generator[Chunk, None, list[str]]:
+    """Yield the features in chunks, and return notes on what was left out."""
+    n_rows = n_flagged = n_zeros = 0
     text = [*layout.ids, *layout.place, *layout.flags]
     for part, values in table.read(text, layout.numbers, layout.skip):
         columns = dict(zip(text, part))
         features = columns[layout.ids[0]]
-        count += len(features)
-        for at in layout.ids[1:]:
-            features = features.zip_with(~features.is_in(["", "NA"]), columns[at])
-        for mark, at in zip(":-", layout.place):
-            features = features + mark + columns[at]
+        n_rows += len(features)
+        for column in layout.ids[1:]:
+            features = features.zip_with(~features.is_in(["", "NA"]), columns[column])
+        for mark, column in zip(":-", layout.place):
+            features = features + mark + columns[column]
         if layout.flags:
-            kept = ~_flagged([columns[at] for at in layout.flags], ["+"], len(features))
-            features, values, flagged = features.filter(kept), values[kept], flagged + int((~kept).sum())
+            kept = ~_flagged([columns[column] for column in layout.flags], ["+"], len(features))
+            features, values = features.filter(kept), values[kept]
+            n_flagged += int((~kept).sum())
         if layout.zero_is_missing:
-            zeros += int(np.count_nonzero(values == 0))
+            n_zeros += int(np.count_nonzero(values == 0))
             values = np.where(values == 0, np.float32(np.nan), values)
         yield features, values
-    if flagged:
-        notes.append(f"left out {flagged:,} features marked {examples(table.header[at] for at in layout.flags)}")
-    if zeros:
-        notes.append(f"{zeros:,} intensities of 0 mean not quantified, and are missing")
-    if layout.declared not in (None, count):
+    notes = []
+    if n_flagged:
+        notes.append(
+            f"left out {n_flagged:,} features marked {examples(table.header[column] for column in layout.flags)}"
+        )
+    if n_zeros:
+        notes.append(f"{n_zeros:,} intensities of 0 mean not quantified, and are missing")
+    if layout.declared not in (None, n_rows):
         raise InputError(
-            f"{table.uri}: line 2 announces {layout.declared:,} rows, but there are {count:,}. "
+            f"{table.uri}: line 2 announces {layout.declared:,} rows, but there are {n_rows:,}. "
             "Download the file again if it was cut short, or correct that line."
         )
+    return notes
 
 
 def _gct(table: Table, used: list[int]) -> WideLayout:
     sizes = [int(size) for size in table.preamble[1].replace(table.separator, " ").split() if size.isdigit()]
-    rows, columns, row_fields, column_fields = (*sizes, 1, 0) if len(sizes) == 2 else (*sizes, 0, 0, 0, 0)[:4]
-    if columns != len(used) - 1 - row_fields:
-        raise InputError(f"{table.uri}: line 2 announces {columns:,} samples, and the header disagrees.")
-    return WideLayout("columns", [0], used[1 + row_fields :], column_fields, rows)
+    # Version 1.3 also counts the annotations of rows and of columns. Version 1.2 has one and none.
+    sizes += [1, 0] if len(sizes) == 2 else [0, 0, 0, 0]
+    n_rows, n_samples, row_fields, column_fields = sizes[:4]
+    if n_samples != len(used) - 1 - row_fields:
+        raise InputError(f"{table.uri}: line 2 announces {n_samples:,} samples, and the header disagrees.")
+    return WideLayout("columns", ids=[0], numbers=used[1 + row_fields :], skip=column_fields, declared=n_rows)
 
 
-def _measurement(table: Table, columns: list[int], wanted: str | None) -> list[int]:
-    kinds = {plain(table.head[0][at]): table.head[0][at] for at in columns}
-    choices = [wanted] if wanted else kinds if len(kinds) == 1 else MEASUREMENTS
+def _firehose_columns(table: Table, columns: list[int], wanted: str | None) -> list[int]:
+    """The columns of one measurement, where a second header row names what each column holds."""
+    kinds = {plain(table.head[0][column]): table.head[0][column] for column in columns}
+    defaults = kinds if len(kinds) == 1 else MEASUREMENTS
+    choices = [wanted] if wanted else defaults
     chosen = next((kind for kind in map(plain, choices) if kind in kinds), None)
     if chosen is None:
         raise InputError(
             f"{table.uri} has several columns for each sample. Set `value` for this file in the study. "
             + suggest(wanted or "", kinds.values())
         )
-    return [at for at in columns if plain(table.head[0][at]) == chosen]
+    return [column for column in columns if plain(table.head[0][column]) == chosen]

@@ -210,7 +210,7 @@ def test_counts_with_lengths_become_tpm():
     view = complete({0: viewer.view(Split(1, 1, np.arange(10), np.empty(0, int)))}, Runner(LocalEngine()))[0]
     rates = pd.read_csv(entry["path"], sep="\t", index_col=0).div(lengths, axis=0)
     np.testing.assert_allclose(
-        view.preparation.apply(counts.values, lengths, view.totals), np.log2(1 + 1e6 * rates / rates.sum()), atol=1e-4
+        view.normalisation.apply(counts.values, lengths, view.totals), np.log2(1 + 1e6 * rates / rates.sum()), atol=1e-4
     )
 
 

@@ -15,6 +15,17 @@ from omistrata.storage import files
 
 
 def open_table(uri: str, options: TableOptions) -> Table:
+    """Open a Parquet file, a workbook's sheet or delimited text, and read its header and first rows.
+
+    Parameters
+    ----------
+    uri : str
+    options : TableOptions
+
+    Returns
+    -------
+    Table
+    """
     if uri.lower().endswith((".parquet", ".pq")):
         return ParquetTable(uri)
     if uri.lower().endswith((".xlsx", ".xlsm", ".xls", ".ods")):
@@ -23,7 +34,7 @@ def open_table(uri: str, options: TableOptions) -> Table:
 
 
 def _sheet_as_text(uri: str, sheet: str | None) -> bytes:
-
+    """A sheet as tab-separated UTF-8. Without a name, the only sheet that holds a table."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(files.read(uri)))
         if sheet is not None and sheet not in book.sheet_names:

@@ -16,8 +16,11 @@ BATCH_VALUES = 16 * BLOCK_VALUES
 
 
 class ParquetTable(Table):
+    """A Parquet file, read in batches of rows or of columns. A remote one is downloaded whole."""
+
     def __init__(self, uri: str) -> None:
-        self.uri, self.preamble = uri, []
+        self.uri = uri
+        self.preamble = []
         self._scan = pl.scan_parquet(files.read(uri) if files.is_remote(uri) else uri, glob=False)
         with self._messages():
             schema = self._scan.collect_schema()
@@ -26,16 +29,16 @@ class ParquetTable(Table):
             if sum(kind == pl.String for kind in schema.values()) == 1:
                 self.header.sort(key=lambda name: schema[name] != pl.String)
             first = self._scan.head(50 if len(schema) < 10_000 else 5).collect()[self.header]
-            self._height = self._scan.select(pl.len()).collect().item()
+            self._n_rows = self._scan.select(pl.len()).collect().item()
         first = first.cast({pl.Boolean: pl.Int8})
         self.head = [["" if cell is None else str(cell).strip() for cell in row] for row in first.rows()]
         if not self.head:
             raise InputError(f"{uri} has no rows.")
 
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), skip: int = 0) -> Iterator[Rows]:
-        names = [self.header[at] for at in (*text, *numbers)]
+        names = [self.header[column] for column in (*text, *numbers)]
         step = max(1, BATCH_VALUES // len(names) // (8 if len(names) < 8 else 1))
-        for start in range(skip, self._height, step):
+        for start in range(skip, self._n_rows, step):
             with self._messages():
                 frame = self._scan.select(names).slice(start, step).collect()
                 columns = [frame[name].cast(pl.String) for name in names[: len(text)]]
@@ -44,9 +47,12 @@ class ParquetTable(Table):
 
     def transposed(self, text: Sequence[int], numbers: Sequence[int]) -> tuple[list[pl.Series], Iterator[np.ndarray]]:
         def blocks() -> Iterator[np.ndarray]:
-            for start in range(0, len(numbers), step := max(1, BATCH_VALUES // self._height)):
+            step = max(1, BATCH_VALUES // self._n_rows)
+            for start in range(0, len(numbers), step):
                 with self._messages():
-                    frame = self._scan.select([self.header[at] for at in numbers[start : start + step]]).collect()
+                    frame = self._scan.select(
+                        [self.header[column] for column in numbers[start : start + step]]
+                    ).collect()
                 yield self._numbers(frame, 0).T
 
         return self.text(text), blocks()
@@ -56,12 +62,13 @@ class ParquetTable(Table):
             place = f"{self.uri}, row {start + row + 1}, column {frame.columns[column]!r}"
             return cells.not_a_number(place, str(frame[row, column]))
 
-        for at, kind in enumerate(frame.dtypes):
+        frame = frame.clone()  # copies no data
+        for column, kind in enumerate(frame.dtypes):
             if not kind.is_numeric() and kind != pl.Boolean:
-                parsed, bad = cells.numbers(frame.to_series(at).cast(pl.String).str.strip_chars(), ".")
+                parsed, bad = cells.numbers(frame.to_series(column).cast(pl.String).str.strip_chars(), ".")
                 if bad is not None:
-                    raise refuse(bad, at)
-                frame.replace_column(at, parsed)
+                    raise refuse(bad, column)
+                frame.replace_column(column, parsed)
         values = frame.cast(pl.Float32).to_numpy()
         if np.isinf(values).any():
             raise refuse(*np.argwhere(np.isinf(values))[0].tolist())

@@ -15,15 +15,44 @@ Rows = tuple[list[pl.Series], np.ndarray]  # trimmed text columns, and float32 n
 
 
 class Table(ABC):
+    """A table whose header and first rows are in memory. Columns are given by position.
+
+    Attributes
+    ----------
+    uri : str
+    header : list of str
+    head : list of list of str
+        The first rows, each with as many cells as the header.
+    preamble : list of str
+        The lines above the header.
+    separator : str
+    """
+
     uri: str
     header: list[str]
-    head: list[list[str]]  # the first rows, each as wide as the header
-    preamble: list[str]  # the lines above the header
+    head: list[list[str]]
+    preamble: list[str]
     separator: str = "\t"
 
     @abstractmethod
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), skip: int = 0) -> Iterator[Rows]:
-        """Stream the columns at these positions, after `skip` rows. Empty rows are left out."""
+        """Stream some columns in chunks of rows. Empty rows are left out.
+
+        Parameters
+        ----------
+        text : sequence of int
+            The columns to give as trimmed text.
+        numbers : sequence of int
+            The columns to parse.
+        skip : int
+            Rows to pass over below the header. With -1, the header of a text file is read as a row.
+
+        Yields
+        ------
+        text : list of polars.Series
+        values : ndarray of float32, of shape (n_rows, len(numbers))
+            NaN where missing.
+        """
 
     def find(self, *names: str) -> int | None:
         """The position of the first of `names` that is a column, whatever its case and punctuation."""
@@ -35,6 +64,7 @@ class Table(ABC):
         return [plain(column) for column in self.header[:1000]]
 
     def first_cells(self, column: int) -> list[str]:
+        """A column's cells in `head`."""
         return [row[column] for row in self.head]
 
     def holds_text(self, column: int) -> bool:
@@ -43,11 +73,25 @@ class Table(ABC):
         return 2 * sum(map(is_text, cells)) > len(cells)
 
     def text(self, columns: Sequence[int]) -> list[pl.Series]:
+        """Read whole columns as trimmed text."""
         parts = [part for part, _ in self.read(columns)]
         return [pl.concat(column) for column in zip(*parts)]
 
     def transposed(self, text: Sequence[int], numbers: Sequence[int]) -> tuple[list[pl.Series], Iterator[np.ndarray]]:
-        """The text columns, and the number columns as blocks of rows. They wait in a temporary file."""
+        """Read a table whose features are columns. The numbers wait in a temporary file.
+
+        Parameters
+        ----------
+        text, numbers : sequence of int
+            As for `read`.
+
+        Returns
+        -------
+        text : list of polars.Series
+            Whole columns.
+        blocks : iterator of ndarray of float32, of shape (n_block_columns, n_rows)
+            Successive columns of `numbers`.
+        """
         spill = tempfile.TemporaryFile()  # noqa: SIM115 - the generator closes it
         parts = []
         for part, values in self.read(text, numbers):
@@ -58,7 +102,8 @@ class Table(ABC):
 
         def blocks() -> Iterator[np.ndarray]:
             with spill:
-                for start in range(0, len(numbers), step := block_rows(len(columns[0]))):
+                step = block_rows(len(columns[0]))
+                for start in range(0, len(numbers), step):
                     whole = np.memmap(spill, np.float32, "r", shape=(len(columns[0]), len(numbers)))
                     yield np.array(whole[:, start : start + step].T, order="C")
 

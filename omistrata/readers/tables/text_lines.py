@@ -21,9 +21,21 @@ MAX_LINE_BYTES = 2**27
 
 @dataclass
 class TextLines:
+    """A text file, which is opened anew for each pass.
+
+    Attributes
+    ----------
+    uri : str
+        Its ending gives the compression.
+    encoding : str or None
+        By default UTF-8, UTF-16 or UTF-32, as its first bytes show.
+    content : bytes or None
+        Stands in for the file, as for a sheet of a workbook.
+    """
+
     uri: str
     encoding: str | None = None
-    content: bytes | None = None  # stands in for the file, as for a sheet of a workbook
+    content: bytes | None = None
 
     def chunks(self, skip: int = 0, size: int = CHUNK_BYTES) -> Iterator[bytes]:
         """Runs of whole lines of about `size` bytes, after the first `skip` lines."""
@@ -35,6 +47,7 @@ class TextLines:
                 yield chunk
 
     def decode(self, chunk: bytes) -> str:
+        """A chunk as text. Raises `InputError` if it is not UTF-8."""
         with self._messages():
             return chunk.decode()
 
