@@ -9,13 +9,31 @@ class InputError(ValueError):
 
 
 def examples(values: Iterable[object], most: int = 4) -> str:
-    """The first few values, quoted, for a message."""
+    """Quote the first few values, for a message.
+
+    Parameters
+    ----------
+    values : iterable
+    most : int
+        How many to show. The rest are counted.
+
+    Examples
+    --------
+    >>> examples(["TP53", "MYC", "EGFR"], most=2)
+    "'TP53', 'MYC' and 1 more"
+    """
     texts = [repr(str(value)) for value in values]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that points from a mistyped name to the known ones."""
+    """Write a sentence that points from a mistyped name to the closest known one, or else lists them.
+
+    Examples
+    --------
+    >>> suggest("subtpe", ["age", "subtype"])
+    "Did you mean 'subtype'?"
+    """
     folded = {option.casefold(): option for option in known}
     if close := get_close_matches(name.casefold(), folded, n=1):
         return f"Did you mean {folded[close[0]]!r}?"

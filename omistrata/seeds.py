@@ -5,9 +5,16 @@ import xxhash
 
 
 def derive(*parts: object) -> int:
-    """A 31-bit seed from plain values, such as (seed, fold, omics, candidate).
+    """Derive a 31-bit seed from plain values, such as (seed, fold, omics, candidate).
 
     A NumPy value gives the seed of the Python value that it equals.
+
+    Examples
+    --------
+    >>> derive(0, "rna", np.int64(3)) == derive(0, "rna", 3)
+    True
+    >>> derive(0, "rna", 3) == derive(0, "rna", 4)
+    False
     """
     return xxhash.xxh32_intdigest(repr(_plain(parts)).encode()) >> 1
 

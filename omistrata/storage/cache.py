@@ -20,7 +20,7 @@ NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "torch")
 
 @cache
 def library_versions() -> str:
-    """Of the libraries that results depend on."""
+    """The versions of the libraries that results depend on, as one text."""
     return repr([metadata.version(name) for name in NUMERICAL_LIBRARIES])
 
 
@@ -30,23 +30,38 @@ def _is_whole(stored: bytes) -> bool:
 
 @dataclass(frozen=True)
 class CacheEntry:
+    """One result in the cache: a file that ends in the checksum of the rest."""
+
     uri: str
 
     def read(self) -> bytes | None:
+        """The result, or None if it is missing or damaged."""
         stored = files.read_if_there(self.uri) or b""
         return stored[:-CHECKSUM] if _is_whole(stored) else None
 
     def write(self, data: bytes) -> None:
+        """Store the result."""
         files.write(self.uri, data + digest_bytes(data).encode())
 
 
 @dataclass
 class Cache:
+    """A run's `cache` folder.
+
+    Attributes
+    ----------
+    folder : str
+    used : set of str
+        The entries that this run has looked up, which `prune` keeps.
+    """
+
     folder: str
     used: set[str] = field(default_factory=set)
 
     def entry(self, key: str) -> CacheEntry:
-        self.used.add(name := digest_bytes((library_versions() + key).encode()))
+        """The entry for a key, under the installed versions of the numerical libraries. It may not exist yet."""
+        name = digest_bytes((library_versions() + key).encode())
+        self.used.add(name)
         return CacheEntry(f"{self.folder}/results/{name}")
 
     @contextmanager
@@ -60,7 +75,7 @@ class Cache:
             ownership.remove_scratch(folder, SCRATCH_LEASE, Lease.parse)
 
     def prune(self) -> None:
-        """Remove the entries that the run just finished did not ask for, and the scratch of killed runs."""
+        """Remove the entries that the run just finished did not use, and the scratch of killed runs."""
         for name in filter(NAME.fullmatch, set(files.names(f"{self.folder}/results")) - self.used):
             ownership.remove_if(f"{self.folder}/results/{name}", _is_whole)
         for name in filter(NAME.fullmatch, files.names(f"{self.folder}/scratch")):

@@ -18,22 +18,42 @@ from fsspec.implementations.local import LocalFileSystem
 from omistrata.errors import InputError
 from omistrata.storage.hashing import digest_bytes, digest_stream
 
-PATIENT_ATTEMPTS = 9  # with backoff, these outlast a store that is down for half a minute
+MAX_ATTEMPTS = 9  # with backoff, these outlast a store that is down for half a minute
 DRAFT = re.compile(r"(?P<name>.+)\.[0-9a-f]{8}\.part")  # a local file while it is being written
 
 Location = str | os.PathLike[str]
 
 
 def is_location(value: object) -> TypeGuard[Location]:
+    """Whether a value is a path or a URI, and not data."""
     return isinstance(value, str | os.PathLike)
 
 
 def is_remote(uri: str) -> bool:
+    """Whether an address is a URI of anything but the local disk."""
     return "://" in uri and not uri.startswith("file://")
 
 
 def absolute(location: Location, base: str = "") -> str:
-    """A URI as it is; a path from `base`, or from the working directory."""
+    """Make an address absolute.
+
+    Parameters
+    ----------
+    location : str or path
+        A remote URI stays as it is.
+    base : str
+        The folder, local or remote, that a relative path starts from. By default, the working directory.
+
+    Raises
+    ------
+    InputError
+        If the address holds a password or a query.
+
+    Examples
+    --------
+    >>> absolute("../rna.tsv", "s3://bucket/studies")
+    's3://bucket/rna.tsv'
+    """
     uri = os.path.expanduser(os.fspath(location).removeprefix("file://"))
     if re.match(r"\w+://[^/]*@|\w+://.*\?", uri):
         raise InputError(
@@ -59,10 +79,11 @@ def is_within(uri: str, folder: str) -> bool:
 
 
 def parent(uri: str) -> str:
+    """The folder of an absolute address."""
     return uri.rsplit("/", 1)[0] or "/"
 
 
-def locate(uri: str, attempts: int = PATIENT_ATTEMPTS) -> tuple[fsspec.AbstractFileSystem, str]:
+def locate(uri: str, attempts: int = MAX_ATTEMPTS) -> tuple[fsspec.AbstractFileSystem, str]:
     """The file system and path of a URI. Credentials and endpoints come from the environment."""
     if not is_remote(uri):
         return LocalFileSystem(), uri
@@ -103,43 +124,49 @@ def check_reachable(uri: str) -> None:
 
 
 def exists(uri: str) -> bool:
+    """Whether a file or folder is there. A broken link is not."""
     fs, path = locate(uri)
     with reaching(uri):
         return bool(fs.exists(path))
 
 
 def is_folder(uri: str) -> bool:
+    """Whether an address leads to a folder, or to a prefix of an object store."""
     fs, path = locate(uri)
     with reaching(uri):
         return bool(fs.isdir(path))
 
 
 def is_file(uri: str) -> bool:
+    """Whether an address leads to a file."""
     fs, path = locate(uri)
     with reaching(uri):
         return bool(fs.isfile(path))
 
 
 def is_link(uri: str) -> bool:
+    """Whether an address is a symbolic link."""
     return not is_remote(uri) and os.path.islink(uri)
 
 
 def names(folder: str, *, deep: bool = False) -> list[str]:
-    """What a folder holds, relative to it. With `deep`, every file below it."""
+    """The sorted names in a folder, or none if it is missing. With `deep`, the relative path of every file below it."""
     fs, path = locate(folder)
     with reaching(folder), suppress(FileNotFoundError):
-        found = fs.find(path) if deep else fs.ls(path, detail=False)
-        return sorted(name for entry in found if (name := entry[len(path) :].strip("/")))
+        entries = fs.find(path) if deep else fs.ls(path, detail=False)
+        return sorted(name for entry in entries if (name := entry[len(path) :].strip("/")))
     return []
 
 
 def read(uri: str) -> bytes:
+    """A whole file. Raises `InputError` if it is missing."""
     fs, path = locate(uri)
     with reaching(uri):
         return bytes(fs.cat_file(path))
 
 
 def read_if_there(uri: str) -> bytes | None:
+    """A whole file, or None if it is missing."""
     fs, path = locate(uri)
     with reaching(uri), suppress(FileNotFoundError):
         return bytes(fs.cat_file(path))
@@ -181,6 +208,7 @@ def write_stream(uri: str, parts: Iterable[bytes | memoryview], *, exclusive: bo
 
 
 def rename(uri: str, new: str) -> None:
+    """Move a file. On an object store, that is a copy and a deletion."""
     if is_remote(uri):
         write(new, read(uri))
         return remove(uri)
@@ -206,13 +234,14 @@ def remove_tree(folder: str) -> None:
 
 
 def remove_if_empty(folder: str) -> None:
+    """Delete a local folder if it is empty. Object stores have no empty folders."""
     if not is_remote(folder):
         with suppress(OSError):
             os.rmdir(folder)
 
 
 def checksum(uri: str) -> str:
-    """The `digest` of a file's content, without holding it."""
+    """The digest of a file's content, read in parts."""
     fs, path = locate(uri)
     with reaching(uri), fs.open(path, "rb") as file:
         return digest_stream(file)
@@ -231,18 +260,32 @@ def fingerprint(uri: str) -> str:
 
 
 def json_bytes(value: Any) -> bytes:
+    """A value as indented, strict JSON in UTF-8: NaN and infinities are errors."""
     return json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False).encode()
 
 
 def read_versioned(uri: str, kind: str, newest: int) -> dict[str, Any]:
-    """The JSON header of stored shards, a run or a model, after checking its format and version."""
+    """Read the JSON header of stored shards, a run or a model, and check its format and version.
+
+    Parameters
+    ----------
+    uri : str
+    kind : {"shards", "run", "model"}
+    newest : int
+        The latest format version that this release reads.
+
+    Returns
+    -------
+    dict
+    """
     data = read(uri)
     try:
         header: dict[str, Any] = json.loads(data)
-        ours, version = header["format"] == f"omistrata-{kind}", int(header["format_version"])
+        is_ours = header["format"] == f"omistrata-{kind}"
+        version = int(header["format_version"])
     except (ValueError, KeyError, TypeError):
-        ours = False
-    if not ours:
+        is_ours = False
+    if not is_ours:
         raise InputError(f"{uri} is corrupt, or is not an omistrata {kind} file.")
     if version > newest:
         raise InputError(

@@ -19,7 +19,17 @@ LONGEST_SECONDS = 7 * 24 * 3600  # a process on another machine is taken to be a
 
 @dataclass(frozen=True)
 class Lease:
-    """Who holds it, since when, and the names of what they use."""
+    """A process's claim on some entries of a folder.
+
+    Attributes
+    ----------
+    host : str
+    pid : int
+    since : float
+        In seconds of Unix time.
+    names : list of str
+        The entries in use.
+    """
 
     host: str
     pid: int
@@ -28,22 +38,30 @@ class Lease:
 
     @classmethod
     def take(cls, names: Iterable[str] = ()) -> "Lease":
-        return cls(socket.gethostname(), os.getpid(), time.time(), list(names))
+        """Make a lease for this process, from now."""
+        return cls(host=socket.gethostname(), pid=os.getpid(), since=time.time(), names=list(names))
 
     @classmethod
     def parse(cls, data: bytes) -> "Lease | None":
-        """None if `data` is not a lease."""
+        """Read a lease, or give None if `data` is not one."""
         with suppress(ValueError, KeyError, TypeError):
-            found = json.loads(data)
-            if found["format"] == FORMAT:
-                return cls(found["host"], int(found["pid"]), float(found["since"]), list(found["names"]))
+            content = json.loads(data)
+            if content["format"] == FORMAT:
+                return cls(
+                    host=content["host"],
+                    pid=int(content["pid"]),
+                    since=float(content["since"]),
+                    names=list(content["names"]),
+                )
         return None
 
     def to_bytes(self) -> bytes:
+        """The content of its file."""
         return files.json_bytes({"format": FORMAT} | asdict(self))
 
     @property
     def alive(self) -> bool:
+        """Whether the process still runs. Where that cannot be checked, whether the lease is recent."""
         if self.host != socket.gethostname() or os.name != "posix":
             return time.time() - self.since < LONGEST_SECONDS
         try:
@@ -73,9 +91,9 @@ def leased(folder: str, names: Iterable[str]) -> Iterator[None]:
 
 def living(folder: str) -> list[Lease]:
     """The leases on a folder whose processes are still at work. The others are deleted."""
-    found = []
+    leases = []
     for uri in (f"{folder}/{name}" for name in files.names(folder) if name.endswith(SUFFIX)):
         ownership.remove_if(uri, is_abandoned)
         if files.is_file(uri) and (lease := Lease.parse(files.read_if_there(uri) or b"")):
-            found.append(lease)
-    return found
+            leases.append(lease)
+    return leases

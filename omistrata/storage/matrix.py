@@ -11,29 +11,41 @@ from omistrata.storage.hashing import digest_bytes
 
 BLOCK_VALUES = 2**21
 FEWEST_ROWS = 256  # thinner blocks make products wait for memory
-PARTITION_BLOCKS, MOST_PARTITIONS = 8, 128
+PARTITION_BLOCKS = 8  # at least
+MOST_PARTITIONS = 128
 
 
-def block_rows(samples: int) -> int:
+def block_rows(n_samples: int) -> int:
     """Features per block. It depends on the shape alone, so sums do not depend on the file's form."""
-    return max(BLOCK_VALUES // max(samples, 256), min(FEWEST_ROWS, 16 * BLOCK_VALUES // max(samples, 1)))
+    return max(BLOCK_VALUES // max(n_samples, 256), min(FEWEST_ROWS, 16 * BLOCK_VALUES // max(n_samples, 1)))
 
 
 def empty_columns(block: np.ndarray) -> set[int]:
+    """The samples that have no value in a block of features × samples."""
     suspects = np.flatnonzero(np.isnan(block[:8]).all(axis=0))
     return set(suspects[np.isnan(block[:, suspects]).all(axis=0)].tolist())
 
 
 class OmicsMatrix(ABC):
-    """One omics of one cohort. Blocks are float32, features × samples, NaN where missing."""
+    """One omics of one cohort, read in blocks of features.
+
+    Attributes
+    ----------
+    samples : list of str, of length n_samples
+    sparse : bool
+        Whether a feature that is not listed is zero, as in a list of mutations.
+    notes : list of str
+        How the file was read, and what was left out.
+    """
 
     samples: list[str]
-    sparse: bool  # a feature that is not listed is zero, as in a list of mutations
-    notes: list[str]  # how the file was read, and what was left out
+    sparse: bool
+    notes: list[str]
 
     @property
     @abstractmethod
-    def features(self) -> list[str]: ...
+    def features(self) -> list[str]:
+        """The features' ids."""
 
     @property
     @abstractmethod
@@ -48,17 +60,20 @@ class OmicsMatrix(ABC):
     @property
     @abstractmethod
     def empty(self) -> list[int]:
-        """The samples without a single value. They count as absent."""
+        """The positions of the samples without a single value. They count as absent."""
 
     @property
     def rows_per_block(self) -> int:
+        """The number of features in every block but the last."""
         return block_rows(len(self.samples))
 
     @abstractmethod
-    def block(self, index: int) -> np.ndarray: ...
+    def block(self, index: int) -> np.ndarray:
+        """The values of the features in `span(index)`: float32, features × samples, NaN where missing."""
 
     @property
     def blocks(self) -> range:
+        """The blocks' indices."""
         return range(-(-self.n_features // self.rows_per_block))
 
     @property
@@ -74,11 +89,28 @@ class OmicsMatrix(ABC):
 
 @dataclass(eq=False)
 class InMemoryMatrix(OmicsMatrix):
-    """An omics held in memory."""
+    """An omics in memory, as `omistrata.read_omics` gives it.
+
+    Attributes
+    ----------
+    samples : list of str, of length n_samples
+    names : list of str, of length n_features
+        The features' ids, which `features` also gives.
+    values : ndarray of float32, of shape (n_features, n_samples)
+        NaN where missing. `to_numpy` gives its transpose.
+    sparse : bool
+    notes : list of str
+
+    Examples
+    --------
+    >>> rna = InMemoryMatrix(["P1", "P2"], ["TP53"], np.array([[1, np.nan]], np.float32))
+    >>> rna.to_numpy().shape, rna.empty
+    ((2, 1), [1])
+    """
 
     samples: list[str]
     names: list[str]
-    values: np.ndarray  # (features, samples)
+    values: np.ndarray
     sparse: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -96,7 +128,7 @@ class InMemoryMatrix(OmicsMatrix):
 
     @property
     def empty(self) -> list[int]:
-        return sorted(set.intersection(*(empty_columns(self.values[self.span(at)]) for at in self.blocks)))
+        return sorted(set.intersection(*(empty_columns(self.values[self.span(index)]) for index in self.blocks)))
 
     def block(self, index: int) -> np.ndarray:
         return np.ascontiguousarray(self.values[self.span(index)])

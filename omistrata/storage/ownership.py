@@ -34,7 +34,7 @@ def files_named(given: Any) -> list[str]:
     if isinstance(given, Mapping):
         return files_named([given.get(key) for key in PATH_KEYS])
     if isinstance(given, list | tuple):
-        return [uri for one in given for uri in files_named(one)]
+        return [uri for item in given for uri in files_named(item)]
     return []
 
 
@@ -86,13 +86,13 @@ def _may_replace(uri: str, content: Content, kind: str) -> bool:
         return True
     if not files.is_file(uri):
         return False
-    held = files.checksum(uri)
-    if marks.read(uri) == f"{kind}:{held}":
+    current = files.checksum(uri)
+    if marks.read(uri) == f"{kind}:{current}":
         return True
     wanted = RunningDigest()
     for part in content():
         wanted.update(part)
-    return held == wanted.hexdigest()
+    return current == wanted.hexdigest()
 
 
 @dataclass
@@ -133,22 +133,26 @@ class Replacement:
         InputError
             If a new file's name is taken by an input, or by a file that we did not write.
         """
-        replacement, read = cls(folder), {files.resolve(uri) for uri in inputs}
+        replacement = cls(folder)
+        input_files = {files.resolve(uri) for uri in inputs}
         foreign: list[str] = []
         for name in {**recorded, **new}:
             uri = f"{folder}/{name}"
             if not files.exists(uri) and not files.is_link(uri):
                 continue
-            held = files.checksum(uri) if files.is_file(uri) else None
-            if name in new and held == digest_bytes(new[name]):
+            current = files.checksum(uri) if files.is_file(uri) else None
+            if name in new and current == digest_bytes(new[name]):
                 continue
             if name in new:
-                refuse_inputs([uri], read)
-            if name in recorded and held and recorded[name] in (held, None) and not files.is_link(uri):
-                if files.resolve(uri) not in read:
+                refuse_inputs([uri], input_files)
+            if name in recorded and current and recorded[name] in (current, None) and not files.is_link(uri):
+                if files.resolve(uri) not in input_files:
                     replacement.unchanged.append(name)
             elif name in new:
-                (replacement.edited if name in recorded and not files.is_folder(uri) else foreign).append(name)
+                if name in recorded and not files.is_folder(uri):
+                    replacement.edited.append(name)
+                else:
+                    foreign.append(name)
         if foreign:
             raise _foreign([f"{folder}/{name}" for name in foreign])
         return replacement
@@ -191,7 +195,8 @@ def remove_all_if(proofs: Mapping[str, Callable[[bytes], object]]) -> None:
 def remove_drafts(folder: str, is_our_name: Callable[[str], object]) -> None:
     """Delete the half-written files that a killed process left in `folder`. Object stores have none."""
     for name in () if files.is_remote(folder) else files.names(folder):
-        draft, uri = files.DRAFT.fullmatch(name), f"{folder}/{name}"
+        draft = files.DRAFT.fullmatch(name)
+        uri = f"{folder}/{name}"
         if draft and is_our_name(draft["name"]) and files.is_file(uri) and not files.is_link(uri):
             files.remove(uri)
 

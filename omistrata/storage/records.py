@@ -40,6 +40,11 @@ def stored(tag: str, *, fields: str, **renamed: str) -> Callable[[type[Kind]], t
         The stored fields' names, separated by spaces.
     **renamed : str
         For an attribute that has another name than its stored field, ``attribute="field"``.
+
+    Raises
+    ------
+    TypeError
+        If the class's attributes are not the declared fields, or the tag is taken.
     """
 
     def register(cls: type[Kind]) -> type[Kind]:
@@ -59,7 +64,20 @@ def stored(tag: str, *, fields: str, **renamed: str) -> Callable[[type[Kind]], t
 
 
 def flatten(value: Any, leaf: Callable[[Any], Any]) -> Any:
-    """The value as JSON. `leaf` gives the JSON for arrays, and for anything that is not a record."""
+    """Turn a value into what JSON can hold.
+
+    Parameters
+    ----------
+    value : object
+        Numbers, text, lists, tuples, dicts and stored classes, nested at will.
+    leaf : callable
+        Gives the JSON for anything else, such as an array.
+
+    Examples
+    --------
+    >>> flatten({"shape": (2, 3), "weights": np.ones(2)}, np.ndarray.tolist)
+    {'dict': {'shape': [2, 3], 'weights': [1.0, 1.0]}}
+    """
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, str | int | float):
@@ -68,20 +86,27 @@ def flatten(value: Any, leaf: Callable[[Any], Any]) -> Any:
         return value if set(map(type, value)) == {str} else [flatten(item, leaf) for item in value]
     if isinstance(value, dict):
         return {"dict": {key: flatten(item, leaf) for key, item in value.items()}}
-    if kind := BY_CLASS.get(type(value)):
-        fields = {field: flatten(getattr(value, name), leaf) for field, name in kind.attributes.items()}
-        return {"record": kind.tag, "fields": fields}
+    if stored_type := BY_CLASS.get(type(value)):
+        fields = {field: flatten(getattr(value, name), leaf) for field, name in stored_type.attributes.items()}
+        return {"record": stored_type.tag, "fields": fields}
     return leaf(value)
 
 
 def digest(value: Any) -> str:
-    """A hash of everything that a computation on this value could depend on."""
+    """A hash of everything that a computation on this value could depend on.
+
+    An array counts by its type, shape and content; an omics by its key; and a function or class by its name alone.
+
+    Examples
+    --------
+    >>> digest([np.ones(2), "rna"]) == digest([np.ones(2, np.float32), "rna"])
+    False
+    """
 
     def leaf(item: Any) -> Any:
         if isinstance(item, np.ndarray):
-            content = (
-                item.tolist() if item.dtype.kind in "OU" else digest_bytes(np.ascontiguousarray(item).ravel().data)
-            )
+            is_text = item.dtype.kind in "OU"
+            content = item.tolist() if is_text else digest_bytes(np.ascontiguousarray(item).ravel().data)
             return [item.dtype.str, item.shape, content]
         if isinstance(item, OmicsMatrix):
             return item.key
@@ -98,8 +123,10 @@ def find(value: Any, kind: type[Kind]) -> Iterator[Kind]:
     """Every record of one kind inside a value."""
     if isinstance(value, kind):
         yield value
-    elif isinstance(value, dict) or type(value) in BY_CLASS:
-        yield from find(list((value if isinstance(value, dict) else _fields(value)).values()), kind)
+    elif isinstance(value, dict):
+        yield from find(list(value.values()), kind)
+    elif type(value) in BY_CLASS:
+        yield from find(_fields(value), kind)
     elif isinstance(value, list | tuple):
         for item in value:
             yield from find(item, kind)

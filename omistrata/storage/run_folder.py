@@ -17,13 +17,15 @@ from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.ownership import Replacement
 
 FORMAT_VERSION = 1
-MANIFEST, CLAIM = "manifest.json", "cache/claim"
+MANIFEST = "manifest.json"
+CLAIM = "cache/claim"
 WORKING = ("shards", "cache")
 DRAWN = ("report.html", "figures/")  # these can be redrawn, so their checksums are kept apart, under "drawn"
 TOKEN = re.compile(b"[0-9a-f]{32}")
 
 
 def read_manifest(folder: str) -> dict[str, Any]:
+    """Read and check a run's manifest. The run may be unfinished."""
     if not files.exists(uri := f"{folder}/{MANIFEST}"):
         raise InputError(f"{folder} is not an omistrata run: it has no {MANIFEST}.")
     manifest = files.read_versioned(uri, "run", FORMAT_VERSION)
@@ -33,6 +35,7 @@ def read_manifest(folder: str) -> dict[str, Any]:
 
 
 def read_output(folder: str, manifest: dict[str, Any], name: str) -> bytes:
+    """Read one of a run's files, by its path in the run, and check it against the manifest's checksum."""
     data = files.read_if_there(f"{folder}/{name}")
     if data is None or manifest["outputs"][name] not in (None, digest_bytes(data)):
         raise InputError(f"{folder}/{name} is corrupt, missing or changed. Run the study again to restore it.")
@@ -57,6 +60,10 @@ class RunFolder:
     continues : callable
         Says from its manifest whether an unfinished run with another key is of this very study, as
         when an earlier version began it.
+    earlier : dict or None
+        The manifest that `inspect` found.
+    token : bytes
+        This run's claim.
     """
 
     uri: str
@@ -100,24 +107,34 @@ class RunFolder:
             return False
 
     def claim(self, manifest: dict[str, Any]) -> None:
+        """Take the folder for this run, after `inspect`. A new folder gets `manifest`, marked unfinished."""
         try:
             if self.earlier is None:
-                files.write(f"{self.uri}/{MANIFEST}", self._manifest(manifest, False, {}), exclusive=True)
+                files.write(f"{self.uri}/{MANIFEST}", self._manifest(manifest, {}, finished=False), exclusive=True)
         except FileExistsError:
             if not self.inspect() and self.earlier is None:
-                files.write(f"{self.uri}/{MANIFEST}", self._manifest(manifest, False, {}))
+                files.write(f"{self.uri}/{MANIFEST}", self._manifest(manifest, {}, finished=False))
         files.write(f"{self.uri}/{CLAIM}", self.token)
 
     def publish(self, manifest: dict[str, Any], outputs: dict[str, bytes]) -> None:
-        """Replace the earlier run's files. At every step, the manifest has the checksum of each file of ours."""
-        earlier, checksums = _checksums(read_manifest(self.uri)), _digests(outputs)
+        """Replace the earlier run's files. At every step, the manifest has the checksum of each file of ours.
+
+        Parameters
+        ----------
+        manifest : dict
+            What to record about the run, beside its key and files.
+        outputs : dict of str to bytes
+            Each file, by its path in the run.
+        """
+        earlier = _checksums(read_manifest(self.uri))
+        checksums = _digests(outputs)
         replacement = Replacement.plan(self.uri, earlier, outputs, self.inputs)
-        self._write(MANIFEST, self._manifest(manifest, False, earlier))
+        self._write(MANIFEST, self._manifest(manifest, earlier, finished=False))
         _clear(replacement)
-        self._write(MANIFEST, self._manifest(manifest, False, checksums))
+        self._write(MANIFEST, self._manifest(manifest, checksums, finished=False))
         for name, data in outputs.items():
             self._write(name, data)
-        self._write(MANIFEST, self._manifest(manifest, True, checksums))
+        self._write(MANIFEST, self._manifest(manifest, checksums, finished=True))
         _tidy(self.uri, [*earlier, *outputs])
 
     def remove_drafts(self) -> None:
@@ -129,7 +146,7 @@ class RunFolder:
             raise InputError(f"Another run has taken over {self.uri}, so this one stops. Give each run its own folder.")
         files.write(f"{self.uri}/{name}", data)
 
-    def _manifest(self, manifest: dict[str, Any], finished: bool, checksums: dict[str, str | None]) -> bytes:
+    def _manifest(self, manifest: dict[str, Any], checksums: dict[str, str | None], *, finished: bool) -> bytes:
         header = {"format": "omistrata-run", "format_version": FORMAT_VERSION, "finished": finished, "key": self.key}
         return files.json_bytes(header | manifest | _listing(checksums))
 
@@ -177,10 +194,10 @@ def _clear(replacement: Replacement) -> None:
 
 def _tidy(folder: str, outputs: list[str]) -> None:
     """Remove the drafts of these outputs, and the folders that their removal has emptied."""
-    beside: dict[str, set[str]] = {}
+    names_by_folder: dict[str, set[str]] = {}
     for name in (*outputs, MANIFEST, CLAIM):
-        place, _, file = f"{folder}/{name}".rpartition("/")
-        beside.setdefault(place, set()).add(file)
-    for place in sorted(beside, reverse=True):
-        ownership.remove_drafts(place, beside[place].__contains__)
-        files.remove_if_empty(place)
+        subfolder, _, file = f"{folder}/{name}".rpartition("/")
+        names_by_folder.setdefault(subfolder, set()).add(file)
+    for subfolder in sorted(names_by_folder, reverse=True):
+        ownership.remove_drafts(subfolder, names_by_folder[subfolder].__contains__)
+        files.remove_if_empty(subfolder)

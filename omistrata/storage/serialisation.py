@@ -16,12 +16,20 @@ STRUCTURE = "structure"
 
 
 def to_bytes(value: Any) -> bytes:
+    """Write plain values, arrays and stored classes, nested at will. Tuples come back as lists.
+
+    Examples
+    --------
+    >>> from_bytes(to_bytes({"weights": np.ones(2), "features": ["TP53", "MYC"]}))
+    {'weights': array([1., 1.]), 'features': ['TP53', 'MYC']}
+    """
     arrays: dict[str, np.ndarray] = {}
 
     def leaf(array: np.ndarray) -> dict[str, Any]:
         if array.dtype.kind == "U":
             return {"text": array.tolist()}
-        arrays[name := str(len(arrays))] = np.ascontiguousarray(array)
+        name = str(len(arrays))
+        arrays[name] = np.ascontiguousarray(array)
         return {"array": name}
 
     structure = json.dumps(flatten(value, leaf)).encode()
@@ -29,7 +37,19 @@ def to_bytes(value: Any) -> bytes:
 
 
 def from_bytes(data: bytes, version: int = MODEL_FORMAT_VERSION) -> Any:
-    """Read what `to_bytes` wrote in that model format `version`. Raises ValueError for anything else."""
+    """Read what `to_bytes` wrote.
+
+    Parameters
+    ----------
+    data : bytes
+    version : int
+        The model format that it was written in. Older records are migrated.
+
+    Raises
+    ------
+    ValueError
+        If the data are damaged, or hold a tag or a field that no imported class declares.
+    """
 
     def decode(node: Any) -> Any:
         if isinstance(node, list):
@@ -52,5 +72,5 @@ def from_bytes(data: bytes, version: int = MODEL_FORMAT_VERSION) -> Any:
 
 
 def _build(tag: str, fields: Fields) -> Any:
-    kind = BY_TAG[tag]
-    return kind.cls(**{kind.attributes[field]: value for field, value in fields.items()})
+    stored_type = BY_TAG[tag]
+    return stored_type.cls(**{stored_type.attributes[field]: value for field, value in fields.items()})

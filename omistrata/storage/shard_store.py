@@ -63,6 +63,7 @@ def _origin(folder: str) -> str | None:
 
 
 def _remove(folder: str) -> None:
+    """Delete the shards in a folder, if each file that is named like ours proves to be."""
     ownership.remove_drafts(folder, _is_shard_name)
     present = files.names(folder)
     proofs: dict[str, Callable[[bytes], object]]
@@ -71,7 +72,7 @@ def _remove(folder: str) -> None:
             shards = Shards.open(folder)
         except InputError:
             return
-        checksums = {part_name(at): checksum for at, checksum in enumerate(shards.checksums)}
+        checksums = {part_name(index): checksum for index, checksum in enumerate(shards.checksums)}
         checksums[FEATURES] = shards.features_checksum
         proofs = {HEADER: bool}  # opened above. It goes first, so that what is left counts as unfinished.
         proofs |= {name: partial(_has_checksum, checksums[name]) for name in present if name in checksums}

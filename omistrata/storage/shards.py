@@ -26,11 +26,34 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 TILE_SAMPLES = 4096
-HEADER, FEATURES = "shards.json", "features.json"
+HEADER = "shards.json"
+FEATURES = "features.json"
 
 
 @dataclass(eq=False)
 class Shards(OmicsMatrix):
+    """An omics stored as shards, as `omistrata.ingest` gives it. Each block is one file, read on demand.
+
+    `features`, `n_features` and `block` are as for any `OmicsMatrix`.
+
+    Attributes
+    ----------
+    folder : str
+    samples : list of str
+    count : int
+        The number of features.
+    rows : int
+        Features per shard.
+    checksums : list of str
+        Of each shard. It is checked at every read.
+    notes : list of str
+    sparse : bool
+    empty_samples : list of int
+        The positions of the samples without a single value.
+    features_checksum : str
+        Of `features.json`.
+    """
+
     folder: str
     samples: list[str]
     count: int
@@ -43,20 +66,22 @@ class Shards(OmicsMatrix):
 
     @classmethod
     def open(cls, folder: str) -> "Shards":
+        """Open a folder of finished shards. Only its header is read."""
         header = files.read_versioned(f"{folder}/{HEADER}", "shards", FORMAT_VERSION)
-        fields = (
-            "samples",
-            "features",
-            "features_per_shard",
-            "checksums",
-            "notes",
-            "sparse",
-            "empty",
-            "features_checksum",
-        )
-        if not header.keys() >= set(fields):
-            raise InputError(f"{folder}/{HEADER} is corrupt. Delete {folder} and run again.")
-        return cls(folder, *(header[field] for field in fields))
+        try:
+            return cls(
+                folder=folder,
+                samples=header["samples"],
+                count=header["features"],
+                rows=header["features_per_shard"],
+                checksums=header["checksums"],
+                notes=header["notes"],
+                sparse=header["sparse"],
+                empty_samples=header["empty"],
+                features_checksum=header["features_checksum"],
+            )
+        except KeyError:
+            raise InputError(f"{folder}/{HEADER} is corrupt. Delete {folder} and run again.") from None
 
     @property
     def n_features(self) -> int:
@@ -79,6 +104,7 @@ class Shards(OmicsMatrix):
         return json.loads(_checked(self.folder, FEATURES, self.features_checksum))
 
     def __getstate__(self) -> dict[str, object]:
+        """Leave out the features' ids, which are too many to send to every worker."""
         return {name: value for name, value in vars(self).items() if name != "features"}
 
     def block(self, index: int) -> np.ndarray:
@@ -93,6 +119,7 @@ class Shards(OmicsMatrix):
 
 
 def is_shards(uri: str) -> bool:
+    """Whether an address is a folder of finished shards."""
     return files.is_folder(uri) and files.exists(f"{uri}/{HEADER}")
 
 
@@ -103,17 +130,27 @@ def _checked(folder: str, name: str, checksum: str) -> bytes:
     return data
 
 
-def write_shards(folder: str, reading: "OmicsStream", origin: str | None = None) -> Shards:
+def write_shards(folder: str, stream: "OmicsStream", origin: str | None = None) -> Shards:
     """Stream a file's chunks, of any size, into shards of one size.
 
-    `origin` stands for the file's place and options. Later shards of the same origin supersede these.
+    Parameters
+    ----------
+    folder : str
+    stream : OmicsStream
+    origin : str, optional
+        Stands for the file's place and options. Later shards of the same origin supersede these.
+
+    Returns
+    -------
+    Shards
     """
-    samples, notes, rows = reading.samples, reading.notes, block_rows(len(reading.samples))
-    parts = enumerate(_resized(reading.chunks(), rows))
+    rows = block_rows(len(stream.samples))
+    parts = enumerate(_resized(stream.chunks(), rows))
     written = in_order(lambda part: _write_part(f"{folder}/{part_name(part[0])}", *part[1]), parts, 2)
     ids, checksums, empty = zip(*written)
     features = pl.concat(ids).to_list()
-    files.write(f"{folder}/{FEATURES}", listed := json.dumps(features).encode())
+    listed = json.dumps(features).encode()
+    files.write(f"{folder}/{FEATURES}", listed)
     header = {
         "format": "omistrata-shards",
         "format_version": FORMAT_VERSION,
@@ -122,9 +159,9 @@ def write_shards(folder: str, reading: "OmicsStream", origin: str | None = None)
         "features_per_shard": rows,
         "samples_per_tile": TILE_SAMPLES,
         "origin": origin,
-        "notes": notes,
-        "sparse": reading.sparse,
-        "samples": samples,
+        "notes": stream.notes,
+        "sparse": stream.sparse,
+        "samples": stream.samples,
         "empty": sorted(set.intersection(*empty)),
         "checksums": checksums,
     }
@@ -133,10 +170,12 @@ def write_shards(folder: str, reading: "OmicsStream", origin: str | None = None)
 
 
 def part_name(index: int) -> str:
+    """The file name of a block."""
     return f"part-{index:05d}.parquet"
 
 
 def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[pl.Series, str, set[int]]:
+    """Write one shard. Gives its features' ids, its checksum, and the samples without a value in it."""
     tiles = {
         f"values_{tile}": pl.Series(np.ascontiguousarray(values[:, start : start + TILE_SAMPLES]))
         for tile, start in enumerate(range(0, values.shape[1], TILE_SAMPLES))
@@ -148,17 +187,21 @@ def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[pl.Series
 
 
 def _resized(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
-    held: list[Chunk] = []
+    """The same features, in chunks of `rows` but for the last."""
+    pending: list[Chunk] = []
     room = rows
     for ids, values in chunks:
         while len(ids):
-            held.append((ids[:room], values[:room]))
-            ids, values, room = ids[room:], values[room:], room - len(held[-1][0])
+            pending.append((ids[:room], values[:room]))
+            taken = min(room, len(ids))
+            ids, values = ids[taken:], values[taken:]
+            room -= taken
             if room == 0:
-                yield _joined(held)
-                held, room = [], rows
-    if held:
-        yield _joined(held)
+                yield _joined(pending)
+                pending = []
+                room = rows
+    if pending:
+        yield _joined(pending)
 
 
 def _joined(chunks: list[Chunk]) -> Chunk:
