@@ -12,13 +12,13 @@ from omistrata.evaluation import survival_statistics as statistics
 from omistrata.evaluation.predictions import repeats
 from omistrata.models.encoders import EncoderConfig, train_autoencoder
 from omistrata.models.hardware import Hardware
-from omistrata.pipelines.experiment import resolve
+from omistrata.pipelines.experiment import build_experiment
 from omistrata.pipelines.ingest import open_inputs, write_all
 from omistrata.pipelines.permutation import shuffled
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training.features import project
-from omistrata.pipelines.training.held_out import predict_held_out
-from omistrata.pipelines.training.rounds import fit_rounds
+from omistrata.pipelines.training.features import fit_pcas_and_rankings, gather_features, select_features
+from omistrata.pipelines.training.plan import normalise_splits, plan_fits
+from omistrata.pipelines.training.rounds import cross_validate
 from omistrata.progress import Progress
 from omistrata.report.wording import score
 from omistrata.threads import one_core_each
@@ -90,7 +90,7 @@ def biomarkers(options):
 def designed(options, study):
     study = omistrata.Study.read(study)
     clinical, sources = open_inputs(study)
-    return resolve(study, write_all(sources, str(fresh(options, "run")), Progress()), clinical)
+    return build_experiment(study, write_all(sources, str(fresh(options, "run")), Progress()), clinical)
 
 
 def variance(options):
@@ -99,11 +99,15 @@ def variance(options):
     for name in ("glioma_508", "gbm_213", "brca_348", "brca_616"):
         method = {"method": "ae-tensor", "solver": "dense"}
         design = designed(options, cohort(options, name, tasks={"risk": RISK | {"methods": [method]}}))
-        (unit,) = project(design, design.entries[:1], design.splits[:1], Runner(LocalEngine()))
-        for omics in unit.features:
+        runner = Runner(LocalEngine())
+        folds = normalise_splits(design, design.splits[:1], runner)
+        plans = plan_fits(design.specs[:1], folds, design.groups)
+        summaries = fit_pcas_and_rankings(folds, plans, design.basis, runner)
+        (fold_fit,) = gather_features(select_features(plans, summaries), summaries, runner)
+        for omics in fold_fit.features:
             train, test = (
-                (one := unit.patients(part).omics[omics]).take(np.flatnonzero(one.present))
-                for part in (unit.fold.split.train, unit.fold.split.test)
+                (one := fold_fit.patients(part).omics[omics]).take(np.flatnonzero(one.present))
+                for part in (fold_fit.fold.split.train, fold_fit.fold.split.test)
             )
             row = {"cohort": name, "omics": omics}
             for label, hardware in (("sample space", Hardware()), ("bfloat16", Hardware(mixed_precision=True))):
@@ -131,19 +135,13 @@ def null(options, draws=300):
     }
     for label, scheme in (("five folds", {}), ("one split", {"test_fraction": 0.3})):
         design = designed(options, study | {"tasks": {"risk": RISK | {"methods": [method]}}, "validation": scheme})
-        entries, runner, found = (
-            [shuffled(design.entries[0], design, design.splits, draw) for draw in range(draws)],
-            Runner(LocalEngine()),
-            {},
-        )
+        specs = [shuffled(design.specs[0], design, design.splits, draw) for draw in range(draws)]
         with one_core_each():
-            for trained in fit_rounds(design, entries, design.splits, runner):
-                for unit, held_out in predict_held_out(trained, runner).items():
-                    found.setdefault(unit.entry, {})[unit.fold.split] = held_out
+            held_out = cross_validate(design, specs, design.splits, Runner(LocalEngine()))
         rows = []
-        for entry, folds in found.items():
+        for spec, folds in held_out.items():
             (one,) = repeats(folds)
-            truth, groups = entry.labels.outcome.take(one.rows), one.columns["risk_group"]
+            truth, groups = spec.labels.outcome.take(one.rows), one.columns["risk_group"]
             cox = statistics.cox(truth, {"risk": {"": 1.0 * (groups == "high")}}, one.folds, ("risk",), check=False)
             rows.append(
                 {

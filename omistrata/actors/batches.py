@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from omistrata.threads import IMPORTING, in_order
+from omistrata.lazy import lazy_import
+from omistrata.threads import in_order
+
+distributed = lazy_import("torch.distributed")
+data = lazy_import("ray.data")
 
 
 def replica() -> tuple[int, int]:
     """This worker's rank among those that train one network together, and their number."""
-    with IMPORTING:
-        from torch import distributed
-
     return (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
 
 
@@ -21,9 +22,6 @@ def prefetched(load: Callable[[int], np.ndarray], tiles: list[int]) -> Iterator[
     ray = sys.modules.get("ray")
     if ray is None or not ray.is_initialized() or ray.get_runtime_context().get_actor_id() is None:
         return in_order(load, tiles, 1)
-    with IMPORTING:
-        from ray import data
-
     data.DataContext.get_current().execution_options.preserve_order = True
     # The trainers hold the cluster's CPUs, and reading a tile needs next to none.
     dataset = data.from_items([{"tile": tile} for tile in tiles], override_num_blocks=len(tiles)).map_batches(

@@ -12,17 +12,32 @@ from omistrata.storage import serialisation
 from omistrata.storage.cache import CacheEntry
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
-    """A call whose result is a record. It comes back as bytes, so a fresh result is like a stored one."""
+    """A call whose result is a record. It comes back as bytes, so a fresh result is like a stored one.
 
-    name: str  # for messages
+    Attributes
+    ----------
+    name : str
+        What it works on, for messages.
+    function : callable
+    arguments : tuple
+    entry : CacheEntry, optional
+        Where the worker stores the result.
+    """
+
+    name: str
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    together: bool = False  # whether several workers run it as one
     entry: CacheEntry | None = None
 
+    @property
+    def replicas(self) -> int:
+        """How many workers run it as one: those of its `Hardware`, if it takes any."""
+        return next((argument.replicas for argument in self.arguments if isinstance(argument, Hardware)), 1)
+
     def run(self) -> bytes:
+        """Call the function, and store the result. An error gets a note that names the job."""
         try:
             data = serialisation.to_bytes(self.function(*self.arguments))
         except Exception as error:
@@ -34,15 +49,25 @@ class Job:
 
 
 class Engine(ABC):
+    """Runs jobs and passes over the shards. Its methods call `advance` with each count of finished steps.
+
+    Attributes
+    ----------
+    name : str
+    hardware : Hardware
+        Of the passes and the encoders.
+    """
+
     name: str
-    hardware: Hardware = CPU  # of the passes and the encoders
+    hardware: Hardware = CPU
 
     @abstractmethod
     def partitions(self, scans: list[Scan], partitions: list[tuple[int, range]]) -> Iterable[list[Any]]:
-        """The answers for each band of a scan, in order."""
+        """The totals of each partition, in order. Each is given as the number of its scan, and its blocks."""
 
     @abstractmethod
-    def map(self, jobs: list[Job], advance: Advance) -> list[bytes]: ...
+    def map(self, jobs: list[Job], advance: Advance) -> list[bytes]:
+        """Run the jobs, and return their results in order."""
 
     def train(self, jobs: list[Job], advance: Advance) -> list[bytes]:
         """Fit encoders."""
@@ -53,10 +78,10 @@ class Engine(ABC):
         return self.map(jobs, advance)
 
     def scan(self, scans: list[Scan], advance: Advance) -> list[list[Any]]:
-        """Each scan's totals."""
-        partitions = [(at, partition) for at, scan in enumerate(scans) for partition in scan.omics.partitions]
+        """Each scan's totals, one for each aggregator. Partitions are merged in order, so rounding is fixed."""
+        partitions = [(number, partition) for number, scan in enumerate(scans) for partition in scan.omics.partitions]
         totals: list[Any] = [None] * len(scans)
-        for parts, (at, partition) in zip(self.partitions(scans, partitions), partitions, strict=True):
-            totals[at] = scans[at].merge(totals[at], parts)
+        for parts, (number, partition) in zip(self.partitions(scans, partitions), partitions, strict=True):
+            totals[number] = scans[number].merge(totals[number], parts)
             advance(len(partition))
         return totals

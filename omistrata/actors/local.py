@@ -13,10 +13,20 @@ MOST_JOBS = 6  # more threads of small steps only wait for Python's lock
 
 
 class LocalEngine(Engine):
+    """Runs all work in this process.
+
+    Parameters
+    ----------
+    workers : int, optional
+        Threads. By default, one for each core.
+    hardware : Hardware
+    """
+
     name = "local"
 
     def __init__(self, workers: int | None = None, hardware: Hardware = CPU) -> None:
-        self.workers, self.hardware = workers or cores(), hardware
+        self.workers = workers or cores()
+        self.hardware = hardware
 
     def partitions(self, scans: list[Scan], partitions: list[tuple[int, range]]) -> Iterable[list[Any]]:
         return in_order(lambda partition: scans[partition[0]].answer(partition[1]), partitions, self.workers)

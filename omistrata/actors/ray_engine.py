@@ -28,15 +28,24 @@ RETRIES = 8  # of a task whose worker died
 
 
 class RayEngine(Engine):
+    """Runs work on the connected Ray cluster.
+
+    Parameters
+    ----------
+    worker_resources : WorkerResources
+    scratch : str
+        A folder that every node can write, for the files of Ray Train and Ray Tune.
+    say : callable
+        Shows a message to the user.
+    """
+
     name = "ray"
 
     def __init__(self, worker_resources: WorkerResources, scratch: str, say: Callable[[str], None]) -> None:
-        self.worker_resources, self.hardware, self._scratch, self._say = (
-            worker_resources,
-            worker_resources.hardware,
-            scratch,
-            say,
-        )
+        self.worker_resources = worker_resources
+        self.hardware = worker_resources.hardware
+        self._scratch = scratch
+        self._say = say
 
     def partitions(self, scans: list[Scan], partitions: list[tuple[int, range]]) -> Iterable[list[Any]]:
         from ray import data
@@ -49,14 +58,13 @@ class RayEngine(Engine):
         on_gpu = any(
             getattr(aggregator, "device", "cpu") != "cpu" for scan in scans for _, aggregator in scan.aggregators
         )
-        answers = data.from_items(
-            [{"band": at} for at in range(len(partitions))], override_num_blocks=len(partitions)
-        ).map(
-            partial(_answer, scans=stored, partitions=partitions),
+        items = [{"partition": number} for number in range(len(partitions))]
+        totals = data.from_items(items, override_num_blocks=len(items)).map(
+            partial(_scan_partition, scans=stored, partitions=partitions),
             compute=data.TaskPoolStrategy(size=self.worker_resources.workers(on_gpu)),
             **self.worker_resources.options(on_gpu),
         )
-        return (_returned(pickle.loads(row["parts"])) for row in answers.iter_rows())
+        return (_raise_or_return(pickle.loads(row["parts"])) for row in totals.iter_rows())
 
     def map(self, jobs: list[Job], advance: Advance, gpu: bool = False) -> list[bytes]:
         task = ray.remote(max_retries=RETRIES, **self.worker_resources.options(gpu))(_attempt)
@@ -68,19 +76,18 @@ class RayEngine(Engine):
                 started.append(task.remote(waiting.pop()))
                 running.append(started[-1])
             (done,), running = ray.wait(running)
-            _returned(ray.get(done))
+            _raise_or_return(ray.get(done))
             advance(1)
         return ray.get(started)
 
     def train(self, jobs: list[Job], advance: Advance) -> list[bytes]:
-        together = [job for job in jobs if job.together]
-        if alone := [job for job in jobs if not job.together]:
-            self._fit(alone, min(len(alone), self.worker_resources.workers(True)), shared=False)
-        if together:
-            self._fit(together, self.hardware.replicas, shared=True)
+        if alone := [job for job in jobs if job.replicas == 1]:
+            self._fit(alone, min(len(alone), self.worker_resources.workers(True)), data_parallel=False)
+        if replicated := [job for job in jobs if job.replicas > 1]:
+            self._fit(replicated, self.hardware.replicas, data_parallel=True)
         return self._complete(jobs, advance, "Ray Train", gpu=True)
 
-    def _fit(self, jobs: list[Job], workers: int, shared: bool) -> None:
+    def _fit(self, jobs: list[Job], workers: int, data_parallel: bool) -> None:
         """One fit for all jobs, as starting one takes seconds. Its name is new, so it resumes nothing."""
         from ray import train
         from ray.train.backend import BackendConfig
@@ -90,10 +97,11 @@ class RayEngine(Engine):
         class Trainer(DataParallelTrainer):
             def _create_default_callbacks(self) -> list[Any]:
                 """Without a dashboard, one of them holds up every fit for ten seconds; a job's end does its work."""
-                return [one for one in super()._create_default_callbacks() if "Cleaner" not in type(one).__name__]
+                callbacks = super()._create_default_callbacks()
+                return [callback for callback in callbacks if "Cleaner" not in type(callback).__name__]
 
         backend = BackendConfig()  # encoders that train side by side need no process group, and no port
-        if shared:
+        if data_parallel:
             from ray.train.torch import TorchConfig
 
             backend = TorchConfig(backend="gloo" if self.worker_resources.gpus < 1 else "nccl")
@@ -101,15 +109,15 @@ class RayEngine(Engine):
         with warnings.catch_warnings(action="ignore"), suppress(train.TrainingFailedError, ray.exceptions.RayError):
             Trainer(
                 _train_loop,
-                train_loop_config={"jobs": _stored(jobs), "shared": shared},
+                train_loop_config={"jobs": _stored(jobs), "data_parallel": data_parallel},
                 backend_config=backend,
                 scaling_config=train.ScalingConfig(
                     num_workers=workers,
                     use_gpu=self.worker_resources.gpus > 0,
-                    resources_per_worker=self.worker_resources.bundle(True),
+                    resources_per_worker=self.worker_resources.per_worker(True),
                 ),
                 run_config=train.RunConfig(
-                    failure_config=FailureConfig(max_failures=2 * shared, controller_failure_limit=1),
+                    failure_config=FailureConfig(max_failures=2 * data_parallel, controller_failure_limit=1),
                     **self._storage(),
                 ),
             ).fit()
@@ -129,10 +137,11 @@ class RayEngine(Engine):
                 return tune.Callback, ()
 
         hush()
-        count, trainable = Count(), tune.with_parameters(_trial, jobs=_stored(jobs))
+        count = Count()
+        trainable = tune.with_parameters(_trial, jobs=_stored(jobs))
         with warnings.catch_warnings(action="ignore"), suppress(tune.TuneError, ray.exceptions.RayError, OSError):
             tune.Tuner(
-                tune.with_resources(trainable, self.worker_resources.bundle(False)),
+                tune.with_resources(trainable, self.worker_resources.per_worker(False)),
                 param_space={"job": tune.grid_search(list(range(len(jobs))))},
                 tune_config=tune.TuneConfig(
                     reuse_actors=True, max_concurrent_trials=self.worker_resources.workers(False)
@@ -143,15 +152,16 @@ class RayEngine(Engine):
         return self._complete(jobs, advance, "Ray Tune", gpu=False)
 
     def _complete(self, jobs: list[Job], advance: Advance, library: str, gpu: bool) -> list[bytes]:
-        found = [job.entry and job.entry.read() for job in jobs]
-        undone = [job for job, data in zip(jobs, found) if data is None]
+        """Read the results from the cache, and run the jobs that have none as plain tasks."""
+        results = [job.entry and job.entry.read() for job in jobs]
+        undone = [job for job, data in zip(jobs, results) if data is None]
         advance(len(jobs) - len(undone))
-        if any(job.together for job in undone):
+        if any(job.replicas > 1 for job in undone):
             raise InputError(f"Data-parallel training failed for {undone[0].name}. See Ray's logs, and run again.")
         if undone:
             self._say(f"{library} left {len(undone)} of {len(jobs)} jobs unfinished; running them again.")
         again = iter(self.map(undone, advance, gpu))
-        return [data or next(again) for data in found]
+        return [data or next(again) for data in results]
 
     def _storage(self) -> dict[str, Any]:
         settings = {"name": uuid.uuid4().hex[:12], "storage_path": self._scratch}
@@ -180,9 +190,9 @@ def _attempt(job: Job) -> bytes | InputError:
         return error
 
 
-def _answer(row: dict[str, Any], scans: list[Any], partitions: list[tuple[int, range]]) -> dict[str, bytes]:
-    at, partition = partitions[row["band"]]
-    scan = ray.get(scans[at])
+def _scan_partition(row: dict[str, Any], scans: list[Any], partitions: list[tuple[int, range]]) -> dict[str, bytes]:
+    number, partition = partitions[row["partition"]]
+    scan = ray.get(scans[number])
     try:
         with one_core_each():
             parts = scan.answer(partition)
@@ -191,7 +201,7 @@ def _answer(row: dict[str, Any], scans: list[Any], partitions: list[tuple[int, r
     return {"parts": pickle.dumps(parts, protocol=5)}
 
 
-def _returned(result: Any) -> Any:
+def _raise_or_return(result: Any) -> Any:
     if isinstance(result, InputError):
         raise result
     return result
@@ -202,9 +212,9 @@ def _train_loop(config: dict[str, Any]) -> None:
 
     context = train.get_context()
     rank, workers = context.get_world_rank(), context.get_world_size()
-    if config["shared"]:
+    if config["data_parallel"]:
         for job in config["jobs"]:
-            _returned(_attempt(job if rank == 0 else replace(job, entry=None)))
+            _raise_or_return(_attempt(job if rank == 0 else replace(job, entry=None)))
     else:
         for job in config["jobs"][rank::workers]:
             _attempt(job)

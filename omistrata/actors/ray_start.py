@@ -31,11 +31,24 @@ LOOPBACK = {
 LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune", "ray.air")
 
 
+def is_connected() -> bool:
+    """Whether this process has joined a cluster. It does not import Ray."""
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 @contextmanager
 def connected(address: str | None, cpus: int | None) -> Iterator[None]:
-    """A connection that the caller already has is used, and left open."""
-    own = not address and not ("ray" in sys.modules and sys.modules["ray"].is_initialized())
-    with patch.dict(os.environ, SETTINGS | (LOOPBACK | _token() if own else {})), ExitStack() as stack:
+    """Stay connected to Ray for the `with` block. A connection that the caller already has is used, and left open.
+
+    Parameters
+    ----------
+    address : str or None
+        The cluster to join. Without one, Ray is started on this machine.
+    cpus : int or None
+        The cores of a Ray that is started here.
+    """
+    starts_here = not address and not is_connected()
+    with patch.dict(os.environ, SETTINGS | (LOOPBACK | _token() if starts_here else {})), ExitStack() as stack:
         import ray
 
         if not ray.is_initialized():
@@ -54,7 +67,7 @@ def _token() -> dict[str, str]:
 
 
 def hush() -> None:
-    """Each of Ray's libraries sets up its own logging when it is imported."""
+    """Silence Ray's loggers. Each of its libraries sets up its own when it is imported, so call this after."""
     for name in LOGGERS:
         logging.getLogger(name).setLevel(logging.CRITICAL)
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from omistrata.cohort.cohort import Cohort
 from omistrata.explain.association import Association
+from omistrata.explain.attribution import AttributionSummary
 from omistrata.explain.enrichment import GeneSetIndex
 from omistrata.explain.importance import ImportanceAccumulator
 from omistrata.explain.marker_ranking import (
@@ -17,14 +18,26 @@ from omistrata.explain.marker_ranking import (
     stability,
     unusual_importance,
 )
+from omistrata.preprocessing.top_k import top_k
 
 LISTED_BY_CLASS = 200  # features of each omics, for each class
+LISTED_BY_LATENT = 20  # features
 
 
-@dataclass
+@dataclass(frozen=True)
 class GeneSets:
-    links: dict[tuple[str, str], GeneSetIndex]  # by omics and GMT file
-    matched: dict[str, float]  # the share of each omics' features that are in some set
+    """A study's gene sets, linked to its features.
+
+    Attributes
+    ----------
+    links : dict of (str, str) to GeneSetIndex
+        By omics and GMT file.
+    matched : dict of str to float
+        The share of each omics' features that are in some set.
+    """
+
+    links: dict[tuple[str, str], GeneSetIndex]
+    matched: dict[str, float]
 
 
 def biomarker_tables(
@@ -37,8 +50,23 @@ def biomarker_tables(
 ) -> dict[str, pl.DataFrame]:
     """One method's tables of biomarkers and gene sets, by name.
 
-    Nothing is a finding unless `omics_add`. Clusters come from the features that are tested against them, so
-    there the p-values only rank: they give no FDR, and the gene sets are those of the leading features.
+    Parameters
+    ----------
+    label : str
+        The method's name.
+    supervised : bool
+        Clusters come from the features that are tested against them, so without an outcome the p-values only
+        rank: they give no FDR, and the gene sets are those of the leading features.
+    importances : ImportanceAccumulator
+    omics_add : bool
+        Whether the omics improve on the covariates. Nothing is a finding unless they do.
+    cohort : Cohort
+    gene_sets : GeneSets
+
+    Returns
+    -------
+    dict of str to polars.DataFrame
+        Those of "biomarkers", "biomarkers_by_class", "enrichment" and "latent_biomarkers" that have rows.
     """
     features = pl.concat(
         pl.DataFrame({"omics": name, "feature": cohort.modalities[name].omics.features})
@@ -54,14 +82,45 @@ def biomarker_tables(
         tables = {name: table.with_columns(**unclaimed).select(table.columns) for name, table in tables.items()}
     tables["enrichment"] = enrichment
     if importances.latents:
-        tables["latent_biomarkers"] = pl.concat(importances.latents).sort(
-            "importance", descending=True, maintain_order=True
-        )
+        latents = pl.concat(importances.latents)
+        tables["latent_biomarkers"] = latents.sort("importance", descending=True, maintain_order=True)
     method = pl.lit(label).alias("method")
     return {name: table.select(method, pl.all()) for name, table in tables.items() if table.height}
 
 
-def _shap(sums: dict[str, np.ndarray], importances: ImportanceAccumulator) -> np.ndarray:
+def latent_table(
+    omics: str, features: list[str], latents: np.ndarray, summary: AttributionSummary, n_patients: int
+) -> pl.DataFrame:
+    """The features that most drive each explained latent of an autoencoder.
+
+    Parameters
+    ----------
+    omics : str
+    features : list of str
+    latents : ndarray of int, of shape (n_explained,)
+        Their numbers from 0. The table counts from 1.
+    summary : AttributionSummary
+        With arrays of shape (n_features, n_explained), summed over `n_patients`.
+    n_patients : int
+
+    Returns
+    -------
+    polars.DataFrame
+    """
+    count = min(LISTED_BY_LATENT, len(summary.size))
+    rows = top_k(summary.size.T, count).ravel()
+    columns = np.repeat(np.arange(len(latents)), count)
+    table = {
+        "omics": omics,
+        "latent": latents[columns] + 1,
+        "feature": [features[row] for row in rows],
+        "importance": summary.size[rows, columns] / n_patients,
+        "direction": np.sign(summary.trend[rows, columns]).astype(np.int8),
+    }
+    return pl.DataFrame(table).sort("latent", "importance", descending=[False, True])
+
+
+def _mean_shap(sums: dict[str, np.ndarray], importances: ImportanceAccumulator) -> np.ndarray:
     """Means over the explained patients, features × outputs. They are 0 for an omics that no model used."""
     parts = [
         sums.get(name, np.zeros((len(tests.log_p), len(importances.outputs)), np.float32))
@@ -71,18 +130,21 @@ def _shap(sums: dict[str, np.ndarray], importances: ImportanceAccumulator) -> np
 
 
 def _omics_index(importances: ImportanceAccumulator) -> np.ndarray:
-    return np.repeat(
-        np.arange(len(importances.associations)), [len(one.log_p) for one in importances.associations.values()]
-    )
+    n_features = [len(tests.log_p) for tests in importances.associations.values()]
+    return np.repeat(np.arange(len(n_features)), n_features)
 
 
 def _overall(features: pl.DataFrame, importances: ImportanceAccumulator, omics_add: bool) -> pl.DataFrame:
     """A row for each feature, in the order of the omics. `output` and `direction` are the test's where it passes."""
     tests = Association.join(list(importances.associations.values()))
-    size, trend = _shap(importances.size, importances), _shap(importances.trend, importances)
-    log_p, importance, rows = tests.overall_log_p, size.mean(axis=1), np.arange(len(size))
+    size = _mean_shap(importances.size, importances)
+    trend = _mean_shap(importances.trend, importances)
+    log_p = tests.overall_log_p
+    importance = size.mean(axis=1)
+    rows = np.arange(len(size))
     fdr = false_discovery_rates(log_p)
-    from_test, best_test = (fdr < FDR) | (importance == 0), tests.log_p.argmin(axis=1)
+    from_test = (fdr < FDR) | (importance == 0)
+    best_test = tests.log_p.argmin(axis=1)
     output = np.where(from_test, best_test, size.argmax(axis=1))
     if len(importances.outputs) == 2:
         output = np.ones(len(size), int)
@@ -104,20 +166,26 @@ def _overall(features: pl.DataFrame, importances: ImportanceAccumulator, omics_a
 def _by_class(features: pl.DataFrame, importances: ImportanceAccumulator, omics_add: bool) -> pl.DataFrame:
     """Each class against the rest. The FDR is over all classes, omics and features."""
     tests = Association.join(list(importances.associations.values()))
-    size, trend = _shap(importances.size, importances), _shap(importances.trend, importances)
-    log_p, sign, omics = tests.log_p.astype(float), tests.sign, _omics_index(importances)
-    fdr, count = false_discovery_rates(log_p), log_p.size
-    if len(importances.outputs) == 2:
+    size = _mean_shap(importances.size, importances)
+    trend = _mean_shap(importances.trend, importances)
+    log_p, sign = tests.log_p.astype(float), tests.sign
+    omics = _omics_index(importances)
+    fdr = false_discovery_rates(log_p)
+    n_tests = log_p.size
+    if len(importances.outputs) == 2:  # one test serves both classes
         log_p, fdr, sign = np.hstack([log_p, log_p]), np.hstack([fdr, fdr]), np.hstack([-sign, sign])
     parts = []
-    for at, output in enumerate(importances.outputs):
-        unusual = unusual_importance(size[:, at], omics)
-        rows = shortlist(log_p[:, at], unusual, omics, 10 * LISTED_BY_CLASS)
-        rows = rows[rank_markers(log_p[rows, at], fdr[rows, at], size[rows, at], unusual[rows], count)]
-        passes, importance = fdr[rows, at] < FDR, size[rows, at]
-        direction = np.where(passes | (importance == 0), sign[rows, at], np.sign(trend[rows, at])).astype(np.int8)
-        columns = {"importance": importance, "direction": direction, "p": np.exp(log_p[rows, at])}
-        columns |= {"fdr": fdr[rows, at], "finding": passes & omics_add}
+    for column, output in enumerate(importances.outputs):
+        unusual = unusual_importance(size[:, column], omics)
+        rows = shortlist(log_p[:, column], unusual, omics, 10 * LISTED_BY_CLASS)
+        rows = rows[rank_markers(log_p[rows, column], fdr[rows, column], size[rows, column], unusual[rows], n_tests)]
+        passes = fdr[rows, column] < FDR
+        importance = size[rows, column]
+        direction = np.where(passes | (importance == 0), sign[rows, column], np.sign(trend[rows, column])).astype(
+            np.int8
+        )
+        columns = {"importance": importance, "direction": direction, "p": np.exp(log_p[rows, column])}
+        columns |= {"fdr": fdr[rows, column], "finding": passes & omics_add}
         table = features[rows].hstack(pl.DataFrame(columns)).select(pl.lit(output).alias("output"), pl.all())
         parts.append(table.filter(pl.int_range(pl.len()).over("omics") < LISTED_BY_CLASS).with_row_index("place"))
     return pl.concat(parts).sort("finding", "place", descending=[True, False], maintain_order=True).drop("place")
@@ -129,24 +197,24 @@ def _enrichment(
     """The FDR is over the sets of every omics and file that has a gene to test. Sets with no overlap are not listed."""
     parts = []
     for (name, file), links in gene_sets.links.items():
-        own = overall.filter(omics=name).select("place", eligible=eligible)
-        if not own.height or not links.sets:
+        of_omics = overall.filter(omics=name).select("place", eligible=eligible)
+        if not of_omics.height or not links.sets:
             continue
-        if len(chosen := links.best_genes(own["place"].to_numpy(), own["eligible"].to_numpy())):
-            found = links.test(chosen, importances.associations[name].abundance)
+        if len(chosen := links.best_genes(of_omics["place"].to_numpy(), of_omics["eligible"].to_numpy())):
+            tested = links.test(chosen, importances.associations[name].abundance)
             columns = {
                 "omics": name,
                 "collection": file,
                 "gene_set": [gene_set for gene_set, _ in links.sets],
                 "description": [description for _, description in links.sets],
-                "overlap": found.overlap,
+                "overlap": tested.overlap,
                 "set_size": links.member.sum(axis=1),
                 "selected": len(chosen),
                 "background": len(links.genes),
-                "fold_enrichment": found.overlap / np.maximum(found.expected, 1e-300),
-                "p": found.p,
+                "fold_enrichment": tested.overlap / np.maximum(tested.expected, 1e-300),
+                "p": tested.p,
                 "fdr": np.nan,
-                "genes": pl.Series(found.genes, dtype=pl.List(pl.String)),
+                "genes": pl.Series(tested.genes, dtype=pl.List(pl.String)),
             }
             parts.append(pl.DataFrame(columns, schema_overrides={"selected": pl.Int64, "background": pl.Int64}))
     if not parts:

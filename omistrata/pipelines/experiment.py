@@ -1,16 +1,15 @@
-"""A study, resolved against its data. Whatever is wrong with the input is found here, before training."""
+"""A study, matched with its data. Whatever is wrong with the input is found here, before training."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from omistrata.cohort import labels
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.covariates import read_covariates
 from omistrata.cohort.join import join
-from omistrata.cohort.labels import Labels
+from omistrata.cohort.labels import Labels, check_distinct, check_not_measured
 from omistrata.errors import InputError, examples
 from omistrata.evaluation import schemes
 from omistrata.evaluation.grouping import group_cohort
@@ -19,16 +18,29 @@ from omistrata.evaluation.task_results import ScoredCohort
 from omistrata.methods.method import Method
 from omistrata.methods.references import Baseline, NoOmics
 from omistrata.pipelines.training.views import FEWEST_FOR_OMICS, ViewFactory
-from omistrata.readers.annotations import read_lengths
+from omistrata.readers.annotations import read_feature_lengths
 from omistrata.storage.matrix import OmicsMatrix
-from omistrata.study.schema import Basis, Study
+from omistrata.study.schema import Basis, OmicsEntry, Study
 from omistrata.study.task import Task
 from omistrata.tasks.task_type import TaskParams
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class ModelSpec:
-    """One method on one task. Those that the study does not ask for are its references."""
+    """One method on one task.
+
+    Attributes
+    ----------
+    task : str
+    method : Method
+    params : TaskParams
+    labels : Labels
+    covariates : dict of str to ndarray of shape (n_patients,)
+    omics : list of str
+        Those that it reads.
+    requested : bool
+        Whether the study lists it. The others are the references that those are compared with.
+    """
 
     task: str
     method: Method
@@ -40,6 +52,7 @@ class ModelSpec:
 
     @property
     def label(self) -> str:
+        """Its name in the results."""
         return self.method.label
 
     @property
@@ -47,86 +60,124 @@ class ModelSpec:
         """Whether it is also fitted on all patients."""
         return self.requested or self.label in ("baseline", "no omics") or not self.params.type.supervised
 
+    def covariates_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The covariates of some patients, in the order of `rows`."""
+        return {name: values[rows] for name, values in self.covariates.items()}
 
-@dataclass
+
+@dataclass(frozen=True)
 class Experiment:
+    """The patients, the models to fit, and the splits to validate them on.
+
+    Attributes
+    ----------
+    cohort : Cohort
+    view_factories : dict of str to ViewFactory
+        By omics.
+    specs : list of ModelSpec
+    groups : ndarray of int, of shape (n_samples,)
+        Samples with the same value are never split.
+    splits : list of Split
+        Without the final fit.
+    basis : Basis
+    seed : int
+    patients : ndarray of int, of shape (n_samples,), optional
+        Who each sample is from, where a group may hold several patients.
+    """
+
     cohort: Cohort
     view_factories: dict[str, ViewFactory]
     specs: list[ModelSpec]
     groups: np.ndarray
-    splits: list[Split] = field(default_factory=list)  # without the final fit
+    splits: list[Split] = field(default_factory=list)
     basis: Basis = field(default_factory=Basis)
     seed: int = 0
-    patients: np.ndarray | None = None  # who each sample is from, where a group may hold several
+    patients: np.ndarray | None = None
 
     @property
     def final(self) -> Split:
+        """The split that trains on everyone."""
         return Split("final", 0, np.arange(len(self.groups)), np.empty(0, int))
+
+    @property
+    def n_networks(self) -> int:
+        """About how many autoencoders a run trains."""
+        return (len(self.splits) + 1) * sum(len(spec.omics) for spec in self.specs if hasattr(spec.method, "encoder"))
 
     def scored_cohort(self, spec: ModelSpec) -> ScoredCohort:
         """The patients and outcomes on which `spec` is scored."""
         return ScoredCohort(spec.params.type, self.cohort.samples, spec.labels, spec.covariates, self.groups, self.seed)
 
     def of_task(self, task: str) -> list[ModelSpec]:
+        """A task's models, the requested ones first."""
         return [spec for spec in self.specs if spec.task == task]
 
 
-def clinical_columns(study: Study) -> list[str]:
-    scheme = study.validation
-    named = [schemes.scheme_column(scheme), scheme.group_column, scheme.batch_column]
-    return [
-        *filter(None, named),
-        *(name for task in study.tasks.values() for name in (*task.outcome_columns, *task.covariates)),
-    ]
+def build_experiment(study: Study, omics: Mapping[str, OmicsMatrix], clinical: ClinicalTable | None) -> Experiment:
+    """Join a study's data into a cohort, read its outcomes, split it, and list the models to fit.
 
+    Parameters
+    ----------
+    study : Study
+    omics : mapping of str to OmicsMatrix
+        The content of each of the study's omics.
+    clinical : ClinicalTable or None
 
-def check_clinical(study: Study, clinical: ClinicalTable | None) -> None:
-    """What can be checked before any omics is read."""
-    if clinical is None and (named := clinical_columns(study)):
-        raise InputError(f"The study names the column {examples(named)}, and has no `clinical` table.")
-    if clinical is not None:
-        for name in clinical_columns(study):
-            clinical.text(name)
-        for task in study.tasks.values():
-            labels.check_distinct([*task.outcome_columns, *task.covariates], clinical)
-            task.task_type.check_clinical(task, clinical)
+    Returns
+    -------
+    Experiment
 
-
-def resolve(study: Study, omics: Mapping[str, OmicsMatrix], clinical: ClinicalTable | None) -> Experiment:
-    scheme, id_column = study.validation, study.clinical.id_column if study.clinical else None
-    cohort = join(omics, clinical, study.samples, id_column, clinical_columns(study))
-    if column := schemes.scheme_column(scheme):
-        cohort = _keep(cohort, cohort.clinical.categories(column) != "", f"no value of {column!r}")
-    read = [task.task_type.read_labels(task, cohort) for task in study.tasks.values()]
-    cohort, known = cohort.noting([note for one in read for note in one.left_out]), [one.known for one in read]
-    grouped = group_cohort(_keep(cohort, np.any(known, axis=0), "no outcome in any task"), scheme)
-    cohort, groups = grouped.cohort, grouped.groups
-    tasks = {name: task.task_type.read_labels(task, cohort) for name, task in study.tasks.items()}
-    for task in study.tasks.values():
-        labels.check_not_measured(task.outcome_columns, cohort)
-    splits = schemes.make_splits(cohort, tasks, groups, scheme, study.seed)
-    folds = len(splits) // scheme.repeats
-    for name, found in tasks.items():
-        schemes.check_learnable(
-            name, study.tasks[name].task_type, found, splits, groups, 2 if scheme.site_column else max(folds, 2)
-        )
-    view_factories = {}
-    for name, entry in study.omics.items():
-        lengths = (
-            read_lengths(entry.lengths, cohort.modalities[name].omics.features, cohort.modalities[name].notes)
-            if entry.lengths
-            else None
-        )
-        view_factories[name] = ViewFactory(
-            name, cohort.modalities[name], "tpm" if entry.lengths else entry.transform, entry.scaling, lengths
-        )
-    specs = [spec for name, task in study.tasks.items() for spec in _specs(name, task, tasks[name], cohort, study)]
-    experiment = Experiment(cohort, view_factories, specs, groups, splits, study.basis, study.seed, grouped.patients)
+    Raises
+    ------
+    InputError
+        If the data cannot support the study.
+    """
+    grouped = group_cohort(_eligible_patients(study, omics, clinical), study.validation)
+    cohort = grouped.cohort
+    labels = {name: task.task_type.read_labels(task, cohort) for name, task in study.tasks.items()}
+    if outcome_columns := [column for task in study.tasks.values() for column in task.outcome_columns]:
+        check_not_measured(outcome_columns, cohort)
+    splits = _checked_splits(study, cohort, labels, grouped.groups)
+    view_factories = {name: _view_factory(name, entry, cohort) for name, entry in study.omics.items()}
+    noted = {name: view_factories[name].modality for name in cohort.modalities}
+    experiment = Experiment(
+        cohort=replace(cohort, modalities=noted),
+        view_factories=view_factories,
+        specs=[spec for name in study.tasks for spec in _task_specs(name, labels[name], cohort, study)],
+        groups=grouped.groups,
+        splits=splits,
+        basis=study.basis,
+        seed=study.seed,
+        patients=grouped.patients,
+    )
     check_omics(experiment)
     return experiment
 
 
+def requested_spec(
+    name: str, task: Task, method: Method, labels: Labels, covariates: dict[str, np.ndarray], all_omics: list[str]
+) -> ModelSpec:
+    """A method that the task `name` lists, on those of `all_omics` that it uses."""
+    omics = [omics for omics in all_omics if omics in (method.omics or all_omics)]
+    return ModelSpec(name, method.for_task(task.task_type), task.params, labels, covariates, omics, requested=True)
+
+
+def check_clinical(study: Study, clinical: ClinicalTable | None) -> None:
+    """Refuse what is wrong with the clinical columns, as far as that shows before any omics is read."""
+    columns = _clinical_columns(study)
+    if clinical is None:
+        if columns:
+            raise InputError(f"The study names the column {examples(columns)}, and has no `clinical` table.")
+        return
+    for name in columns:
+        clinical.text(name)  # raises if there is no such column
+    for task in study.tasks.values():
+        check_distinct([*task.outcome_columns, *task.covariates], clinical)
+        task.task_type.check_clinical(task, clinical)
+
+
 def check_omics(experiment: Experiment) -> None:
+    """Refuse omics that have too few patients or no usable values, and a model that some split leaves without any."""
     for name, view_factory in experiment.view_factories.items():
         if (count := int(view_factory.modality.present.sum())) < FEWEST_FOR_OMICS:
             raise InputError(
@@ -145,49 +196,75 @@ def check_omics(experiment: Experiment) -> None:
                 )
 
 
+def _clinical_columns(study: Study) -> list[str]:
+    scheme = study.validation
+    of_scheme = [schemes.scheme_column(scheme), scheme.group_column, scheme.batch_column]
+    of_tasks = [name for task in study.tasks.values() for name in (*task.outcome_columns, *task.covariates)]
+    return [*filter(None, of_scheme), *of_tasks]
+
+
+def _eligible_patients(study: Study, omics: Mapping[str, OmicsMatrix], clinical: ClinicalTable | None) -> Cohort:
+    """Those who can be given a fold, and who have the outcome of some task."""
+    id_column = study.clinical.id_column if study.clinical else None
+    cohort = join(omics, clinical, study.samples, id_column, _clinical_columns(study))
+    if column := schemes.scheme_column(study.validation):
+        cohort = _keep(cohort, cohort.clinical.categories(column) != "", f"no value of {column!r}")
+    by_task = [task.task_type.read_labels(task, cohort) for task in study.tasks.values()]
+    cohort = cohort.noting([note for labels in by_task for note in labels.left_out])
+    return _keep(cohort, np.any([labels.known for labels in by_task], axis=0), "no outcome in any task")
+
+
 def _keep(cohort: Cohort, wanted: np.ndarray, reason: str) -> Cohort:
     if not wanted.any():
         raise InputError(f"{cohort.clinical.place}: every patient who has omics has {reason}.")
     if not wanted.all():
-        cohort.notes.append(f"left out {int((~wanted).sum()):,} patients: {reason}")
+        cohort = cohort.noting([f"left out {int((~wanted).sum()):,} patients: {reason}"])
     return cohort.take(np.flatnonzero(wanted))
 
 
-def requested_spec(
-    name: str, task: Task, method: Method, labels: Labels, covariates: dict[str, np.ndarray], all_omics: list[str]
-) -> ModelSpec:
-    """A method that the task `name` lists, on those of `all_omics` that it uses."""
-    omics = [omics for omics in all_omics if omics in (method.omics or all_omics)]
-    return ModelSpec(name, method.for_task(task.task_type), task.params, labels, covariates, omics, requested=True)
+def _checked_splits(study: Study, cohort: Cohort, labels: dict[str, Labels], groups: np.ndarray) -> list[Split]:
+    scheme = study.validation
+    splits = schemes.make_splits(cohort, labels, groups, scheme, study.seed)
+    n_folds = 2 if scheme.site_column else max(len(splits) // scheme.repeats, 2)
+    for name, task in study.tasks.items():
+        schemes.check_learnable(name, task.task_type, labels[name], splits, groups, n_folds)
+    return splits
 
 
-def _specs(name: str, task: Task, found: Labels, cohort: Cohort, study: Study) -> list[ModelSpec]:
-    covariates, every = read_covariates(task.covariates, cohort), list(study.omics)
+def _view_factory(name: str, entry: OmicsEntry, cohort: Cohort) -> ViewFactory:
+    """Its modality also has the notes from reading the features' lengths."""
+    modality = cohort.modalities[name]
+    if not entry.lengths:
+        return ViewFactory(name, modality, entry.transform, entry.scaling)
+    lengths = read_feature_lengths(entry.lengths, modality.omics.features)
+    noted = replace(modality, notes=[*modality.notes, *lengths.notes])
+    return ViewFactory(name, noted, "tpm", entry.scaling, lengths.values)
 
-    def spec(method: Method, omics: list[str], requested: bool = False, **instead: np.ndarray) -> ModelSpec:
-        return ModelSpec(
-            name, method.for_task(task.task_type), task.params, found, instead or covariates, omics, requested
-        )
 
-    specs = [requested_spec(name, task, method, found, covariates, every) for method in task.methods]
-    if task.omics_alone:
-        specs += [
-            spec(whole.method.model_copy(update={"name": f"{whole.label}: {one} alone"}), [one])
-            for whole in specs
-            for one in (whole.omics if len(whole.omics) > 1 else ())
-        ]
+def _task_specs(name: str, labels: Labels, cohort: Cohort, study: Study) -> list[ModelSpec]:
+    """The requested methods, each on one omics alone if the task says so, and the references."""
+    task = study.tasks[name]
+    covariates = read_covariates(task.covariates, cohort)
+    all_omics = list(study.omics)
+    requested = [requested_spec(name, task, method, labels, covariates, all_omics) for method in task.methods]
+
+    def reference(method: Method, omics: list[str], covariates: dict[str, np.ndarray] = covariates) -> ModelSpec:
+        return ModelSpec(name, method.for_task(task.task_type), task.params, labels, covariates, omics)
+
+    references = []
+    for spec in requested:
+        if task.omics_alone and len(spec.omics) > 1:
+            for omics in spec.omics:
+                references.append(
+                    reference(spec.method.model_copy(update={"name": f"{spec.label}: {omics} alone"}), [omics])
+                )
     if not task.task_type.supervised:
-        return specs
-    specs += [spec(Baseline(), every), spec(NoOmics(), [])]
-    if study.validation.batch_column:
-        specs.append(spec(NoOmics(name="batch"), [], batch=cohort.clinical.categories(study.validation.batch_column)))
-    patterns = np.array([modality.present for modality in cohort.modalities.values()]).T
-    if not patterns[found.known].all():
-        specs.append(
-            spec(
-                NoOmics(name="missing omics"),
-                [],
-                pattern=np.unique(patterns, axis=0, return_inverse=True)[1].astype(str),
-            )
-        )
-    return specs
+        return requested + references
+    references += [reference(Baseline(), all_omics), reference(NoOmics(), [])]
+    if column := study.validation.batch_column:
+        references.append(reference(NoOmics(name="batch"), [], {"batch": cohort.clinical.categories(column)}))
+    present = np.array([modality.present for modality in cohort.modalities.values()]).T
+    if not present[labels.known].all():
+        pattern = np.unique(present, axis=0, return_inverse=True)[1].astype(str)
+        references.append(reference(NoOmics(name="missing omics"), [], {"pattern": pattern}))
+    return requested + references

@@ -13,7 +13,7 @@ from omistrata.models.predictor import Model
 from omistrata.pipelines.experiment import Experiment, check_omics, requested_spec
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.export import export
-from omistrata.pipelines.training.rounds import fit_rounds
+from omistrata.pipelines.training.rounds import fit_round
 from omistrata.pipelines.training.views import ViewFactory
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.study.task import Task
@@ -78,5 +78,5 @@ def fit_cohort(
     check_omics(experiment)
     runner = Runner(LocalEngine())
     with one_core_each():
-        exported = export(next(fit_rounds(experiment, [spec], [experiment.final], runner)), runner)
+        exported = export(fit_round(experiment, [spec], [experiment.final], runner), runner)
     return CohortFit(exported.models[spec], exported.omics_references, spec.omics)

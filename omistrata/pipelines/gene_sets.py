@@ -11,21 +11,28 @@ from omistrata.study.schema import Study
 
 
 def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
+    """Find the features of each omics that are genes of the study's GMT files, and refuse files that match none."""
     collections = {uri.rsplit("/", 1)[-1]: read_gene_sets(uri) for uri in study.gene_sets}
-    found = GeneSets({}, {})
-    for name, entry in study.omics.items() if collections else ():
-        features, mapping = cohort.modalities[name].omics.features, read_gene_map(entry.genes) if entry.genes else {}
-        symbols = [[gene.upper() for gene in mapping.get(unversioned(one)) or one.split("|")] for one in features]
-        links = {(name, file): GeneSetIndex.of(symbols, sets) for file, sets in collections.items()}
-        found.matched[name] = len(np.unique(np.concatenate([one.features for one in links.values()]))) / len(features)
-        found.links |= links
-    if collections and not any(found.matched.values()):
-        ours = "\n".join(
-            f"  {name} has {examples(modality.omics.features)}" for name, modality in cohort.modalities.items()
-        )
+    if not collections:
+        return GeneSets({}, {})
+    links: dict[tuple[str, str], GeneSetIndex] = {}
+    matched = {}
+    for name, entry in study.omics.items():
+        features = cohort.modalities[name].omics.features
+        symbols = _gene_symbols(features, read_gene_map(entry.genes) if entry.genes else {})
+        indexes = {(name, file): GeneSetIndex.of(symbols, sets) for file, sets in collections.items()}
+        matched[name] = len(np.unique(np.concatenate([index.features for index in indexes.values()]))) / len(features)
+        links |= indexes
+    if not any(matched.values()):
+        ours = [f"  {name} has {examples(modality.omics.features)}\n" for name, modality in cohort.modalities.items()]
+        _, _, genes = next(iter(collections.values()))[0]
         raise InputError(
-            f"No feature is a gene of the gene sets.\n{ours}\n  the sets have "
-            f"{examples(next(iter(collections.values()))[0][2])}\n"
+            f"No feature is a gene of the gene sets.\n{''.join(ours)}  the sets have {examples(genes)}\n"
             "For probes or Ensembl ids, set `genes` for that omics to a table of feature and gene symbol."
         )
-    return found
+    return GeneSets(links, matched)
+
+
+def _gene_symbols(features: list[str], gene_map: dict[str, list[str]]) -> list[list[str]]:
+    """Each feature's genes in capitals: from the map, or else from a name such as ``TP53|7157``."""
+    return [[gene.upper() for gene in gene_map.get(unversioned(name)) or name.split("|")] for name in features]

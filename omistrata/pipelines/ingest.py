@@ -19,30 +19,48 @@ from omistrata.study.schema import OmicsEntry, Study, validated
 from omistrata.threads import in_order
 
 
-@dataclass
+@dataclass(frozen=True)
 class OmicsSource:
-    """An omics file that has been looked at, but not yet read."""
+    """An omics file that has been looked at, but not yet read.
+
+    Attributes
+    ----------
+    uri : str
+    fingerprint : str
+        Of the file's content.
+    key : str
+        A digest of all that its shards depend on.
+    file : OmicsFile or None
+        None where the study names a folder of shards.
+    origin : str
+        A digest of the file's place and options, which stays when its content changes.
+    """
 
     uri: str
     fingerprint: str
     key: str
-    file: OmicsFile | None  # None where the study names a folder of shards
-    origin: str = ""  # a digest of the file's place and options, which stays when its content changes
+    file: OmicsFile | None
+    origin: str = ""
 
     @classmethod
     def open(cls, entry: OmicsEntry, hints: KnownIds) -> "OmicsSource":
+        """Fingerprint a study's omics, and find its layout with the help of known sample ids."""
         if shards.is_shards(entry.path):
-            return cls(entry.path, key := Shards.open(entry.path).key, key, None)
-        fingerprint, file = files.fingerprint(entry.path), open_omics(entry.path, entry, hints)
+            key = Shards.open(entry.path).key
+            return cls(entry.path, fingerprint=key, key=key, file=None)
+        fingerprint = files.fingerprint(entry.path)
+        file = open_omics(entry.path, entry, hints)
         options = entry.model_dump(include=set(MatrixOptions.model_fields) - {"sequenced"})
         versions = (shards.FORMAT_VERSION, READER_VERSION)
         key = digest_bytes(repr((versions, fingerprint, options, file.decisions)).encode())
-        return cls(entry.path, fingerprint, key, file, digest_bytes(repr((entry.path, options)).encode()))
+        return cls(entry.path, fingerprint, key, file, origin=digest_bytes(repr((entry.path, options)).encode()))
 
     def folder(self, out: str) -> str:
+        """Where its shards are, for a run in `out`."""
         return self.uri if self.file is None else f"{out}/shards/{self.key[: shard_store.NAME_LENGTH]}"
 
     def shards(self, out: str) -> Shards:
+        """Its shards, which are written unless they are there."""
         folder = self.folder(out)
         if self.file is None or files.exists(f"{folder}/{shards.HEADER}"):
             return Shards.open(folder)
@@ -61,16 +79,21 @@ def shards_in_use(sources: dict[str, OmicsSource], out: str) -> AbstractContextM
 
 
 def open_inputs(study: Study) -> tuple[ClinicalTable | None, dict[str, OmicsSource]]:
+    """Read a study's clinical table, and open each of its omics."""
     clinical = read_clinical(study.clinical.path, study.clinical, study.clinical.id_column) if study.clinical else None
     hints = KnownIds(clinical.possible_ids() if clinical else ())
-    return clinical, dict(
-        zip(study.omics, in_order(lambda entry: OmicsSource.open(entry, hints), study.omics.values(), 4))
-    )
+    sources = in_order(lambda entry: OmicsSource.open(entry, hints), study.omics.values(), 4)
+    return clinical, dict(zip(study.omics, sources))
 
 
 def write_all(sources: dict[str, OmicsSource], out: str, progress: Progress) -> dict[str, Shards]:
+    """The shards of each omics, of which those that `out` lacks are written."""
+    written = {}
     with progress.stage("ingest", len(sources)) as advance:
-        return {name: (source.shards(out), advance(1))[0] for name, source in sources.items()}
+        for name, source in sources.items():
+            written[name] = source.shards(out)
+            advance(1)
+    return written
 
 
 def ingest(
@@ -79,8 +102,22 @@ def ingest(
     """Write a study's shards under `out`. A run with the same `out` finds them there.
 
     Shards of earlier contents of the same files are deleted.
+
+    Parameters
+    ----------
+    study : str, path, mapping or Study
+        A study file, or its content.
+    out : str or path
+    quiet : bool
+        Whether to hide the progress.
+
+    Returns
+    -------
+    dict of str to Shards
+        By omics. A study may name the `folder` of each in the place of its file.
     """
-    study, out = Study.read(study), files.absolute(out)
+    study = Study.read(study)
+    out = files.absolute(out)
     _, sources = open_inputs(study)
     with shards_in_use(sources, out):
         written = write_all(sources, out, Progress(quiet=quiet))
@@ -92,9 +129,18 @@ def ingest(
 def read_omics(path: files.Location, *, samples: Sequence[str] = (), **options: Any) -> InMemoryMatrix:
     """One omics file, in memory, with every sample that it holds.
 
-    The result has `.samples`, `.features` and `.to_numpy()` (patients × features, NaN where missing).
-    `options` are the study file's keys for an omics. `samples` are known ids, which show where the
-    patients are when nothing else does.
+    Parameters
+    ----------
+    path : str or path
+    samples : sequence of str
+        Known ids, which show where the patients are when nothing else does.
+    **options
+        The study file's keys for an omics.
+
+    Returns
+    -------
+    InMemoryMatrix
+        With `samples`, `features` and `to_numpy()`, of shape (n_samples, n_features) with NaN where missing.
     """
     entry = validated(OmicsEntry, {"path": path} | options, "read_omics")
     return open_omics(entry.path, entry, KnownIds(samples)).read().matrix()

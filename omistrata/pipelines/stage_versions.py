@@ -20,7 +20,7 @@ STAGE_VERSIONS = {
     "join": 1,
     "search": 1,
     "fit": 1,
-    "predict": 1,
+    "predict": 2,
     "explain": 1,
     "map": 1,
 }

@@ -1,17 +1,19 @@
 """Change some held-out patients: their fold's fitted state, and its other patients' outputs, must not move."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from omistrata.actors.local import LocalEngine
-from omistrata.pipelines.experiment import resolve
+from omistrata.pipelines.experiment import build_experiment
 from omistrata.pipelines.ingest import open_inputs
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training import views
 from omistrata.pipelines.training.held_out import predict_held_out
-from omistrata.pipelines.training.rounds import fit_rounds
+from omistrata.pipelines.training.rounds import fit_round
+from omistrata.preprocessing.normalisation import Normalisation
 from omistrata.storage.matrix import InMemoryMatrix
 from omistrata.storage.records import digest
 from omistrata.study.schema import Study
@@ -41,9 +43,9 @@ def fold_one(study, tamper):
             values[:, columns] = random.normal(500, 900, values[:, columns].shape)
             values[::7, columns] = np.nan
             omics[name] = InMemoryMatrix(one.samples, one.features, values)
-    experiment, runner = resolve(study, omics, clinical), Runner(LocalEngine())
+    experiment, runner = build_experiment(study, omics, clinical), Runner(LocalEngine())
     with one_core_each():
-        trained = next(fit_rounds(experiment, experiment.specs, experiment.splits[:1], runner))
+        trained = fit_round(experiment, experiment.specs, experiment.splits[:1], runner)
         held_out = predict_held_out(trained, runner)
     found = {}
     for fold_fit, one in trained.items():
@@ -68,8 +70,8 @@ def test_a_leaky_pipeline_fails_the_same_test(study, monkeypatch):
 
     def leaky(view_factory, split):
         view = honest(view_factory, split)
-        view.normalisation = views.Normalisation.choose(view_factory.ranges, view.omics.n_features, "auto", "feature")
-        return view
+        from_everyone = Normalisation.choose(view_factory.ranges, view.omics.n_features, "auto", "feature")
+        return replace(view, normalisation=from_everyone)
 
     monkeypatch.setattr(views.ViewFactory, "view", leaky)
     assert fold_one(study, False)["subtype", "auto"] != fold_one(study, True)["subtype", "auto"]

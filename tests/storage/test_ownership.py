@@ -162,7 +162,7 @@ def test_a_redrawn_report_keeps_edited_figures(tmp_path):
 def test_shards_that_are_an_input_or_in_use_stay(small, tmp_path, monkeypatch):
     from omistrata.pipelines import run
 
-    out, resolve = tmp_path / "run", run.resolve
+    out, build = tmp_path / "run", run.build_experiment
     first = omistrata.ingest(small, out)["rna"].folder
     omistrata.simulate(tmp_path / "cohort", 50, {"rna": 30}, seed=1)
     named = omistrata.ingest(small, out)["rna"].folder
@@ -170,12 +170,12 @@ def test_shards_that_are_an_input_or_in_use_stay(small, tmp_path, monkeypatch):
     omistrata.simulate(tmp_path / "cohort", 50, {"rna": 30}, seed=2)
 
     def overtaken(study, shards, clinical):
-        monkeypatch.setattr(run, "resolve", resolve)
+        monkeypatch.setattr(run, "build_experiment", build)
         omistrata.run(small | {"omics": {"rna": named}}, out)
         assert os.path.exists(named) and os.path.exists(shards["rna"].folder)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(run, "resolve", overtaken)
+    monkeypatch.setattr(run, "build_experiment", overtaken)
     with pytest.raises(KeyboardInterrupt):
         omistrata.run(small, out)
 

@@ -1,1 +1,1 @@
-"""The stages that fit and validate every method, in the order that `rounds` gives."""
+"""The stages of training. `rounds` gives their order; each returns new values and changes nothing it is given."""

@@ -1,93 +1,92 @@
-"""Fit every encoder that a method plans, and join each method's into a codebook."""
+"""Fit every encoder that a method lists, and join each method's into one multi-omics encoder."""
+
+from dataclasses import replace
 
 from omistrata.actors.engine import Job
-from omistrata.models.encoders import AUTOENCODERS, EncoderConfig, EncoderFit, fit_encoder, join
+from omistrata.models.encoders import AUTOENCODERS, EncoderFit, fit_encoder, join
 from omistrata.models.hardware import Hardware
-from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training.folds import FoldData, FoldFit
-from omistrata.pipelines.training.tiles import tiled
+from omistrata.pipelines.training.folds import Features, FittedEncoders, FoldFit, Streamed, most_variable
+from omistrata.pipelines.training.tiles import FoldEncoder, Tiles, tiled
 from omistrata.preprocessing.aggregators import ProjectFeatures
 from omistrata.preprocessing.projection import projections_of
 from omistrata.seeds import derive
 from omistrata.storage.records import digest
 
-Curves = list[dict[str, object]]
 
+def fit_encoders(fold_fits: list[FoldFit], runner: Runner) -> list[FoldFit]:
+    """Fit the encoders. They learn from all training patients, labelled or not, so tasks share them.
 
-def encode(fold_fits: list[FoldFit], runner: Runner) -> dict[FoldFit, tuple[MultiOmicsEncoder, Curves]]:
-    """Encoders learn from all training patients, labelled or not, so tasks share them."""
-    fold_fits = [fold_fit for fold_fit in fold_fits if fold_fit.encoder_configs]
-    wanted = list(
-        dict.fromkeys(
-            (fold_fit.fold, encoder_config) for fold_fit in fold_fits for encoder_config in fold_fit.encoder_configs
-        )
-    )
-    wanted.sort(key=lambda pair: repr(pair[1]))  # workers take turns, so each gets its share of every size
-    with tiled(
-        [(fold, encoder_config) for fold, encoder_config in wanted if fold.streams(encoder_config)], runner
-    ) as streams:
-        jobs = {pair: _job(*pair, runner.engine.hardware, streams.get(pair)) for pair in wanted}
-        networks = {pair: job for pair, job in jobs.items() if pair[1].kind in AUTOENCODERS}
-        fitted: dict[tuple[FoldData, EncoderConfig], EncoderFit] = runner.jobs("encode", networks, runner.engine.train)
-    fitted |= runner.jobs("reduce", {pair: job for pair, job in jobs.items() if pair not in networks})
-    _read_streamed({pair: fitted[pair] for pair in streams}, runner)
-    joins = {}
-    for fold_fit in fold_fits:
-        fold, encodings = (
-            fold_fit.fold,
-            [fitted[fold_fit.fold, encoder_config] for encoder_config in fold_fit.encoder_configs],
-        )
-        chosen = {
-            name: some
-            for encoder_config in fold_fit.encoder_configs
-            for name, some in fold.chosen(encoder_config).items()
-        }
-        arguments = (
-            encodings,
-            fold.patients(fold.split.train, fold_fit.features),
-            chosen,
-            fold_fit.spec.method.joint_attention,
-            fold.seed,
-        )
-        joins[fold_fit] = Job(f"the codes of {fold_fit}", join, arguments)
-    codebooks = runner.jobs("join", joins)
-    return {
-        fold_fit: (
-            codebooks[fold_fit],
-            [
-                row
-                for encoder_config in fold_fit.encoder_configs
-                for row in fitted[fold_fit.fold, encoder_config].curves
-            ],
-        )
+    Returns
+    -------
+    list of FoldFit
+        In the same order, with `encoders` for the methods that have any.
+    """
+    needs = {
+        fold_fit: [(fold_fit.fold, config) for config in fold_fit.encoder_configs]
         for fold_fit in fold_fits
+        if fold_fit.encoder_configs
     }
+    fits = _fit_each(list(dict.fromkeys(key for keys in needs.values() for key in keys)), runner)
+    first_layers = _apply_streamed_layers(fits, runner)
+    streamed = {fold_fit: _merged([first_layers[key] for key in keys]) for fold_fit, keys in needs.items()}
+    joins = {
+        fold_fit: _join_job(fold_fit, [fits[key] for key in keys], streamed[fold_fit])
+        for fold_fit, keys in needs.items()
+    }
+    encoders = {}
+    for fold_fit, model in runner.jobs("join", joins).items():
+        curves = [row for key in needs[fold_fit] for row in fits[key].curves]
+        encoders[fold_fit] = FittedEncoders(model, curves, streamed[fold_fit])
+    return [replace(fold_fit, encoders=encoders.get(fold_fit)) for fold_fit in fold_fits]
 
 
-def _job(fold: FoldData, encoder_config: EncoderConfig, hardware: Hardware, stream: object) -> Job:
-    together = stream is not None and hardware.replicas > 1
-    hardware = Hardware(hardware.device, hardware.mixed_precision, hardware.replicas if together else 1)
-    patients, seed = (
-        fold.patients(fold.split.train, fold.needed(encoder_config)),
-        derive(fold.seed, encoder_config.omics),
-    )
-    name = f"the encoder of {', '.join(encoder_config.omics)}, fold {fold.split.fold}"
-    return Job(
-        name, fit_encoder, (encoder_config, patients, fold.chosen(encoder_config), seed, hardware, stream), together
-    )
+def _fit_each(wanted: list[FoldEncoder], runner: Runner) -> dict[FoldEncoder, EncoderFit]:
+    wanted = sorted(wanted, key=lambda key: repr(key[1]))  # workers take turns, so each gets its share of every size
+    with tiled([(fold, config) for fold, config in wanted if fold.streams(config)], runner) as tiles:
+        jobs = {key: _encoder_job(key, runner.engine.hardware, tiles.get(key)) for key in wanted}
+        networks = {(fold, config): job for (fold, config), job in jobs.items() if config.kind in AUTOENCODERS}
+        trained = runner.jobs("encode", networks, runner.engine.train)
+    return trained | runner.jobs("reduce", {key: job for key, job in jobs.items() if key not in networks})
 
 
-def _read_streamed(encodings: dict[tuple[FoldData, EncoderConfig], EncoderFit], runner: Runner) -> None:
+def _encoder_job(key: FoldEncoder, hardware: Hardware, tiles: Tiles | None) -> Job:
+    fold, config = key
+    if tiles is None:  # only a streamed network is worth several workers
+        hardware = replace(hardware, replicas=1)
+    patients = fold.patients(fold.split.train, fold.encoder_features(config, fold.by_variance))
+    seed = derive(fold.seed, config.omics)
+    arguments = (config, patients, most_variable(config, fold.by_variance), seed, hardware, tiles)
+    return Job(f"the encoder of {', '.join(config.omics)}, fold {fold.split.fold}", fit_encoder, arguments)
+
+
+def _apply_streamed_layers(fits: dict[FoldEncoder, EncoderFit], runner: Runner) -> dict[FoldEncoder, Streamed]:
     """A dense first layer over a whole omics is applied in one more pass."""
-    requests = {
-        (fold, projection.omics, digest(projection)): (
-            fold.views[projection.omics],
-            ProjectFeatures(projection.weights),
-        )
-        for (fold, _), encoding in encodings.items()
-        for projection in projections_of(encoding)
-        if projection.weights is not None
-    }
-    for (fold, name, key), values in runner.scan("apply", requests).items():
-        fold.streamed.setdefault(name, {})[key] = values.astype("float32")
+    requests = {}
+    for (fold, config), fit in fits.items():
+        for projection in projections_of(fit) if fold.streams(config) else ():
+            if projection.weights is not None:
+                request = fold.views[projection.omics], ProjectFeatures(projection.weights)
+                requests[(fold, config), projection.omics, digest(projection)] = request
+    outputs: dict[FoldEncoder, Streamed] = {key: {} for key in fits}
+    for (key, name, projection_digest), values in runner.scan("apply", requests).items():
+        outputs[key].setdefault(name, {})[projection_digest] = values.astype("float32")
+    return outputs
+
+
+def _merged(parts: list[Streamed]) -> Streamed:
+    merged: Streamed = {}
+    for part in parts:
+        for name, outputs in part.items():
+            merged[name] = merged.get(name, {}) | outputs
+    return merged
+
+
+def _join_job(fold_fit: FoldFit, fits: list[EncoderFit], streamed: Streamed) -> Job:
+    fold = fold_fit.fold
+    variable: Features = {}
+    for config in fold_fit.encoder_configs:
+        variable |= most_variable(config, fold.by_variance)
+    patients = fold.patients(fold.split.train, fold_fit.features, streamed)
+    arguments = (fits, patients, variable, fold_fit.spec.method.joint_attention, fold.seed)
+    return Job(f"the codes of {fold_fit}", join, arguments)

@@ -1,10 +1,16 @@
-"""SHAP values of every feature, for the predictions of held-out patients and for the final latents."""
+"""SHAP values of every feature, for the predictions of held-out patients and for the final latents.
+
+Jobs attribute a model's outputs to its projections, and one pass over the shards carries that back to the features.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from omistrata.actors.engine import Job
-from omistrata.explain.attribution import AttributionSummary, FeatureAttribution, Importance
+from omistrata.explain.attribution import FeatureAttribution, Importance
+from omistrata.explain.biomarkers import latent_table
 from omistrata.explain.importance import ImportanceAccumulator
 from omistrata.explain.shapley import KERNEL_FEATURES, explain_latents
 from omistrata.models.multi_omics_encoder import Encoder
@@ -13,116 +19,142 @@ from omistrata.models.training_set import PatientData
 from omistrata.pipelines.experiment import ModelSpec
 from omistrata.pipelines.runner import BlockRequest, Runner
 from omistrata.pipelines.training.fit import FittedModel
-from omistrata.pipelines.training.folds import FoldFit
+from omistrata.pipelines.training.folds import FoldData, FoldFit
 from omistrata.preprocessing.projection import Attribution
-from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.records import find
 
-EXACT_PATIENTS, APPROXIMATE_PATIENTS, LATENT_PATIENTS = 64, 24, 12  # explained in each fold
-LATENT_FEATURES = 20
+# Patients explained in each fold
+EXACT_PATIENTS = 64
+APPROXIMATE_PATIENTS = 24
+LATENT_PATIENTS = 12
 
 
-def explain(
-    trained: dict[FoldFit, FittedModel],
+@dataclass(frozen=True, eq=False)
+class _Autoencoder:
+    """One omics' autoencoder in a final fit, and the patients on whom its latents are explained."""
+
+    fold_fit: FoldFit
+    omics: str
+    encoder: Encoder
+    rows: np.ndarray
+
+
+def explain_models(
+    fitted: dict[FoldFit, FittedModel],
     tests: dict[tuple[FoldFit, str], BlockRequest],
-    accumulators: dict[ModelSpec, ImportanceAccumulator],
+    earlier: dict[ModelSpec, ImportanceAccumulator],
     runner: Runner,
-) -> None:
-    """Add these units to their entries' tallies. `tests` are asked in the same pass, by unit and omics."""
+) -> dict[ModelSpec, ImportanceAccumulator]:
+    """Explain the requested models of the first repeat and of the final split.
+
+    Parameters
+    ----------
+    fitted : dict of FoldFit to FittedModel
+    tests : dict
+        From `plan_score_tests`. They share the pass over the shards.
+    earlier : dict of ModelSpec to ImportanceAccumulator
+        The totals of earlier rounds.
+    runner : Runner
+
+    Returns
+    -------
+    dict of ModelSpec to ImportanceAccumulator
+        The totals with these fits added.
+    """
     models = {
-        fold_fit: one.model
-        for fold_fit, one in trained.items()
+        fold_fit: fit.model
+        for fold_fit, fit in fitted.items()
         if fold_fit.spec.requested and fold_fit.fold.split.repeat < 2
     }
-    rows = {fold_fit: some for fold_fit, model in models.items() if len(some := _explained(fold_fit, model))}
-    jobs: dict[object, Job] = {
-        fold_fit: Job(f"explaining {fold_fit}", _credits, (models[fold_fit], fold_fit.patients(some)))
-        for fold_fit, some in rows.items()
-    }
-    latents = {
-        (fold_fit, encoder.projection.omics): (
-            encoder,
-            _some(fold_fit.fold.rows[encoder.projection.omics], LATENT_PATIENTS),
-        )
-        for fold_fit, model in models.items()
-        for encoder in (find(model, Encoder) if fold_fit.fold.split.final else ())
-        if encoder.network and encoder.network.kind == "autoencoder"
-    }
-    for (fold_fit, name), (encoder, some) in latents.items():
-        patients = fold_fit.fold.patients(some, {name: fold_fit.features[name]})
-        jobs[fold_fit, name] = Job(f"explaining the latents of {fold_fit}", _latent_credits, (encoder, patients))
+    rows = {fold_fit: _explained_rows(fold_fit, model) for fold_fit, model in models.items()}
+    explained = [fold_fit for fold_fit in models if len(rows[fold_fit])]
+    autoencoders = [autoencoder for fold_fit in models for autoencoder in _autoencoders(fold_fit, models[fold_fit])]
+
+    jobs: dict[object, Job] = {}
+    for fold_fit in explained:
+        arguments = (models[fold_fit], fold_fit.patients(rows[fold_fit]))
+        jobs[fold_fit] = Job(f"explaining {fold_fit}", _attribute_outputs, arguments)
+    jobs |= {autoencoder: _latent_job(autoencoder) for autoencoder in autoencoders}
     attributions = runner.jobs("explain", jobs)
-    requests = {
-        (fold_fit, name, "output"): request
-        for fold_fit in rows
-        for name, request in _requests(fold_fit, attributions[fold_fit], rows[fold_fit]).items()
-    }
-    for (fold_fit, name), (_, some) in latents.items():
-        requests[fold_fit, name, "latent"] = _requests(fold_fit, attributions[fold_fit, name][1:], some)[name]
-    requests |= {(fold_fit, name, "test"): request for (fold_fit, name), request in tests.items()}
-    summaries = runner.scan("attribute", requests)
+
+    requests: dict[tuple[str, Any, str], BlockRequest] = {}
+    for fold_fit in explained:
+        by_omics = _importance_requests(fold_fit.fold, attributions[fold_fit], rows[fold_fit])
+        requests |= {("output", fold_fit, name): request for name, request in by_omics.items()}
+    for autoencoder in autoencoders:
+        _, attribution = attributions[autoencoder]
+        by_omics = _importance_requests(autoencoder.fold_fit.fold, [attribution], autoencoder.rows)
+        requests["latent", autoencoder, autoencoder.omics] = by_omics[autoencoder.omics]
+    requests |= {("test", fold_fit, name): request for (fold_fit, name), request in tests.items()}
+    summaries: dict[tuple[str, Any], dict[str, Any]] = {}  # by kind and owner, then by omics
+    for (kind, owner, name), summary in runner.scan("attribute", requests).items():
+        summaries.setdefault((kind, owner), {})[name] = summary
+
+    totals = dict(earlier)
     for fold_fit, model in models.items():
-        outputs = model.outputs.names
-        importances = accumulators.setdefault(fold_fit.spec, ImportanceAccumulator(outputs, model.predictor.exact))
-        if fold_fit in rows:
-            importances.outputs = outputs
-            found = {
-                name: summary
-                for (owner, name, kind), summary in summaries.items()
-                if owner is fold_fit and kind == "output"
-            }
-            importances.add(found, len(rows[fold_fit]))
-    for fold_fit, name in tests:
-        accumulators[fold_fit.spec].associations[name] = summaries[fold_fit, name, "test"]
-    for (fold_fit, name), (_, some) in latents.items():
-        table = _latent_table(
-            fold_fit, name, attributions[fold_fit, name][0], summaries[fold_fit, name, "latent"], len(some)
-        )
-        accumulators[fold_fit.spec].latents.append(table)
+        total = totals.get(fold_fit.spec) or ImportanceAccumulator(model.outputs.names, model.predictor.exact)
+        if fold_fit in explained:
+            total = total.with_fold(model.outputs.names, summaries.get(("output", fold_fit), {}), len(rows[fold_fit]))
+        totals[fold_fit.spec] = replace(total, associations=total.associations | summaries.get(("test", fold_fit), {}))
+    for autoencoder in autoencoders:
+        fold_fit, name = autoencoder.fold_fit, autoencoder.omics
+        latents, _ = attributions[autoencoder]
+        features = fold_fit.fold.views[name].omics.features
+        table = latent_table(name, features, latents, summaries["latent", autoencoder][name], len(autoencoder.rows))
+        totals[fold_fit.spec] = replace(totals[fold_fit.spec], latents=[*totals[fold_fit.spec].latents, table])
+    return totals
 
 
-def _explained(fold_fit: FoldFit, model: Model) -> np.ndarray:
+def _explained_rows(fold_fit: FoldFit, model: Model) -> np.ndarray:
     """Held-out patients. Clusters are numbered anew in each fold, so there it is the final model's own."""
     split = fold_fit.fold.split
-    rows = split.test if fold_fit.spec.params.type.supervised else split.train[: len(split.train) * split.final]
-    return _some(rows, EXACT_PATIENTS if model.predictor.exact or split.final else APPROXIMATE_PATIENTS)
+    if not fold_fit.spec.params.type.supervised:
+        return _sample(split.train, EXACT_PATIENTS if split.final else 0)
+    return _sample(split.test, EXACT_PATIENTS if model.predictor.exact else APPROXIMATE_PATIENTS)
 
 
-def _some(rows: np.ndarray, count: int) -> np.ndarray:
+def _sample(rows: np.ndarray, count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(rows)[:count])
 
 
-def _credits(model: Model, patients: PatientData) -> list[Attribution]:
+def _autoencoders(fold_fit: FoldFit, model: Model) -> list[_Autoencoder]:
+    if not fold_fit.fold.split.final:
+        return []
+    by_omics = {
+        encoder.projection.omics: encoder
+        for encoder in find(model, Encoder)
+        if encoder.network and encoder.network.kind == "autoencoder"
+    }
+    return [
+        _Autoencoder(fold_fit, name, encoder, _sample(fold_fit.fold.rows[name], LATENT_PATIENTS))
+        for name, encoder in by_omics.items()
+    ]
+
+
+def _latent_job(autoencoder: _Autoencoder) -> Job:
+    patients = autoencoder.fold_fit.patients(autoencoder.rows)
+    patients = PatientData(patients.size, {autoencoder.omics: patients.omics[autoencoder.omics]})
+    return Job(f"explaining the latents of {autoencoder.fold_fit}", _attribute_latents, (autoencoder.encoder, patients))
+
+
+def _attribute_outputs(model: Model, patients: PatientData) -> list[Attribution]:
     return model.predictor.explain(patients.inputs(model))
 
 
-def _latent_credits(encoder: Encoder, patients: PatientData) -> tuple[np.ndarray, Attribution]:
-    held = patients.omics[encoder.projection.omics]
-    narrow = encoder.projection.features is not None and held.n_features <= KERNEL_FEATURES
-    return explain_latents(encoder, patients.inputs(encoder), held.values if narrow else None)
+def _attribute_latents(encoder: Encoder, patients: PatientData) -> tuple[np.ndarray, Attribution]:
+    modality = patients.omics[encoder.projection.omics]
+    few_features = encoder.projection.features is not None and modality.n_features <= KERNEL_FEATURES
+    return explain_latents(encoder, patients.inputs(encoder), modality.values if few_features else None)
 
 
-def _requests(fold_fit: FoldFit, attributions: list[Attribution], rows: np.ndarray) -> dict[str, BlockRequest]:
+def _importance_requests(fold: FoldData, attributions: list[Attribution], rows: np.ndarray) -> dict[str, BlockRequest]:
+    """A request for each omics that is attributed to, and that some of the patients at `rows` have."""
     requests: dict[str, BlockRequest] = {}
     for name in dict.fromkeys(attribution.projection.omics for attribution in attributions):
-        columns, own = (
-            fold_fit.fold.columns(name, rows),
-            [attribution for attribution in attributions if attribution.projection.omics == name],
-        )
-        if len(has := np.flatnonzero(columns >= 0)):
-            requests[name] = (
-                fold_fit.fold.views[name],
-                Importance(FeatureAttribution.of(own, has, columns[has], fold_fit.fold.pcas[name].dual)),
-            )
+        columns = fold.columns(name, rows)
+        present = np.flatnonzero(columns >= 0)
+        if len(present):
+            of_omics = [attribution for attribution in attributions if attribution.projection.omics == name]
+            to_features = FeatureAttribution.of(of_omics, present, columns[present], fold.pcas[name].dual)
+            requests[name] = fold.views[name], Importance(to_features)
     return requests
-
-
-def _latent_table(
-    fold_fit: FoldFit, name: str, latents: np.ndarray, summary: AttributionSummary, patients: int
-) -> pl.DataFrame:
-    count, features = min(LATENT_FEATURES, len(summary.size)), fold_fit.fold.views[name].omics.features
-    best = top_k(summary.size.T, count)
-    at = best.ravel(), np.repeat(np.arange(len(latents)), count)
-    columns = {"omics": name, "latent": latents[at[1]] + 1, "feature": [features[row] for row in at[0]]}
-    columns |= {"importance": summary.size[at] / patients, "direction": np.sign(summary.trend[at]).astype(np.int8)}
-    return pl.DataFrame(columns).sort("latent", "importance", descending=[False, True])

@@ -1,87 +1,149 @@
-"""From shards to patients in memory: one pass for frames and rankings, and one that gathers few features."""
+"""From shards to patients in memory: one pass for principal components and rankings, one for the selected features."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from omistrata.evaluation.splits import Split
-from omistrata.pipelines.experiment import Experiment, ModelSpec
+from omistrata.models.fusion.residual_ranking import by_inner_fold, residual_rankings
 from omistrata.pipelines.runner import BlockRequest, Runner
-from omistrata.pipelines.training.folds import FoldData, FoldFit, union
-from omistrata.pipelines.training.views import complete
-from omistrata.preprocessing.blocks import BlockAggregator, SplitView
+from omistrata.pipelines.training.folds import (
+    NO_FEATURES,
+    Features,
+    FitPlan,
+    FoldData,
+    FoldFit,
+    FoldViews,
+    GatheredFeatures,
+)
+from omistrata.preprocessing.blocks import BlockAggregator
 from omistrata.preprocessing.feature_selection import GatherFeatures, MostVariable, Ranking
-from omistrata.preprocessing.sample_space import Covariance, GramMatrix, RangeFinder
+from omistrata.preprocessing.sample_space import Covariance, GramMatrix, RangeFinder, SampleSpacePCA
 from omistrata.seeds import derive
+from omistrata.study.schema import Basis
 
-VARIABLE = 2000  # places in the ranking by variance
+RANKED_BY_VARIANCE = 2000  # features of each omics
+RANKED_BY_OUTCOME = 500  # features of each omics, for each output and inner fold
 
 
-def project(experiment: Experiment, specs: list[ModelSpec], splits: list[Split], runner: Runner) -> list[FoldFit]:
-    folds = []
-    for split in splits:
-        view_factories = {
-            name: view_factory for name, view_factory in experiment.view_factories.items() if view_factory.usable(split)
-        }
-        seen = {name: view_factory.view(split) for name, view_factory in view_factories.items()}
-        rows = {name: view_factory.rows(split) for name, view_factory in view_factories.items()}
-        folds.append(FoldData(split, derive(experiment.seed, split.repeat, split.fold), seen, rows))
-    views = complete({(fold, name): view for fold in folds for name, view in fold.views.items()}, runner)
-    fold_fits = [
-        FoldFit.of(spec, fold, experiment.groups)
-        for spec in specs
-        for fold in folds
-        if spec.saved or not fold.split.final
-    ]
-    requests: dict[Any, BlockRequest] = {
-        key: (views[key], aggregator) for key, aggregator in _pca_aggregators(views, experiment, runner).items()
+@dataclass(frozen=True)
+class OmicsSummaries:
+    """What one pass over all features finds. Each inner dict is by omics.
+
+    Attributes
+    ----------
+    pcas : dict of FoldViews to dict of str to SampleSpacePCA
+    by_variance : dict of FoldViews to dict of str to ndarray of int
+        The most variable features first.
+    rankings : dict of FitPlan to dict of str to list of Ranking
+        Features by their association with the outcome, for each inner fold.
+    """
+
+    pcas: dict[FoldViews, dict[str, SampleSpacePCA]]
+    by_variance: dict[FoldViews, Features]
+    rankings: dict[FitPlan, dict[str, list[Ranking]]]
+
+
+def fit_pcas_and_rankings(folds: list[FoldViews], plans: list[FitPlan], basis: Basis, runner: Runner) -> OmicsSummaries:
+    """Fit each split's principal components, and the rankings of features that its models need, in one pass."""
+    requests: dict[tuple[str, Any, str], BlockRequest] = {
+        ("pca", fold, name): (fold.views[name], aggregator)
+        for (fold, name), aggregator in _pca_aggregators(folds, basis, runner).items()
     }
-    for fold_fit in fold_fits:
-        for name in (
-            name
-            for encoder_config in fold_fit.encoder_configs
-            if encoder_config.features
-            for name in encoder_config.omics
-        ):
-            requests[fold_fit.fold, name, "variable"] = fold_fit.fold.views[name], MostVariable(VARIABLE)
-        for name, screen in fold_fit.rankings_by_omics().items() if fold_fit.learner_configs else ():
-            requests[fold_fit, name] = fold_fit.fold.views[name], screen
-    for (owner, name, *variable), answer in runner.scan("project", requests).items():
-        if isinstance(owner, FoldFit):
-            parts = (np.split(part, len(owner.training_set.folds())) for part in (answer.features, answer.scores))
-            owner.training_set.rankings_by_omics[name] = list(map(Ranking, *parts))
-        elif variable:
-            owner.variable[name] = answer.features[0]
+    for plan in plans:
+        for name in [name for config in plan.encoder_configs if config.features for name in config.omics]:
+            requests["variance", plan.fold, name] = plan.fold.views[name], MostVariable(RANKED_BY_VARIANCE)
+        if plan.learner_configs:
+            columns = {name: plan.fold.columns(name, plan.rows) for name in plan.omics}
+            aggregators = residual_rankings(plan.training_set, plan.fold.views, columns, RANKED_BY_OUTCOME)
+            requests |= {("outcome", plan, name): (plan.fold.views[name], aggregators[name]) for name in plan.omics}
+
+    pcas: dict[FoldViews, dict[str, SampleSpacePCA]] = {fold: {} for fold in folds}
+    by_variance: dict[FoldViews, Features] = {fold: {} for fold in folds}
+    rankings: dict[FitPlan, dict[str, list[Ranking]]] = {plan: {} for plan in plans}
+    for (kind, owner, name), result in runner.scan("project", requests).items():
+        if kind == "pca":
+            pcas[owner][name] = result
+        elif kind == "variance":
+            by_variance[owner][name] = result.features[0]
         else:
-            owner.pcas[name] = answer
-    for fold_fit in fold_fits:
-        fold_fit.choose_features()
-    wanted = {fold: union([fold_fit.features for fold_fit in fold_fits if fold_fit.fold is fold]) for fold in folds}
-    gathers = {
-        (fold, name): (views[fold, name], GatherFeatures(some))
-        for fold in folds
-        for name, some in wanted[fold].items()
-        if len(some)
+            rankings[owner][name] = by_inner_fold(result, owner.training_set)
+    return OmicsSummaries(pcas, by_variance, rankings)
+
+
+def select_features(plans: list[FitPlan], summaries: OmicsSummaries) -> dict[FitPlan, Features]:
+    """For each model, the features that its encoders read, or that its learners select in any inner fold."""
+    selected = {}
+    for plan in plans:
+        rankings = summaries.rankings[plan]
+        parts = [dict.fromkeys(plan.omics, NO_FEATURES)]
+        parts += [
+            plan.fold.encoder_features(config, summaries.by_variance[plan.fold]) for config in plan.encoder_configs
+        ]
+        for of_inner_fold in zip(*rankings.values()):
+            parts += [config.select(dict(zip(rankings, of_inner_fold))) for config in plan.learner_configs]
+        selected[plan] = _union(parts)
+    return selected
+
+
+def gather_features(selected: dict[FitPlan, Features], summaries: OmicsSummaries, runner: Runner) -> list[FoldFit]:
+    """Read the selected features' values, once for all the models of a split."""
+    wanted = {
+        fold: _union(features for plan, features in selected.items() if plan.fold is fold) for fold in summaries.pcas
     }
-    for (fold, name), values in runner.scan("gather", gathers).items():
-        fold.gathered[name] = wanted[fold][name], values
-    return fold_fits
+    requests = {
+        (fold, name): (fold.views[name], GatherFeatures(features))
+        for fold, by_omics in wanted.items()
+        for name, features in by_omics.items()
+        if len(features)
+    }
+    gathered: dict[FoldViews, dict[str, GatheredFeatures]] = {fold: {} for fold in wanted}
+    for (fold, name), values in runner.scan("gather", requests).items():
+        gathered[fold][name] = GatheredFeatures(wanted[fold][name], values)
+    data = {
+        fold: FoldData(
+            **vars(fold), pcas=summaries.pcas[fold], by_variance=summaries.by_variance[fold], gathered=gathered[fold]
+        )
+        for fold in wanted
+    }
+    return [
+        FoldFit(
+            spec=plan.spec,
+            fold=data[plan.fold],
+            rows=plan.rows,
+            training_set=replace(plan.training_set, rankings_by_omics=summaries.rankings[plan]),
+            encoder_configs=plan.encoder_configs,
+            features=features,
+        )
+        for plan, features in selected.items()
+    ]
+
+
+def _union(parts: Iterable[Features]) -> Features:
+    by_omics = defaultdict(list)
+    for part in parts:
+        for name, features in part.items():
+            by_omics[name].append(features)
+    return {name: np.unique(np.concatenate(features)) for name, features in by_omics.items()}
 
 
 def _pca_aggregators(
-    views: dict[tuple[FoldData, str], SplitView], experiment: Experiment, runner: Runner
-) -> dict[tuple[FoldData, str], BlockAggregator]:
-    basis, device = experiment.basis, runner.engine.hardware.device
-    found: dict[tuple[FoldData, str], BlockAggregator] = {}
+    folds: list[FoldViews], basis: Basis, runner: Runner
+) -> dict[tuple[FoldViews, str], BlockAggregator]:
+    """The cheapest way to each view's PCA. With many patients, an extra pass first finds a subspace to work in."""
+    device = runner.engine.hardware.device
+    aggregators: dict[tuple[FoldViews, str], BlockAggregator] = {}
     sketches = {}
-    for key, view in views.items():
-        exact = len(view.columns) <= basis.exact_up_to
-        if view.omics.n_features <= (view.training if exact else basis.rank):
-            found[key] = Covariance()
-        elif exact:
-            found[key] = GramMatrix(None, device)
-        else:
-            sketches[key] = view, RangeFinder(basis.rank, derive(key[0].seed, "basis"), device)
-    return found | {
-        key: GramMatrix(found_basis, device) for key, found_basis in runner.scan("sketch", sketches).items()
-    }
+    for fold in folds:
+        for name, view in fold.views.items():
+            exact = len(view.columns) <= basis.exact_up_to
+            if view.omics.n_features <= (view.training if exact else basis.rank):
+                aggregators[fold, name] = Covariance()
+            elif exact:
+                aggregators[fold, name] = GramMatrix(None, device)
+            else:
+                sketches[fold, name] = view, RangeFinder(basis.rank, derive(fold.seed, "basis"), device)
+    subspaces = runner.scan("sketch", sketches)
+    return aggregators | {key: GramMatrix(subspace, device) for key, subspace in subspaces.items()}

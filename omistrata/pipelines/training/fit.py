@@ -1,80 +1,88 @@
 """Search each method's settings on its inner folds, and fit the best on all its training patients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from omistrata.actors.engine import Job
 from omistrata.methods.method import Method, SearchResult
 from omistrata.models.fusion.late_fusion import base_scores
-from omistrata.models.heads.search import EncodedTrainingSet
+from omistrata.models.heads.search import EncodedTrainingSet, Trial
 from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
 from omistrata.models.predictor import MethodFit, Model
 from omistrata.models.training_set import TrainingSet
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training.encode import Curves
 from omistrata.pipelines.training.folds import FoldFit
 from omistrata.tasks.task_type import TaskParams
 from omistrata.threads import cores, in_order
 
 
-@dataclass
+@dataclass(frozen=True)
 class FittedModel:
+    """A model of one split, and the rows that its fit adds to each of the run's tables, by name."""
+
     model: Model
     tables: dict[str, list[dict[str, Any]]]
 
 
-def select(
-    fold_fits: list[FoldFit], encoded: dict[FoldFit, tuple[MultiOmicsEncoder, Curves]], runner: Runner
+def search_candidates(fold_fits: list[FoldFit], runner: Runner) -> dict[FoldFit, SearchResult]:
+    """Score the candidate settings of each method that has encoders, on its inner folds."""
+    encoders = {fold_fit: fold_fit.encoders.model for fold_fit in fold_fits if fold_fit.encoders}
+    encoded = dict(zip(encoders, in_order(lambda item: _encode_training_set(*item), encoders.items(), cores())))
+    jobs = {}
+    for fold_fit, training_set in encoded.items():
+        method = _anonymous(fold_fit.spec.method)
+        for number, candidate in enumerate(method.candidates(fold_fit.spec.params)):
+            arguments = (method, training_set, candidate, fold_fit.spec.params)
+            jobs[fold_fit, number] = Job(f"the candidate {candidate} for {fold_fit}", _try_candidate, arguments)
+    trials: dict[FoldFit, list[Trial]] = {fold_fit: [] for fold_fit in encoders}
+    for (fold_fit, _), of_candidate in runner.jobs("search", jobs, runner.engine.tune).items():
+        trials[fold_fit] += of_candidate
+    return {fold_fit: SearchResult(encoders[fold_fit], encoded[fold_fit], trials[fold_fit]) for fold_fit in encoders}
+
+
+def fit_models(
+    fold_fits: list[FoldFit], searches: dict[FoldFit, SearchResult], runner: Runner
 ) -> dict[FoldFit, FittedModel]:
-    coded = dict(zip(encoded, in_order(lambda fold_fit: _coded(fold_fit, encoded[fold_fit][0]), encoded, cores())))
-    searches = {
-        fold_fit: SearchResult(encoder_model, coded[fold_fit], []) for fold_fit, (encoder_model, _) in encoded.items()
-    }
-    trials = {}
-    for fold_fit, search in searches.items():
-        method, params = _anonymous(fold_fit), fold_fit.spec.params
-        for at, candidate in enumerate(method.candidates(params)):
-            trials[fold_fit, at] = Job(
-                f"the candidate {candidate} for {fold_fit}", _try, (method, search.coded, candidate, params)
-            )
-    for (fold_fit, _), found in runner.jobs("search", trials, runner.engine.tune).items():
-        searches[fold_fit].trials += found
-    fits = {}
-    for fold_fit in fold_fits:
-        arguments = (
-            _anonymous(fold_fit),
-            fold_fit.training_set if fold_fit.encoder_configs else fold_fit.with_omics(),
-            fold_fit.spec.params,
-            searches.get(fold_fit),
-        )
-        fits[fold_fit] = Job(str(fold_fit), _fit, arguments)
-    trained = {}
-    for fold_fit, fit in runner.jobs("fit", fits).items():
-        params = fold_fit.spec.params
-        outcome = fold_fit.spec.labels.outcome.take(fold_fit.rows)
-        model = Model(fit.predictor, params.type.fit_outputs(fit, outcome, params))
-        trained[fold_fit] = FittedModel(
-            model, fit.tables | ({"curves": encoded[fold_fit][1]} if fold_fit in encoded else {})
-        )
-    return trained
+    """Fit each method, and what turns its scores into the task's output columns."""
+    jobs = {fold_fit: _fit_job(fold_fit, searches.get(fold_fit)) for fold_fit in fold_fits}
+    fitted = {}
+    for fold_fit, fit in runner.jobs("fit", jobs).items():
+        spec = fold_fit.spec
+        outputs = spec.params.type.fit_outputs(fit, spec.labels.outcome.take(fold_fit.rows), spec.params)
+        curves = {"curves": fold_fit.encoders.curves} if fold_fit.encoders else {}
+        fitted[fold_fit] = FittedModel(Model(fit.predictor, outputs), fit.tables | curves)
+    return fitted
 
 
-def _anonymous(fold_fit: FoldFit) -> Method:
+def _anonymous(method: Method) -> Method:
     """The method without what cannot change its result, so that renaming it costs nothing."""
-    return fold_fit.spec.method.model_copy(update={"name": None, "omics": None})
+    return method.model_copy(update={"name": None, "omics": None})
 
 
-def _coded(fold_fit: FoldFit, encoder_model: MultiOmicsEncoder) -> EncodedTrainingSet:
+def _encode_training_set(fold_fit: FoldFit, encoder: MultiOmicsEncoder) -> EncodedTrainingSet:
     training_set = fold_fit.training_set
-    x = encoder_model.columns(encoder_model.codes(fold_fit.patients(fold_fit.rows).inputs(encoder_model)))
-    widths = [] if encoder_model.factor_projection else encoder_model.widths
+    codes = encoder.codes(fold_fit.patients(fold_fit.rows).inputs(encoder))
     return EncodedTrainingSet(
-        x, widths, training_set.outcome, training_set.folds(), base_scores(training_set), training_set.seed
+        encoder.columns(codes),
+        [] if encoder.factor_projection else encoder.widths,
+        training_set.outcome,
+        training_set.folds(),
+        base_scores(training_set),
+        training_set.seed,
     )
 
 
-def _try(method: Method, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> Any:
-    return method.trial(coded, candidate, params)
+def _fit_job(fold_fit: FoldFit, search: SearchResult | None) -> Job:
+    training_set = fold_fit.training_set
+    if search is None:  # otherwise the codes stand for the omics
+        training_set = replace(training_set, patients=fold_fit.patients(fold_fit.rows))
+    return Job(str(fold_fit), _fit, (_anonymous(fold_fit.spec.method), training_set, fold_fit.spec.params, search))
+
+
+def _try_candidate(
+    method: Method, training_set: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams
+) -> list[Trial]:
+    return method.trial(training_set, candidate, params)
 
 
 def _fit(method: Method, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:

@@ -1,14 +1,13 @@
 """Mini-batches for a dense solver whose omics does not fit in memory.
 
 Shards hold features in rows, and a network needs patients in rows. One pass writes the scaled training
-patients, shuffled, as tiles: one file for each tile of patients and band of features.
+patients, shuffled, as tiles: one file for each tile of patients and partition of features.
 """
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -17,66 +16,84 @@ from omistrata.models.early_stopping import hold_back
 from omistrata.models.encoders import EncoderConfig
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.folds import FoldData
-from omistrata.preprocessing.blocks import Block, BlockAggregator
+from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
 from omistrata.storage import files
 from omistrata.storage.records import digest
 
 TILE_VALUES = 2**25
+FEWEST_IN_TILE = 128  # patients
+
+FoldEncoder = tuple[FoldData, EncoderConfig]
 
 
 @dataclass
 class Tiles(BlockAggregator):
-    """Writes the tiles, and then serves them as a network's examples. The last holds the validation patients."""
+    """Writes the tiles, and then serves them as a network's examples.
 
-    view: str  # its digest
-    patients: list[np.ndarray]  # the view's columns in each tile
-    edges: list[int]  # of the bands of features
+    Attributes
+    ----------
+    view : str
+        The digest of the view that is tiled, through which its content enters cache keys.
+    patients : list of ndarray of int
+        The view's columns in each tile. The last tile holds the validation patients.
+    edges : list of int
+        The first feature of each partition, and the number of features.
+    seed : int
+    folder : str
+    """
+
+    view: str
+    patients: list[np.ndarray]
+    edges: list[int]
     seed: int
     folder: str = field(compare=False)
+
+    @classmethod
+    def of(cls, view: SplitView, seed: int, scratch: str) -> "Tiles":
+        """Plan the tiles of a view's training patients, in a folder of their own under `scratch`."""
+        training, validation = hold_back(view.training, seed)
+        per_tile = max(FEWEST_IN_TILE, TILE_VALUES // view.omics.n_features)
+        tiles = np.array_split(training, -(-len(training) // per_tile))
+        edges = [0, *(view.omics.span(partition[-1]).stop for partition in view.omics.partitions)]
+        key = digest(view)
+        return cls(view=key, patients=[*tiles, validation], edges=edges, seed=seed, folder=f"{scratch}/{key}")
 
     def map(self, block: Block) -> list[np.ndarray]:
         return [block.z_training]
 
     def close_partition(self, total: list[np.ndarray], last: Block) -> int:
-        z, partition = np.vstack(total), self.edges.index(last.features[-1] + 1) - 1
+        z = np.vstack(total)
+        partition = self.edges.index(last.features[-1] + 1) - 1
         for tile, columns in enumerate(self.patients):
             files.write(f"{self.folder}/{tile}-{partition}", z[:, columns].T.tobytes())
         return 1
 
     def load(self, tile: int) -> np.ndarray:
+        """One tile's scaled values, of shape (n_patients_in_tile, n_features)."""
         parts = (files.read(f"{self.folder}/{tile}-{partition}") for partition in range(len(self.edges) - 1))
         return np.hstack([np.frombuffer(part, np.float32).reshape(len(self.patients[tile]), -1) for part in parts])
 
     def training(self, epoch: int, size: int) -> Iterable[list[np.ndarray]]:
-        """Replicas take equal shares of each batch."""
-        random, (rank, replicas) = np.random.default_rng([self.seed, epoch]), replica()
+        """An epoch's shuffled batches of up to `size` patients. Replicas take equal shares of each."""
+        random = np.random.default_rng([self.seed, epoch])
+        rank, replicas = replica()
         for x in prefetched(self.load, random.permutation(len(self.patients) - 1).tolist()):
             for rows in np.array_split(random.permutation(len(x)), -(-len(x) // size)):
                 yield [x[np.resize(rows, max(len(rows), replicas))[rank::replicas]]]
 
     def validation(self) -> Iterable[list[np.ndarray]]:
+        """The validation patients, as one batch."""
         return [[self.load(len(self.patients) - 1)]]
 
 
 @contextmanager
-def tiled(
-    wanted: list[tuple[FoldData, EncoderConfig]], runner: Runner
-) -> Iterator[dict[tuple[FoldData, EncoderConfig], Any]]:
-    """The tiles last as long as the block."""
-    with ExitStack() as stack:
-        if not wanted:
-            yield {}
-            return
-        folder = stack.enter_context(runner.cache.scratch() if runner.cache else tempfile.TemporaryDirectory())
-        requests = {}
-        for fold, encoder_config in wanted:
-            view = fold.views[encoder_config.omics[0]]
-            rows, held = hold_back(view.training, fold.seed)
-            tiles = np.array_split(rows, -(-len(rows) // max(128, TILE_VALUES // view.omics.n_features)))
-            edges = [0, *(view.omics.span(partition[-1]).stop for partition in view.omics.partitions)]
-            requests[fold, encoder_config] = (
-                view,
-                Tiles(key := digest(view), [*tiles, held], edges, fold.seed, f"{folder}/{key}"),
-            )
-        runner.scan("tile", requests)
-        yield {pair: tiles for pair, (_, tiles) in requests.items()}
+def tiled(encoders: list[FoldEncoder], runner: Runner) -> Iterator[dict[FoldEncoder, Tiles]]:
+    """Write the tiles of each encoder's omics. They last as long as the `with` block."""
+    if not encoders:
+        yield {}
+        return
+    with runner.cache.scratch() if runner.cache else tempfile.TemporaryDirectory() as scratch:
+        views = {(fold, config): fold.views[config.omics[0]] for fold, config in encoders}
+        tiles = {(fold, config): Tiles.of(view, fold.seed, scratch) for (fold, config), view in views.items()}
+        runner.scan("tile", {key: (views[key], tiles[key]) for key in encoders})
+        yield tiles

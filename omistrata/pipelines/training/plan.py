@@ -1,0 +1,80 @@
+"""Decide how each split sees the omics, and what is to be fitted on it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from omistrata.cohort.labels import Labels
+from omistrata.evaluation.splits import Split, assign_folds
+from omistrata.methods.method import OmicsShape
+from omistrata.models.training_set import PatientData, TrainingSet
+from omistrata.pipelines.experiment import Experiment, ModelSpec
+from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.training.folds import FitPlan, FoldViews
+from omistrata.pipelines.training.views import with_sample_statistics
+from omistrata.seeds import derive
+
+
+def normalise_splits(experiment: Experiment, splits: list[Split], runner: Runner) -> list[FoldViews]:
+    """Choose each omics' normalisation from each split's training patients, and find the samples' library sizes."""
+    factories = experiment.view_factories
+    usable = {split: [name for name, factory in factories.items() if factory.usable(split)] for split in splits}
+    views = {(split, name): factories[name].view(split) for split in splits for name in usable[split]}
+    views = with_sample_statistics(views, runner)
+    return [
+        FoldViews(
+            split=split,
+            seed=derive(experiment.seed, split.repeat, split.fold),
+            views={name: views[split, name] for name in usable[split]},
+            rows={name: factories[name].rows(split) for name in usable[split]},
+        )
+        for split in splits
+    ]
+
+
+def plan_fits(specs: list[ModelSpec], folds: list[FoldViews], groups: np.ndarray) -> list[FitPlan]:
+    """Assign the inner folds, and list the encoders, of each model on each split.
+
+    Parameters
+    ----------
+    specs : list of ModelSpec
+        Those with the same labels and number of inner folds share one assignment.
+    folds : list of FoldViews
+    groups : ndarray of int, of shape (n_patients,)
+        Patients with the same value go to the same inner fold.
+
+    Returns
+    -------
+    list of FitPlan
+        By model, then by split. The final split has only the models that are saved.
+    """
+    plans = []
+    shared: dict[tuple[int, int, FoldViews], TrainingSet] = {}
+    for spec in specs:
+        for fold in folds:
+            if fold.split.final and not spec.saved:
+                continue
+            rows = fold.split.train[spec.labels.known[fold.split.train]]
+            key = (id(spec.labels), spec.method.inner_folds, fold)  # not by task: a permutation has its own labels
+            if key not in shared:
+                shared[key] = _with_inner_folds(spec.labels, rows, groups, spec.method.inner_folds, fold.seed)
+            training_set = replace(shared[key], patients=PatientData(len(rows), {}, spec.covariates_of(rows)))
+            encoder_configs = spec.method.encoder_configs(_shapes(fold, spec.omics))
+            plans.append(FitPlan(spec, fold, rows, training_set, encoder_configs))
+    return plans
+
+
+def _with_inner_folds(
+    labels: Labels, rows: np.ndarray, groups: np.ndarray, n_folds: int, fold_seed: int
+) -> TrainingSet:
+    outcome = labels.outcome.take(rows).standardised()
+    seed = derive(fold_seed, "task")
+    inner = assign_folds(outcome.strata(), groups[rows], n_folds, seed)
+    return TrainingSet(PatientData(len(rows), {}), outcome, inner, seed)
+
+
+def _shapes(fold: FoldViews, omics: list[str]) -> dict[str, OmicsShape]:
+    views = {name: fold.views[name] for name in omics if name in fold.views}
+    return {
+        name: OmicsShape(view.omics.n_features, view.normalisation.kind, view.training) for name, view in views.items()
+    }
