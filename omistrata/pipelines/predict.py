@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from omistrata.errors import InputError
-from omistrata.pipelines.inference.inputs import InferenceInputs, Say, open_saved_model
+from omistrata.pipelines.inference.cohort import Say
+from omistrata.pipelines.inference.inputs import read_new_patients
 from omistrata.pipelines.inference.reasons import top_reasons
 from omistrata.storage import files, ownership
 from omistrata.storage.result_tables import check_ending, table_bytes
+from omistrata.storage.saved_model import SavedModel
 from omistrata.threads import one_core_each
 
 if TYPE_CHECKING:
@@ -27,12 +29,56 @@ def predict(
     reasons: int = 0,
     out: files.Location | None = None,
 ) -> "pd.DataFrame":
-    """One row for each new patient. One who has no usable omics gets null outputs, and an empty `omics`.
+    """Apply a saved model to new patients. A patient gets the same result alone as in a cohort.
 
-    `run` is a run's folder, or a model's own. Each omics is a path, a dict of its study-file keys, a
-    patients × features data frame or an AnnData. `clinical`, a path, a list of paths, such a dict or a
-    data frame, gives the covariates. `reasons` is how many features to name for each patient. `out` may
-    replace earlier predictions that nobody has edited, and no other file.
+    Features are matched by id, technical shifts are corrected, and missing features are imputed. Whatever needs
+    attention is issued as a warning.
+
+    Parameters
+    ----------
+    run : str or path
+        A run's folder, or a model's own.
+    task : str or None
+        May be None where there is only one.
+    omics : dict
+        Any of the model's omics, by name. Each is a path, a dict of its study-file keys, a patients × features data
+        frame or an AnnData.
+    clinical : path, list of paths, dict of study-file keys or data frame, optional
+        The covariates, if the model has any.
+    method : str, optional
+        By default, the task's first.
+    reasons : int, default 0
+        How many features to name for each patient, with their SHAP values.
+    out : str or path, optional
+        A .parquet, .csv or .tsv file to write too. It may replace earlier predictions that nobody has edited, and
+        no other file.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each patient: `sample`, `method`, the task's output columns, the `omics` that were used, and any
+        `reasons`. A patient who has no usable omics gets null outputs, and an empty `omics`.
+
+    Raises
+    ------
+    InputError
+        If an omics has too few of the model's features, or is on another scale than in training.
+
+    Examples
+    --------
+    >>> import tempfile, omistrata
+    >>> temporary = tempfile.TemporaryDirectory()
+    >>> folder = temporary.name
+    >>> _ = omistrata.simulate(folder, patients=50, omics={"rna": 30})
+    >>> rna, clinical = {"rna": f"{folder}/rna.tsv"}, f"{folder}/clinical.tsv"
+    >>> tasks = {"purity": {"type": "regression", "target": "purity"}}
+    >>> study = {"omics": rna, "clinical": clinical, "tasks": tasks, "validation": {"folds": 2}, "explain": False}
+    >>> results = omistrata.run(study, f"{folder}/run", engine="local")
+    >>> _ = omistrata.simulate(f"{folder}/new", patients=60, omics={"rna": 30}, seed=1)
+    >>> table = omistrata.predict(f"{folder}/run", "purity", {"rna": f"{folder}/new/rna.tsv"})
+    >>> len(table), list(table.columns)
+    (60, ['sample', 'method', 'predicted', 'lower', 'upper', 'omics'])
+    >>> temporary.cleanup()
     """
     return predict_table(run, task, omics, clinical, method, reasons, out, lambda _: None, warnings.warn).to_pandas()
 
@@ -48,28 +94,24 @@ def predict_table(
     say: Say,
     warn: Say,
 ) -> pl.DataFrame:
+    """`predict` as a Polars frame. `warn` is told what needs attention, and `say` what went as expected."""
     if reasons < 0:
         raise InputError("`reasons` cannot be negative.")
     if out is not None:
-        check_ending(out := files.absolute(out))
+        out = files.absolute(out)
+        check_ending(out)
         ownership.refuse_inputs([out], ownership.files_named([*omics.values(), clinical]))
-    saved = open_saved_model(run, task)
-    label = method or next(iter(saved.header["methods"]))
-    model, used = saved.model(label), saved.header["methods"].get(label, list(saved.header["omics"]))
+    saved = SavedModel.find(run, task)
+    method = method or saved.methods[0]
+    model = saved.model(method)
     with one_core_each():
-        applied = InferenceInputs.read(saved, used, omics, clinical, say, warn)
-        applied.inference.check_covariates(model, applied.covariates)
-        inputs = applied.inference.inputs(model, used, applied.covariates)
-        columns: dict[str, Any] = {"sample": applied.cohort.samples, "method": label}
-        columns |= applied.inference.table(model, inputs, saved.coverage).to_dict()
-        columns["omics"] = pl.Series(
-            [[name for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)],
-            dtype=pl.List(pl.String),
-        )
+        inference = read_new_patients(saved, saved.omics_of(method), omics, clinical, warn=warn, say=say)
+        outputs, inputs = inference.predict(model, saved.omics_of(method), saved.coverage)
+        columns: dict[str, Any] = {"sample": inference.cohort.samples, "method": method} | outputs.to_dict()
+        used = [[name for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)]
+        columns["omics"] = pl.Series(used, dtype=pl.List(pl.String))
         if reasons:
-            columns["reasons"] = pl.Series(
-                top_reasons(model, inputs, applied.inference, reasons), dtype=pl.List(pl.String)
-            )
+            columns["reasons"] = pl.Series(top_reasons(model, inputs, inference, reasons), dtype=pl.List(pl.String))
     table = pl.DataFrame(columns)
     if out is not None:
         ownership.write_marked(out, table_bytes(table, out), "predictions")

@@ -9,7 +9,8 @@ import polars as pl
 
 from omistrata.errors import InputError, suggest
 from omistrata.storage import files
-from omistrata.storage.run_folder import read_manifest, read_output, replace_report
+from omistrata.storage.run_folder import read_output, replace_report
+from omistrata.storage.saved_model import read_finished_manifest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,42 +18,103 @@ if TYPE_CHECKING:
 
 @dataclass(repr=False)
 class Results:
+    """A finished run or evaluation, as `run`, `evaluate` and `load` give it. Each file is verified as it is read.
+
+    Attributes
+    ----------
+    folder : str
+    manifest : dict
+        The study, the software's versions, and the checksum of every output.
+    metrics : dict
+        The content of `metrics.json`.
+    tasks : list of str
+
+    Examples
+    --------
+    >>> import tempfile, omistrata
+    >>> temporary = tempfile.TemporaryDirectory()
+    >>> folder = temporary.name
+    >>> _ = omistrata.simulate(folder, patients=50, omics={"rna": 30})
+    >>> rna, clinical = {"rna": f"{folder}/rna.tsv"}, f"{folder}/clinical.tsv"
+    >>> tasks = {"purity": {"type": "regression", "target": "purity"}}
+    >>> study = {"omics": rna, "clinical": clinical, "tasks": tasks, "validation": {"folds": 2}, "explain": False}
+    >>> results = omistrata.run(study, f"{folder}/run", engine="local")
+    >>> results.tasks
+    ['purity']
+    >>> "predictions" in results.tables("purity")
+    True
+    >>> results.predictions("purity")["sample"].nunique()
+    50
+    >>> temporary.cleanup()
+    """
+
     folder: str
     manifest: dict[str, Any]
 
     def __repr__(self) -> str:
+        """The folder and its tasks."""
         return f"Results({self.folder!r}, tasks={self.tasks})"
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
+        """Scores with their intervals, under ``["tasks"][task]["methods"][method]``, and the cohort's summary."""
         return json.loads(read_output(self.folder, self.manifest, "metrics.json"))
 
     @property
     def tasks(self) -> list[str]:
+        """The tasks' names."""
         return list(self.metrics["tasks"])
 
     def tables(self, task: str) -> list[str]:
         """The names of a task's tables."""
         if task not in self.tasks:
             raise InputError(f"{self.folder} has no task {task!r}. {suggest(task, self.tasks)}")
-        own = [name.split("/")[2] for name in self.manifest["outputs"] if name.startswith(f"tasks/{task}/")]
-        return [name.removesuffix(".parquet") for name in own if name.endswith(".parquet")]
+        file_names = [name.split("/")[2] for name in self.manifest["outputs"] if name.startswith(f"tasks/{task}/")]
+        return [name.removesuffix(".parquet") for name in file_names if name.endswith(".parquet")]
 
     def table(self, task: str, name: str) -> "pd.DataFrame":
+        """Read one of a task's tables.
+
+        Parameters
+        ----------
+        task : str
+        name : str
+            One of ``tables(task)``.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return self._table(task, name).to_pandas()
 
     def predictions(self, task: str) -> "pd.DataFrame":
+        """Each method's predictions for the held-out patients."""
         return self.table(task, "predictions")
 
     def biomarkers(self, task: str) -> "pd.DataFrame":
+        """The features that each method's predictions rest on most."""
         return self.table(task, "biomarkers")
 
     def embeddings(self, task: str) -> "pd.DataFrame":
+        """Each patient's latent coordinates, and their cluster in a clustering task."""
         return self.table(task, "embeddings")
 
     def predict(self, task: str, omics: dict[str, Any], **options: Any) -> "pd.DataFrame":
-        """See `omistrata.predict`."""
-        from omistrata.pipelines.predict import predict
+        """Apply this run's model to new patients.
+
+        Parameters
+        ----------
+        task : str
+        omics : dict
+        **options
+            As for `omistrata.predict`: `clinical`, `method`, `reasons` and `out`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each patient.
+        """
+        from omistrata.pipelines.predict import predict  # reading tables needs no readers and no models
 
         return predict(self.folder, task, omics, **options)
 
@@ -74,8 +136,35 @@ class Results:
 
 
 def load(run: files.Location) -> Results:
-    """Open a finished run."""
+    """Open a finished run or evaluation.
+
+    Parameters
+    ----------
+    run : str or path
+        Its folder, which may be a URL such as ``s3://bucket/run``.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    InputError
+        If the folder holds no run, or one that has not finished.
+
+    Examples
+    --------
+    >>> import tempfile, omistrata
+    >>> temporary = tempfile.TemporaryDirectory()
+    >>> folder = temporary.name
+    >>> _ = omistrata.simulate(folder, patients=50, omics={"rna": 30})
+    >>> rna, clinical = {"rna": f"{folder}/rna.tsv"}, f"{folder}/clinical.tsv"
+    >>> tasks = {"purity": {"type": "regression", "target": "purity"}}
+    >>> study = {"omics": rna, "clinical": clinical, "tasks": tasks, "validation": {"folds": 2}, "explain": False}
+    >>> _ = omistrata.run(study, f"{folder}/run", engine="local")
+    >>> omistrata.load(f"{folder}/run").tasks
+    ['purity']
+    >>> temporary.cleanup()
+    """
     folder = files.absolute(run)
-    if not (manifest := read_manifest(folder))["finished"]:
-        raise InputError(f"The run in {folder} is not finished. Give the same command again to resume it.")
-    return Results(folder, manifest)
+    return Results(folder, read_finished_manifest(folder))

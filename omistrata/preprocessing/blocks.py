@@ -1,11 +1,11 @@
-"""One pass over an omics answers many questions, for many splits.
+"""The streaming pass: one reading of an omics, a block of features at a time, serves many aggregators and splits.
 
-Blocks are added up in bands whose edges depend on the omics' shape alone, and bands are added in
-order. So the answer does not depend on where, or on how many workers, the bands were read.
+Blocks are added up within partitions whose edges depend on the omics' shape alone, and partitions are added in order.
+So the result does not depend on where, or on how many workers, the partitions were read.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,128 +14,214 @@ import numpy as np
 from omistrata.preprocessing.new_samples.imputation import Imputation
 from omistrata.preprocessing.new_samples.shifts import Corrections
 from omistrata.preprocessing.normalisation import Normalisation
-from omistrata.preprocessing.scaling import Scaler, fit_scale
+from omistrata.preprocessing.steps import STEPS
+from omistrata.preprocessing.steps.fitted_step import FittedStep
+from omistrata.preprocessing.steps.scaling import Scaler
 from omistrata.storage.matrix import OmicsMatrix
 
 
 @dataclass(eq=False)
 class SplitView:
-    """An omics as one split sees it."""
+    """An omics as one split, or one cohort of new patients, sees it: which samples, and how they are prepared.
+
+    Values go through `normalisation`, scaling by sample, the fitted steps, `corrections`, the scaler and
+    `imputation`, in that order.
+
+    Attributes
+    ----------
+    omics : OmicsMatrix
+    columns : ndarray of int, of shape (n_columns,)
+        The samples to read, those of training patients first.
+    training : int
+        How many of the columns are of training patients.
+    normalisation : Normalisation
+    lengths : ndarray of shape (n_features,), optional
+        Of the features, in bases, for TPM.
+    totals : ndarray of shape (n_columns,), optional
+        Library sizes, for CPM and TPM.
+    moments : ndarray of shape (2, n_columns), optional
+        Each column's mean and SD, for scaling by sample.
+    step_names : tuple of str
+        The steps in `STEPS` to fit on the training columns.
+    steps : list of FittedStep
+        A saved model's steps, over all features, which are applied as they are.
+    scaler : Scaler, optional
+        A saved model's. Without one, it is fitted on the training columns.
+    corrections : Corrections, optional
+        Of new patients' shifts.
+    imputation : Imputation, optional
+        Of new patients' missing values. Without one, they are 0 when scaled.
+    """
 
     omics: OmicsMatrix
-    columns: np.ndarray  # the samples to read, those of training patients first
+    columns: np.ndarray
     training: int
     normalisation: Normalisation
-    lengths: np.ndarray | None = None  # of the features, for TPM
-    totals: np.ndarray | None = None  # of each column, for CPM and TPM
-    moments: np.ndarray | None = None  # each column's mean and spread, for scaling by sample
-    scaler: Scaler | None = None  # a saved model's; without one, it is fitted on the training columns
-    corrections: Corrections | None = None  # of new patients' shifts
-    imputation: Imputation | None = None  # of new patients' missing values; without one, they are 0 when scaled
+    lengths: np.ndarray | None = None
+    totals: np.ndarray | None = None
+    moments: np.ndarray | None = None
+    step_names: tuple[str, ...] = ()
+    steps: list[FittedStep] = field(default_factory=list)
+    scaler: Scaler | None = None
+    corrections: Corrections | None = None
+    imputation: Imputation | None = None
 
     def take(self, positions: np.ndarray) -> "SplitView":
-        """The view of some of its columns, none of which counts as a training column."""
+        """The view of some of its columns, before any imputation. None of them counts as a training column."""
+        corrections = None if self.corrections is None else self.corrections.take(positions)
         return replace(
             self,
             columns=self.columns[positions],
             training=0,
             totals=None if self.totals is None else self.totals[positions],
             moments=None if self.moments is None else self.moments[:, positions],
+            corrections=corrections,
+            imputation=None,
         )
 
 
 class Block:
-    """Some features of a view. Each form of their values is computed once, when first asked for."""
+    """Some features of a view. Every form of their values has the shape (len(features), len(view.columns)).
+
+    Parameters
+    ----------
+    view : SplitView
+    features : ndarray of int
+        Positions in the omics, in rising order.
+    stored : ndarray of shape (len(features), the omics' samples)
+        The values as the omics holds them.
+    """
 
     def __init__(self, view: SplitView, features: np.ndarray, stored: np.ndarray) -> None:
-        self.view, self.features, self._stored = view, features, stored
+        self.view = view
+        self.features = features
+        self._stored = stored
 
     def only(self, features: np.ndarray) -> tuple[np.ndarray, "Block"]:
-        """The places in `features` of those that this block holds, and a block of just these."""
-        places = np.flatnonzero((features >= self.features[0]) & (features <= self.features[-1]))
-        return places, Block(self.view, features[places], self._stored[features[places] - self.features[0]])
-
-    def raw(self) -> np.ndarray:
-        return self._stored.take(self.view.columns, axis=1, mode="clip")
+        """The positions in `features` of those that this block of consecutive features holds, and a block of these."""
+        positions = np.flatnonzero((features >= self.features[0]) & (features <= self.features[-1]))
+        wanted = features[positions]
+        return positions, Block(self.view, wanted, self._stored[wanted - self.features[0]])
 
     @property
     def lengths(self) -> np.ndarray | None:
+        """Of these features, for TPM."""
         return None if self.view.lengths is None else self.view.lengths[self.features]
 
-    def prepared(self) -> np.ndarray:
+    def raw(self) -> np.ndarray:
+        """A new array of the values as they were read, NaN where missing."""
+        return self._stored.take(self.view.columns, axis=1, mode="clip")
+
+    def normalised(self) -> np.ndarray:
+        """A new array of the values after all that acts on each sample alone."""
         values = self.view.normalisation.apply(self.raw(), self.lengths, self.view.totals)
         if self.view.moments is not None:
             values -= self.view.moments[0]
             values /= self.view.moments[1]
-        if self.view.corrections is not None and self.view.scaler is not None:
-            values = self.view.corrections.apply(values, self.view.scaler.take(self.features))
         return values
 
-    @cached_property
-    def _scaled(self) -> tuple[np.ndarray, Scaler]:
-        values = self.prepared()
-        if self.view.scaler is None:
-            return values, fit_scale(values, self.view.training, self.view.normalisation)
-        scaler = self.view.scaler.take(self.features)
-        if self.view.imputation is None:
-            return scaler.apply(values), scaler
-        missing = np.isnan(values)
-        return self.view.imputation.fill(scaler.apply(values), missing, self.features), scaler
+    def unscaled(self) -> np.ndarray:
+        """A new array of the values as the scaler gets them: after the fitted steps and any corrections."""
+        return self._through_steps()[1]
 
     @property
     def z(self) -> np.ndarray:
-        """Scaled values, features × columns."""
-        return self._scaled[0]
+        """The scaled values. They are computed once and shared between aggregators, so must not be changed."""
+        return self._scaled[2]
 
     @property
     def z_training(self) -> np.ndarray:
+        """The training columns of `z`."""
         return self.z[:, : self.view.training]
 
     @property
+    def steps(self) -> list[FittedStep]:
+        """The steps before the scaler, for these features."""
+        return self._scaled[0]
+
+    @property
     def scaler(self) -> Scaler:
+        """The scaler of these features."""
         return self._scaled[1]
+
+    def _through_steps(self) -> tuple[list[FittedStep], np.ndarray]:
+        view = self.view
+        values = self.normalised()
+        steps = [step.take(self.features) for step in view.steps]
+        for step in steps:
+            values = step.transform(values, view)
+        for name in view.step_names:
+            step, values = STEPS[name].fit_transform(values, view)
+            steps.append(step)
+        if view.corrections is not None and view.scaler is not None:
+            values = view.corrections.apply(values, view.scaler.take(self.features))
+        return steps, values
+
+    @cached_property
+    def _scaled(self) -> tuple[list[FittedStep], Scaler, np.ndarray]:
+        steps, values = self._through_steps()
+        if self.view.scaler is None:
+            return steps, *Scaler.fit_transform(values, self.view)
+        scaler = self.view.scaler.take(self.features)
+        if self.view.imputation is None:
+            return steps, scaler, scaler.transform(values)
+        missing = np.isnan(values)
+        return steps, scaler, self.view.imputation.fill(scaler.transform(values), missing, self.features)
 
 
 class BlockAggregator(ABC):
-    """Something asked of every block. Parts add up with `+` unless `merge` says otherwise."""
+    """A computation over all the features of a view, as map and reduce. A dataclass, so that it can key the cache."""
 
     @abstractmethod
-    def map(self, block: Block) -> Any: ...
+    def map(self, block: Block) -> Any:
+        """One block's part of the result."""
 
     def merge(self, total: Any, part: Any) -> Any:
+        """Add a later `part` to the running `total`, which may be overwritten. Arrays add up and lists join."""
         total += part
         return total
 
     def close_partition(self, total: Any, last: Block) -> Any:
-        """What leaves the worker that read a band."""
+        """What leaves the worker that read a partition, whose final block was `last`."""
         return total
 
     def finalize(self, total: Any, view: SplitView) -> Any:
+        """The result, from the total over all blocks."""
         return total
 
 
 @dataclass(eq=False)
 class Scan:
-    """Questions about one omics."""
+    """One pass over one omics.
+
+    Attributes
+    ----------
+    omics : OmicsMatrix
+    aggregators : list of (SplitView, BlockAggregator)
+        Those of one view should be adjacent, as they then share its scaled values.
+    """
 
     omics: OmicsMatrix
     aggregators: list[tuple[SplitView, BlockAggregator]]
 
     def answer(self, partition: range) -> list[Any]:
+        """Each aggregator's total over the blocks of one of the omics' partitions."""
         totals: list[Any] = [None] * len(self.aggregators)
         for index in partition:
-            stored, span = self.omics.block(index), self.omics.span(index)
+            stored = self.omics.block(index)
+            span = self.omics.span(index)
             block = None
-            for at, (view, aggregator) in enumerate(self.aggregators):
+            for position, (view, aggregator) in enumerate(self.aggregators):
                 if block is None or block.view is not view:
                     block = Block(view, np.arange(span.start, span.stop), stored)
                 part = aggregator.map(block)
-                totals[at] = part if index == partition[0] else aggregator.merge(totals[at], part)
+                totals[position] = part if index == partition[0] else aggregator.merge(totals[position], part)
                 if index == partition[-1]:
-                    totals[at] = aggregator.close_partition(totals[at], block)
+                    totals[position] = aggregator.close_partition(totals[position], block)
         return totals
 
     def merge(self, totals: list[Any] | None, parts: list[Any]) -> list[Any]:
+        """Add the next partition's `parts` to the running `totals`, which are None before the first."""
         if totals is None:
             return parts
-        return [aggregator.merge(*pair) for (_, aggregator), *pair in zip(self.aggregators, totals, parts)]
+        return [aggregator.merge(total, part) for (_, aggregator), total, part in zip(self.aggregators, totals, parts)]

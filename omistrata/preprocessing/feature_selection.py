@@ -13,23 +13,34 @@ from omistrata.storage.records import stored
 @stored("ranking", fields="features scores")
 @dataclass
 class Ranking:
-    """The best features by each of several scores: both arrays are scores × places."""
+    """The best features by each of several scores.
+
+    Attributes
+    ----------
+    features : ndarray of int, of shape (n_scores, n_kept)
+        Positions in the omics.
+    scores : ndarray of shape (n_scores, n_kept)
+    """
 
     features: np.ndarray
     scores: np.ndarray
 
     def best(self, count: int) -> "Ranking":
+        """The `count` best by each score, in no order."""
         if self.scores.shape[1] <= count:
             return self
-        places = top_k(self.scores, count)
-        return Ranking(*(np.take_along_axis(part, places, 1) for part in (self.features, self.scores)))
+        positions = top_k(self.scores, count)
+        return Ranking(*(np.take_along_axis(part, positions, 1) for part in (self.features, self.scores)))
 
 
 @dataclass
 class Ranked(BlockAggregator):
+    """Keeps the `count` best features as blocks go by, and gives their `Ranking`, best first."""
+
     count: int
 
     def rank(self, block: Block, scores: np.ndarray) -> Ranking:
+        """A block's best features, by `scores` of shape (n_scores, len(block.features))."""
         return Ranking(np.broadcast_to(block.features, scores.shape), scores).best(self.count)
 
     def merge(self, total: Ranking, part: Ranking) -> Ranking:
@@ -43,6 +54,8 @@ class Ranked(BlockAggregator):
 
 @dataclass
 class MostVariable(Ranked):
+    """Features by their variance in training, before scaling."""
+
     def map(self, block: Block) -> Ranking:
         return self.rank(block, block.scaler.variance[None])
 
@@ -58,7 +71,19 @@ class ScoreRanking(Ranked):
 
 
 def ranking_targets(residuals: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Residuals (patients × outputs) as rows of unit length, centred on the `used` patients and 0 on others."""
+    """The `targets` of a `ScoreRanking`, whose product with a scaled feature is in proportion to its score test.
+
+    Parameters
+    ----------
+    residuals : ndarray of shape (n_patients, n_outputs)
+    used : ndarray of bool, of shape (n_patients,)
+        The patients whose outcomes may be seen.
+
+    Returns
+    -------
+    ndarray of shape (n_outputs, n_patients)
+        Rows of length 1, centred on the `used` patients and 0 on the others.
+    """
     targets = np.zeros(residuals.T.shape, np.float32)
     if used.sum() > 1:
         centred = residuals[used] - residuals[used].mean(axis=0)
@@ -67,14 +92,34 @@ def ranking_targets(residuals: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 
 def take_turns(rankings: dict[str, Ranking], count: int) -> dict[str, np.ndarray]:
-    """The best features over some omics. Each score picks in turn, so that small classes get theirs."""
+    """The best features over several omics. Each score picks in turn, so that small classes get theirs.
+
+    Parameters
+    ----------
+    rankings : dict of str to Ranking
+        By omics, all with the same scores.
+    count : int
+        How many features to choose in all.
+
+    Returns
+    -------
+    dict of str to ndarray of int
+        Features in rising order, for each omics that has any.
+
+    Examples
+    --------
+    >>> ranking = Ranking(features=np.array([[4, 2], [7, 4]]), scores=np.array([[9.0, 8.0], [2.0, 1.0]]))
+    >>> take_turns({"rna": ranking}, 2)
+    {'rna': array([4, 7])}
+    """
     parts = list(rankings.values())
-    keys = np.hstack([part.features.astype(np.int64) * len(parts) + at for at, part in enumerate(parts)])
+    # One number stands for a feature and its omics.
+    keys = np.hstack([part.features.astype(np.int64) * len(parts) + number for number, part in enumerate(parts)])
     order = np.argsort(-np.hstack([part.scores for part in parts]), axis=1, kind="stable")[:, :count]
     turns = np.take_along_axis(keys, order, 1).T.ravel()
     chosen = np.sort(turns[np.sort(np.unique(turns, return_index=True)[1])[:count]])
-    found = {name: chosen[chosen % len(parts) == at] // len(parts) for at, name in enumerate(rankings)}
-    return {name: features for name, features in found.items() if len(features)}
+    by_omics = {name: chosen[chosen % len(parts) == number] // len(parts) for number, name in enumerate(rankings)}
+    return {name: features for name, features in by_omics.items() if len(features)}
 
 
 @dataclass
@@ -84,8 +129,8 @@ class GatherFeatures(BlockAggregator):
     features: np.ndarray
 
     def map(self, block: Block) -> list[np.ndarray]:
-        places, wanted = block.only(self.features)
-        return [wanted.z] if len(places) else []
+        positions, wanted = block.only(self.features)
+        return [wanted.z] if len(positions) else []
 
     def finalize(self, total: Any, view: SplitView) -> np.ndarray:
         return np.ascontiguousarray(np.vstack(total).T)

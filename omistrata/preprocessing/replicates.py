@@ -16,14 +16,16 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from omistrata.preprocessing.pca import eigendecomposition
 from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.matrix import OmicsMatrix
 from omistrata.threads import cores, in_order
 
-PROBE_BLOCKS, PROBE_VALUES = 3, 2**22
+PROBE_BLOCKS = 3
+PROBE_VALUES = 2**22
 FEWEST_PROBED, MOST_PROBED = 256, 1024  # features; the more samples, the fewer
 FEWEST_FEATURES = 5
-GRAM_VALUES = 2**22  # held at once by each thread
+GRAM_VALUES = 2**22  # in memory at once by each thread
 
 LARGEST_EIGENVALUE = 2  # times the mean; larger ones are shrunk to it
 GAP = 0.5  # the distance between copies, as a share of that to the nearest other sample, at most
@@ -32,10 +34,11 @@ RESOLUTION = 1e-4  # smaller distances are rounding
 REFERENCE_GAPS = 24
 MOST_REPLICATES = 4  # a larger set of alike samples is a subtype, unless:
 MOST_COPIES = 12  # ... they are identical, or the cohort is made of such sets:
-MANY_SETS, TIGHT_GAP = 20, 0.3
+MANY_SETS = 20
+TIGHT_GAP = 0.3  # as GAP, for a set of more than MOST_REPLICATES
 FEWEST_TELLING = 6  # independent features in which copies differ from both the median and their nearest other sample
 LEAST_TELLING_SHARE = 0.002  # of a profile's sum of squares; less is the noise on a flat profile
-FEWEST_FOR_CENTRING = 50  # features; the level of fewer says more of the patient than of the assay
+FEWEST_FOR_CENTRING = 50  # features; the level of fewer says more of the patient than of the platform
 LARGEST_Z = 5
 
 Members = tuple[int, ...]
@@ -45,7 +48,7 @@ def find_copies(omics: OmicsMatrix, columns: np.ndarray) -> np.ndarray:
     """Which samples one omics shows to be of one patient.
 
     Time grows with the square of the samples, and memory with their number. Neither grows with the
-    omics' width, since a bounded number of features is used.
+    number of features, since a bounded number of features is used.
 
     Parameters
     ----------
@@ -74,25 +77,26 @@ def _sets(values: np.ndarray) -> list[np.ndarray]:
     if len(usable) < 2:
         return []
     profiles = _flattened(scores[usable])
-    found = _beyond_coincidence(_isolated_sets(profiles), scores[usable], profiles)
+    copies = _beyond_coincidence(_isolated_sets(profiles), scores[usable], profiles)
     if not discrete:
-        found += _identical_sets(values[:, usable])
-    return [usable[list(members)] for members in found]
+        copies += _identical_sets(values[:, usable])
+    return [usable[list(members)] for members in copies]
 
 
 def _probe(omics: OmicsMatrix, columns: np.ndarray) -> np.ndarray:
     """Features × samples: some of the more variable features of a few blocks, with counts as logarithms."""
     count = min(PROBE_BLOCKS, len(omics.blocks))
     wanted = int(np.clip(PROBE_VALUES // len(columns), FEWEST_PROBED, MOST_PROBED))
-    per_block, parts = -(-wanted // count), []
+    per_block = -(-wanted // count)
+    parts = []
     for index in np.linspace(0, len(omics.blocks) - 1, count).astype(int).tolist():
         block = omics.block(index).take(columns, axis=1)
         varying = np.flatnonzero(np.fmax.reduce(block, axis=1) > np.fmin.reduce(block, axis=1))
         if len(varying) > per_block:
-            some = np.nan_to_num(block[varying, :: max(1, len(columns) // 256)]).astype(float)
-            sparse = (some == 0).mean() > 0.9  # then few features tell anything, and all of those are needed
+            thinned = np.nan_to_num(block[varying, :: max(1, len(columns) // 256)]).astype(float)
+            sparse = (thinned == 0).mean() > 0.9  # then few features tell anything, and all of those are needed
             pool = per_block if sparse else max(per_block, len(varying) // 2)
-            better = np.sort(varying[np.argsort(-some.std(axis=1), kind="stable")[:pool]])
+            better = np.sort(varying[np.argsort(-thinned.std(axis=1), kind="stable")[:pool]])
             varying = better[np.linspace(0, len(better) - 1, per_block).astype(int)]
         parts.append(block[varying])
     return np.vstack(parts)
@@ -131,7 +135,8 @@ def _standardised(values: np.ndarray, centre_samples: bool) -> np.ndarray:
 
 def _is_informative(values: np.ndarray, profiles: np.ndarray) -> np.ndarray:
     """Flat samples, nearly empty ones and those filled in with the mean say nothing about whose they are."""
-    sizes, seen = np.linalg.norm(profiles, axis=1), np.isfinite(values).sum(axis=0)
+    sizes = np.linalg.norm(profiles, axis=1)
+    seen = np.isfinite(values).sum(axis=0)
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     return varies & (seen >= max(FEWEST_FEATURES, np.median(seen) / 4)) & (sizes > np.median(sizes) / 4)
 
@@ -142,10 +147,11 @@ def _flattened(x: np.ndarray) -> np.ndarray:
     Those hold what patients share, such as subtype, purity and batch. What is left is their own.
     """
     wide = x.shape[1] > len(x)
-    eigenvalues, vectors = np.linalg.eigh(x @ x.T if wide else x.T @ x)
+    eigenvalues, vectors = eigendecomposition(x @ x.T if wide else x.T @ x)
     largest = LARGEST_EIGENVALUE * eigenvalues.mean()
     leading = eigenvalues > largest
-    vectors, excess = vectors[:, leading], 1 - np.sqrt(largest / eigenvalues[leading])
+    vectors = vectors[:, leading]
+    excess = 1 - np.sqrt(largest / eigenvalues[leading])
     x = x - ((vectors * excess) @ (vectors.T @ x) if wide else (x @ vectors * excess) @ vectors.T)
     return x / np.linalg.norm(x, axis=1, keepdims=True)
 
@@ -183,12 +189,12 @@ def _proposals(profiles: np.ndarray, rows: np.ndarray) -> Iterable[tuple[Members
     nearest = np.maximum(1 - cosines.max(axis=1), RESOLUTION)
     close = np.count_nonzero(cosines > (1 - nearest / GAP)[:, None], axis=1)
     kept = min(MOST_COPIES + REFERENCE_GAPS, count - 1)
-    for at in np.flatnonzero(close < MOST_COPIES):  # most samples have no gap, and need no sorting
-        neighbours = top_k(cosines[at], kept)
-        neighbours = neighbours[np.argsort(-cosines[at, neighbours], kind="stable")]
-        distances = np.maximum(1 - cosines[at, neighbours], RESOLUTION)
+    for row in np.flatnonzero(close < MOST_COPIES):  # most samples have no gap, and need no sorting
+        neighbours = top_k(cosines[row], kept)
+        neighbours = neighbours[np.argsort(-cosines[row, neighbours], kind="stable")]
+        distances = np.maximum(1 - cosines[row, neighbours], RESOLUTION)
         for others in _gaps(distances, FALSE_RATE / count):
-            yield tuple(sorted([int(rows[at]), *neighbours[:others].tolist()])), int(neighbours[others])
+            yield tuple(sorted([int(rows[row]), *neighbours[:others].tolist()])), int(neighbours[others])
 
 
 def _gaps(distances: np.ndarray, level: float) -> Iterable[int]:
@@ -215,15 +221,17 @@ def _beyond_coincidence(sets: dict[Members, int], scores: np.ndarray, profiles: 
     if not sets:
         return []
     step = max(1, len(profiles) // 1000)
-    some = profiles[::step] - profiles[::step].mean(axis=0)
-    some /= np.maximum(np.linalg.norm(some, axis=0), 1e-12)
-    redundancy, median = (some.T @ some) ** 2, np.median(scores[::step], axis=0)
+    centred = profiles[::step] - profiles[::step].mean(axis=0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    redundancy = (centred.T @ centred) ** 2
+    median = np.median(scores[::step], axis=0)
     np.fill_diagonal(redundancy, 1)
     weights = np.empty((len(sets), scores.shape[1]), np.float32)
-    for at, (members, outsider) in enumerate(sets.items()):
+    for row, (members, outsider) in enumerate(sets.items()):
         low, high = scores[list(members)].min(axis=0), scores[list(members)].max(axis=0)
-        above, below = low - np.maximum(median, scores[outsider]), np.minimum(median, scores[outsider]) - high
-        weights[at] = np.maximum(np.maximum(above, below), 0) ** 2
+        above = low - np.maximum(median, scores[outsider])
+        below = np.minimum(median, scores[outsider]) - high
+        weights[row] = np.maximum(np.maximum(above, below), 0) ** 2
     enough = weights.sum(axis=1) ** 2 > FEWEST_TELLING * (weights @ redundancy * weights).sum(axis=1)
     enough &= weights.sum(axis=1) > LEAST_TELLING_SHARE * (scores[[members[0] for members in sets]] ** 2).sum(axis=1)
     return [members for members, kept in zip(sets, enough) if kept]

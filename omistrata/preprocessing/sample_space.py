@@ -3,7 +3,8 @@
 With Z the scaled features × patients, T its training columns and Q a basis of training patients, one
 pass gives C = Zᵀ T Q. With Qᵀ C_train = W Λ Wᵀ, the columns of V = T Q W Λ^-½ are orthonormal, and the
 coordinates Zᵀ V are C W Λ^-½. For Q = I, C is the Gram matrix and the span is exact. For many patients,
-Q comes from one more pass with a random Q, and has bounded rank (a randomised range finder).
+Q comes from one more pass with a random Q, and has bounded rank (the randomised range finder of Halko,
+Martinsson and Tropp, "Finding structure with randomness", SIAM Review, 2011).
 """
 
 from dataclasses import dataclass
@@ -12,48 +13,71 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from omistrata.lazy import lazy_import
 from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
+from omistrata.preprocessing.pca import eigendecomposition
 from omistrata.storage.records import stored
-from omistrata.threads import IMPORTING
+
+torch = lazy_import("torch")
 
 EIGENVALUE_FLOOR = 1e-6  # of the largest; float32 products are noise below it
-ENCODER_AXES, FEWEST_AXES = 256, 8
+ENCODER_AXES = 256  # the most components that an encoder gets
+FEWEST_COMPONENTS = 8
 
 
 @stored("sample-space-pca", fields="coordinates dual variance squares")
 @dataclass
 class SampleSpacePCA:
-    coordinates: np.ndarray  # (columns of the view, rank), on principal axes, largest first
-    dual: np.ndarray  # (training columns, rank): the axes, in features, are T @ dual
-    variance: np.ndarray  # of the training patients along each axis
-    squares: np.ndarray  # each column's squared length, with what lies outside the span
+    """The PCA of one view, without the components themselves, which are as large as the omics.
 
-    def n_components(self, width: int) -> int:
-        """How many axes an encoder gets.
+    Attributes
+    ----------
+    coordinates : ndarray of shape (n_columns, rank)
+        Each column's scores on the principal components, largest first.
+    dual : ndarray of shape (n_training, rank)
+        The components, in features, are ``T @ dual``.
+    variance : ndarray of shape (rank,)
+        Of the training patients along each component.
+    squares : ndarray of shape (n_columns,)
+        Each column's squared length, with what lies outside the span.
+    """
 
-        With more features than patients, every training patient has an axis of their own noise, on
-        which new patients are near zero. Axes are kept while they stand clear of that floor.
+    coordinates: np.ndarray
+    dual: np.ndarray
+    variance: np.ndarray
+    squares: np.ndarray
+
+    def n_components(self, n_features: int) -> int:
+        """How many components an encoder gets, for an omics of `n_features`.
+
+        With more features than patients, every training patient has a component of their own noise, on
+        which new patients are near zero. Components are kept while they stand clear of that floor.
         """
         rank = min(len(self.variance), ENCODER_AXES, max(len(self.dual) // 2, 1))
-        if width <= len(self.dual):
+        if n_features <= len(self.dual):
             return rank
         floor = self.variance[int(0.95 * (len(self.variance) - 1))]
-        return min(rank, max(FEWEST_AXES, int((self.variance > 2 * floor).sum())))
+        return min(rank, max(FEWEST_COMPONENTS, int((self.variance > 2 * floor).sum())))
 
 
 def _multiply(device: str, *factors: np.ndarray) -> np.ndarray:
-    """The product, taken from the right. Half precision would drown the minor axes."""
+    """The product, taken from the right. Half precision would drown the minor components."""
     if device == "cpu":
         return factors[0] @ (factors[1] if len(factors) == 2 else factors[1] @ factors[2])
-    with IMPORTING:
-        import torch
-
     return torch.linalg.multi_dot([torch.as_tensor(factor, device=device) for factor in factors]).cpu().numpy()
 
 
 @dataclass
 class RangeFinder(BlockAggregator):
-    """An orthonormal basis of training patients that holds most of their variance."""
+    """An orthonormal basis of training patients that holds most of their variance, of shape (n_training, rank).
+
+    Attributes
+    ----------
+    rank : int
+    seed : int
+    device : str
+        Where the products are taken: "cpu" for NumPy, or a device of PyTorch's.
+    """
 
     rank: int
     seed: int
@@ -72,7 +96,15 @@ class RangeFinder(BlockAggregator):
 
 @dataclass
 class GramMatrix(BlockAggregator):
-    """The frame, through the Gram matrix or through its product with a basis."""
+    """The `SampleSpacePCA`, through the Gram matrix or through its product with a basis.
+
+    Attributes
+    ----------
+    basis : ndarray of shape (n_training, rank), optional
+        From `RangeFinder`. Without one the PCA is exact, and memory grows with the square of the columns.
+    device : str
+        As for `RangeFinder`.
+    """
 
     basis: np.ndarray | None = None
     device: str = "cpu"
@@ -88,21 +120,23 @@ class GramMatrix(BlockAggregator):
         return tuple(np.add(ours, theirs, out=ours) for ours, theirs in zip(total, part))
 
     def finalize(self, total: Any, view: SplitView) -> SampleSpacePCA:
-        (products, squares), count = total, view.training
+        products, squares = total
+        n_training = view.training
         if self.basis is None:
-            values, vectors = _principal(products[:count, :count])
+            values, vectors = _principal(products[:n_training, :n_training])
             dual = vectors / np.sqrt(values)
-            coordinates = np.vstack([vectors * np.sqrt(values), products[count:, :count] @ dual])
+            coordinates = np.vstack([vectors * np.sqrt(values), products[n_training:, :n_training] @ dual])
             return _pca(coordinates, dual, values, squares)
-        values, vectors = _principal(self.basis.T.astype(float) @ products[:count])
-        coordinates = products @ (whiten := vectors / np.sqrt(values))
-        values, turn = _principal(coordinates[:count].T @ coordinates[:count])
-        return _pca(coordinates @ turn, self.basis @ (whiten @ turn), values, squares)
+        values, vectors = _principal(self.basis.T.astype(float) @ products[:n_training])
+        whiten = vectors / np.sqrt(values)
+        coordinates = products @ whiten
+        values, rotation = _principal(coordinates[:n_training].T @ coordinates[:n_training])
+        return _pca(coordinates @ rotation, self.basis @ (whiten @ rotation), values, squares)
 
 
 @dataclass
 class Covariance(BlockAggregator):
-    """The frame of an omics with fewer features than patients, from the features' covariance."""
+    """The `SampleSpacePCA` of an omics with fewer features than patients, from the features' covariance."""
 
     def map(self, block: Block) -> list[np.ndarray]:
         return [block.z]
@@ -114,17 +148,16 @@ class Covariance(BlockAggregator):
         return _pca(coordinates, coordinates[: view.training] / values, values, (z * z).sum(axis=0))
 
 
-def _principal(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenvalues above the floor, largest first, and their vectors with the largest entry positive."""
-    values, vectors = np.linalg.eigh(matrix.astype(float))
-    if values[-1] <= 0:  # nothing varies: one axis, on which everyone is at zero
-        return np.ones(1), np.zeros((len(matrix), 1))
-    keep = np.flatnonzero(values > EIGENVALUE_FLOOR * values[-1])[::-1]
-    vectors = vectors[:, keep]
-    return values[keep], vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(keep))])
+def _principal(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues above the floor and their vectors. If nothing varies, one component with everyone at zero."""
+    values, vectors = eigendecomposition(products.astype(float), floor=EIGENVALUE_FLOOR)
+    return (values, vectors) if len(values) else (np.ones(1), np.zeros((len(products), 1)))
 
 
-def _pca(coordinates: np.ndarray, dual: np.ndarray, values: np.ndarray, squares: np.ndarray) -> SampleSpacePCA:
+def _pca(coordinates: np.ndarray, dual: np.ndarray, eigenvalues: np.ndarray, squares: np.ndarray) -> SampleSpacePCA:
     return SampleSpacePCA(
-        *(np.ascontiguousarray(part, np.float32) for part in (coordinates, dual, values / len(dual), squares))
+        coordinates=np.ascontiguousarray(coordinates, np.float32),
+        dual=np.ascontiguousarray(dual, np.float32),
+        variance=np.ascontiguousarray(eigenvalues / len(dual), np.float32),
+        squares=np.ascontiguousarray(squares, np.float32),
     )

@@ -9,7 +9,7 @@ from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
 
 @dataclass
 class LibrarySizes(BlockAggregator):
-    """Library sizes, for CPM and TPM."""
+    """Library sizes of shape (n_columns,), for CPM and TPM."""
 
     def map(self, block: Block) -> np.ndarray:
         return np.nansum(block.view.normalisation.rates(block.raw(), block.lengths), axis=0, dtype=float)
@@ -17,10 +17,10 @@ class LibrarySizes(BlockAggregator):
 
 @dataclass
 class SampleMoments(BlockAggregator):
-    """Each sample's mean and standard deviation, for scaling by sample."""
+    """Each sample's mean and standard deviation, of shape (2, n_columns), for scaling by sample."""
 
     def map(self, block: Block) -> np.ndarray:
-        values = block.prepared().astype(float)
+        values = block.normalised().astype(float)
         return np.array([(~np.isnan(values)).sum(axis=0), np.nansum(values, 0), np.nansum(values**2, 0)])
 
     def finalize(self, total: np.ndarray, view: SplitView) -> np.ndarray:

@@ -62,7 +62,7 @@ _FIELDS_RENAMED_IN_2 = {
 }
 _FIELDS_ADDED_IN_2: dict[str, Fields] = {
     "normalisation": {"library_size": 1e6},
-    "omics-reference": {"distribution": None},
+    "omics-reference": {"steps": [], "distribution": None},
     "pool": {"n_omics": None},
 }
 

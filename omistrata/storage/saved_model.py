@@ -9,41 +9,102 @@ from omistrata.storage import files, serialisation
 from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.migrations import MODEL_FORMAT_VERSION
 from omistrata.storage.records import BY_TAG
+from omistrata.storage.run_folder import read_manifest
 
 if TYPE_CHECKING:
     from omistrata.models.predictor import Model
     from omistrata.preprocessing.new_samples.reference import OmicsReference
 
 HEADER = "model.json"
+REFERENCES, MODELS = "assays", "models"  # the header's keys for the two kinds of file
 DEFAULT_COVERAGE = 0.9  # a header leaves out the settings that had their defaults
 
 
 def saved_model_files(
     about: dict[str, Any], omics_references: dict[str, "OmicsReference"], models: dict[str, "Model"]
 ) -> dict[str, bytes]:
-    """The header comes last, and holds the checksum of every other file."""
+    """The files of a model's folder.
+
+    Parameters
+    ----------
+    about : dict
+        The header's account of the task, its settings, methods, omics and covariates.
+    omics_references : dict of str to OmicsReference
+    models : dict of str to Model
+        By method.
+
+    Returns
+    -------
+    dict of str to bytes
+        By file name. The header comes last, and holds the checksum of every other file.
+    """
     header: dict[str, Any] = {
         "format": "omistrata-model",
         "format_version": MODEL_FORMAT_VERSION,
         "omistrata": __version__,
     } | about
-    found = {}
-    for kind, parts in (("assays", omics_references), ("models", models)):
-        for at, (name, part) in enumerate(parts.items()):
-            found[file := f"{kind[:-1]}-{at}.safetensors"] = serialisation.to_bytes(part)
-            header.setdefault(kind, {})[name] = {"file": file, "checksum": digest_bytes(found[file])}
-    return found | {HEADER: files.json_bytes(header)}
+    contents = {}
+    for section, stem, parts in ((REFERENCES, "assay", omics_references), (MODELS, "model", models)):
+        for number, (name, part) in enumerate(parts.items()):
+            file = f"{stem}-{number}.safetensors"
+            contents[file] = serialisation.to_bytes(part)
+            header.setdefault(section, {})[name] = {"file": file, "checksum": digest_bytes(contents[file])}
+    return contents | {HEADER: files.json_bytes(header)}
+
+
+def read_finished_manifest(folder: str) -> dict[str, Any]:
+    """The manifest of the run in `folder`. Raises InputError unless that run has finished."""
+    manifest = read_manifest(folder)
+    if not manifest["finished"]:
+        raise InputError(f"The run in {folder} is not finished. Give the same command again to resume it.")
+    return manifest
 
 
 @dataclass
 class SavedModel:
+    """A model's folder, whose parts are read and verified when they are needed.
+
+    Attributes
+    ----------
+    folder : str
+    header : dict
+        The content of `model.json`.
+    """
+
     folder: str
     header: dict[str, Any]
 
     @classmethod
+    def find(cls, location: files.Location, task: str | None) -> "SavedModel":
+        """Open a task's model.
+
+        Parameters
+        ----------
+        location : str or path
+            A run's folder, or a model's own.
+        task : str or None
+            May be None where there is only one.
+        """
+        folder = files.absolute(location)
+        if files.exists(f"{folder}/{HEADER}"):
+            saved = cls.open(folder)
+            if task not in (None, saved.header["task"]):
+                raise InputError(f"{folder} is the model of the task {saved.header['task']!r}, and not of {task!r}.")
+            return saved
+        outputs = read_finished_manifest(folder)["outputs"]
+        tasks = [name.split("/")[1] for name in outputs if name.endswith(f"/model/{HEADER}")]
+        if not tasks:
+            raise InputError(f"{folder} holds an evaluation, and no model. Give the run that it evaluated.")
+        if task not in tasks and (task or len(tasks) > 1):
+            problem = f"{folder} has no task {task!r}." if task else "Name a task."
+            raise InputError(f"{problem} {suggest(task or '', tasks)}")
+        return cls.open(f"{folder}/tasks/{task or tasks[0]}/model")
+
+    @classmethod
     def open(cls, folder: str) -> "SavedModel":
+        """Open a model's own folder."""
         header = files.read_versioned(f"{folder}/{HEADER}", "model", MODEL_FORMAT_VERSION)
-        if not header.keys() >= {"task", "settings", "methods", "omics", "covariates", "samples", "assays", "models"}:
+        if not header.keys() >= {"task", "settings", "methods", "omics", "covariates", "samples", REFERENCES, MODELS}:
             raise InputError(f"{folder}/{HEADER} is corrupt. Copy the model again.")
         return cls(folder, header)
 
@@ -52,16 +113,32 @@ class SavedModel:
         """Of the prediction sets or intervals."""
         return self.header["settings"].get("coverage", DEFAULT_COVERAGE)
 
+    @property
+    def omics(self) -> list[str]:
+        """The study's omics."""
+        return list(self.header["omics"])
+
+    @property
+    def methods(self) -> list[str]:
+        """The methods that the study listed. `model` also has the references, such as the baseline."""
+        return list(self.header["methods"])
+
+    def omics_of(self, method: str) -> list[str]:
+        """The omics that a method or a reference may read."""
+        return self.header["methods"].get(method, self.omics)
+
     def reference(self, omics: str) -> "OmicsReference":
-        return self._part("assays", omics, "omics-reference")
+        """How to prepare and check new samples of an omics."""
+        return self._part(REFERENCES, omics, "omics-reference")
 
     def model(self, method: str) -> "Model":
-        if method not in self.header["models"]:
+        """The fitted model of a method or a reference."""
+        if method not in self.header[MODELS]:
             raise InputError(f"{self.folder} has no method {method!r}. {suggest(method, self.header['methods'])}")
-        return self._part("models", method, "model")
+        return self._part(MODELS, method, "model")
 
-    def _part(self, kind: str, name: str, tag: str) -> Any:
-        entry = self.header[kind][name]
+    def _part(self, section: str, name: str, tag: str) -> Any:
+        entry = self.header[section][name]
         uri = f"{self.folder}/{entry['file'].rsplit('/', 1)[-1]}"
         data = files.read_if_there(uri) or b""
         try:

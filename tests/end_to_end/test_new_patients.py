@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 import omistrata
-from omistrata import InputError
-from omistrata.estimators.base import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival
+from omistrata import InputError, OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival
 from tests.conftest import ROOT, SHARED, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

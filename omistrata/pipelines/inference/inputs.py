@@ -1,118 +1,127 @@
-"""Open a saved model, and read a new cohort for it."""
+"""Read new patients for a saved model: from files or frames to an `InferenceCohort`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from omistrata.actors.local import LocalEngine
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
-from omistrata.cohort.covariates import read_covariates
 from omistrata.cohort.join import join
 from omistrata.errors import InputError, examples, suggest
-from omistrata.pipelines.inference.cohort import InferenceCohort, align
-from omistrata.pipelines.results import load
-from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.inference.cohort import InferenceCohort, Say
+from omistrata.preprocessing.new_samples.alignment import EXAMPLE_IDS, AlignedMatrix, align_features
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.readers.clinical import frame_as_clinical, read_clinical
 from omistrata.readers.containers import read_container
 from omistrata.readers.omics_file import open_omics
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.wide_matrix import KnownIds
-from omistrata.storage import files, saved_model
+from omistrata.storage import files
 from omistrata.storage.saved_model import SavedModel
 from omistrata.study.schema import ClinicalEntry, OmicsEntry, validated
 
-Say = Callable[[str], None]
 
+def read_new_patients(
+    saved: SavedModel,
+    used: list[str],
+    omics: Mapping[str, Any],
+    clinical: Any,
+    *,
+    warn: Say,
+    say: Say = lambda _: None,
+    outcome_columns: Sequence[str] = (),
+) -> InferenceCohort:
+    """Read, align, join and check new patients.
 
-def open_saved_model(run: files.Location, task: str | None) -> SavedModel:
-    if files.exists(f"{(folder := files.absolute(run))}/{saved_model.HEADER}"):
-        saved = SavedModel.open(folder)
-        if task not in (None, saved.header["task"]):
-            raise InputError(f"{folder} is the model of the task {saved.header['task']!r}, and not of {task!r}.")
-        return saved
-    tasks = [
-        name.split("/")[1] for name in load(folder).manifest["outputs"] if name.endswith(f"/model/{saved_model.HEADER}")
-    ]
-    if not tasks:
-        raise InputError(f"{folder} holds an evaluation, and no model. Give the run that it evaluated.")
-    if task not in tasks and (task or len(tasks) > 1):
-        raise InputError((f"{folder} has no task {task!r}. " if task else "Name a task. ") + suggest(task or "", tasks))
-    return SavedModel.open(f"{folder}/tasks/{task or tasks[0]}/model")
+    Parameters
+    ----------
+    saved : SavedModel
+    used : list of str
+        The omics that the methods to be applied were trained on. Others are not read.
+    omics, clinical
+        As for `omistrata.predict`.
+    warn, say : callable
+        Are told what needs attention, and what went as expected.
+    outcome_columns : sequence of str
+        With any, the patients are the clinical table's. Without, they are everyone who has omics.
 
-
-@dataclass
-class InferenceInputs:
-    """A new cohort, read for a saved model."""
-
-    inference: InferenceCohort
-    omics_references: dict[str, OmicsReference]
-    covariates: dict[str, np.ndarray]
-
-    @property
-    def cohort(self) -> Cohort:
-        return self.inference.cohort
-
-    @classmethod
-    def read(
-        cls,
-        saved: SavedModel,
-        used: list[str],
-        omics: Mapping[str, Any],
-        clinical: Any,
-        say: Say,
-        warn: Say,
-        outcome: Sequence[str] = (),
-    ) -> "InferenceInputs":
-        """With `outcome` columns, the cohort is the clinical table's. Without, it is everyone who has omics."""
-        header, kinds = saved.header, saved.header["covariates"]
-        if not isinstance(omics, Mapping):
-            raise InputError(f"Give the omics as a dict, by name: {examples(used, 20)}.")
-        for name in omics.keys() - header["omics"].keys():
-            raise InputError(f"The model has no omics {name!r}. {suggest(name, header['omics'])}")
-        if not (wanted := [name for name in used if name in omics]):
-            raise InputError(f"Give at least one of the model's omics: {examples(used, 20)}.")
-        table, id_column = _clinical(clinical)
-        if table is None and kinds:
-            raise InputError(
-                f"The model uses the covariates {examples(kinds, 20)}. Give a clinical table that has them."
-            )
-        omics_references, matrices = {name: saved.reference(name) for name in wanted}, {}
-        for name, reference in omics_references.items():
-            hints = KnownIds(table.possible_ids() if table else (), reference.features)
-            matrices[name] = align(name, read_given(name, omics[name], header["omics"][name], hints), reference)
-            share = matrices[name].found.mean()
-            text = (
-                f"{name}: {len(matrices[name].samples):,} samples, with {share:.1%} of the model's "
-                f"{len(reference.features):,} features"
-            )
-            matrices[name].notes = [text]
-            (say if share == 1 else warn)(text + ("" if share == 1 else "; the others are treated as missing"))
-        listed = None
-        if table is not None and (kinds or outcome):
-            listed = join(matrices, table, header["samples"], id_column, [*kinds, *outcome])
-        cohort = listed if listed and outcome else _with_rows(join(matrices, None, header["samples"]), listed, warn)
-        for name, modality in cohort.modalities.items():
-            for note in modality.notes:
-                warn(f"{name}: {note}")
-        inference = InferenceCohort.of(cohort, omics_references, Runner(LocalEngine()), warn)
-        covariates = read_covariates(
-            list(kinds), inference.cohort, {name: kind == "number" for name, kind in kinds.items()}
+    Returns
+    -------
+    InferenceCohort
+    """
+    names = _omics_to_read(saved, used, omics)
+    is_numeric = {name: kind == "number" for name, kind in saved.header["covariates"].items()}
+    table, id_column = _read_clinical(clinical)
+    if table is None and is_numeric:
+        raise InputError(
+            f"The model uses the covariates {examples(is_numeric, 20)}. Give a clinical table that has them."
         )
-        return cls(inference, omics_references, covariates)
+
+    references = {name: saved.reference(name) for name in names}
+    matrices = {}
+    for name, reference in references.items():
+        hints = KnownIds(table.possible_ids() if table else (), reference.features)
+        matrix = align(name, _open_given(name, omics[name], saved.header["omics"][name], hints), reference)
+        note = (
+            f"{name}: {len(matrix.samples):,} samples, with {matrix.coverage:.1%} of the model's "
+            f"{matrix.n_features:,} features"
+        )
+        matrices[name] = replace(matrix, notes=[note])
+        if matrix.coverage == 1:
+            say(note)
+        else:
+            warn(f"{note}; the others are treated as missing")
+
+    sample_rule = saved.header["samples"]
+    needed = [*is_numeric, *outcome_columns]
+    listed = join(matrices, table, sample_rule, id_column, needed) if table is not None and needed else None
+    cohort = listed if listed and outcome_columns else _with_rows(join(matrices, None, sample_rule), listed, warn)
+    for name, modality in cohort.modalities.items():
+        for note in modality.notes:
+            warn(f"{name}: {note}")
+    return InferenceCohort.of(cohort, references, is_numeric, warn)
 
 
-def read_given(name: str, given: Any, trained_with: dict[str, str], hints: KnownIds) -> OmicsStream:
+def align(name: str, stream: OmicsStream, reference: OmicsReference) -> AlignedMatrix:
+    """Read the omics `name` in the order of the reference's features. Raises InputError if too few of them match."""
+    matrix = align_features(stream.chunks(), stream.samples, pl.Series(reference.features), stream.sparse)
+    n_matched = matrix.matched.sum()
+    fewest = reference.missingness.fewest
+    if n_matched < fewest and not (stream.sparse and n_matched):
+        raise InputError(
+            f"{stream.uri} has {n_matched:,} of the {matrix.n_features:,} features that the model has for {name}, "
+            f"and needs {np.ceil(fewest):,.0f}.\n"
+            f"  the file has {examples(matrix.example_ids)}\n"
+            f"  the model has {examples(reference.features[:EXAMPLE_IDS])}\n"
+            "Use the same kind of ids, or leave this omics out."
+        )
+    return matrix
+
+
+def _omics_to_read(saved: SavedModel, used: list[str], omics: Mapping[str, Any]) -> list[str]:
+    if not isinstance(omics, Mapping):
+        raise InputError(f"Give the omics as a dict, by name: {examples(used, 20)}.")
+    for name in omics:
+        if name not in saved.omics:
+            raise InputError(f"The model has no omics {name!r}. {suggest(name, saved.omics)}")
+    names = [name for name in used if name in omics]
+    if not names:
+        raise InputError(f"Give at least one of the model's omics: {examples(used, 20)}.")
+    return names
+
+
+def _open_given(name: str, given: Any, trained_with: dict[str, str], hints: KnownIds) -> OmicsStream:
     if not files.is_location(given) and not isinstance(given, dict):
         return read_container(name, given)
     entry = validated(OmicsEntry, trained_with | (given if isinstance(given, dict) else {"path": given}), name)
     return open_omics(entry.path, entry, hints).read()
 
 
-def _clinical(given: Any) -> tuple[ClinicalTable | None, str | None]:
+def _read_clinical(given: Any) -> tuple[ClinicalTable | None, str | None]:
+    """The table, and its id column if the user named one."""
     if given is None:
         return None, None
     if hasattr(given, "columns"):

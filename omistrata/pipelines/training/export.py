@@ -4,65 +4,78 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from omistrata.models.predictor import Model
 from omistrata.pipelines.experiment import ModelSpec
 from omistrata.pipelines.runner import BlockRequest, Runner
 from omistrata.pipelines.training.fit import FittedModel
 from omistrata.pipelines.training.folds import FoldFit
-from omistrata.preprocessing.aggregators import BackProject, Scalers
+from omistrata.preprocessing.aggregators import BackProject, CollectSteps
 from omistrata.preprocessing.blocks import BlockAggregator, SplitView
-from omistrata.preprocessing.new_samples.probabilistic_pca import component_count
-from omistrata.preprocessing.new_samples.reference import (
-    CALIBRATION_PATIENTS,
-    Gaps,
-    Loadings,
-    OmicsReference,
-    Profiles,
-    TrainingDistribution,
-    Unscaled,
-    probe_of,
-)
+from omistrata.preprocessing.new_samples.distribution import CountMissing, Loadings, TrainingDistribution, Unscaled
+from omistrata.preprocessing.new_samples.profiles import Profiles
+from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.preprocessing.projection import projections_of
 from omistrata.preprocessing.sample_space import SampleSpacePCA
 
 
 @dataclass
 class ExportedModels:
+    """Models whose projections act on features, with what prepares new patients for them.
+
+    Attributes
+    ----------
+    omics_references : dict of str to OmicsReference
+    models : dict of ModelSpec to Model
+    """
+
     omics_references: dict[str, OmicsReference]
     models: dict[ModelSpec, Model]
 
 
 def export(trained: dict[FoldFit, FittedModel], runner: Runner) -> ExportedModels:
-    """`trained` holds the units of the final split."""
-    fold, models = next(iter(trained)).fold, {fold_fit.spec: deepcopy(one.model) for fold_fit, one in trained.items()}
-    requests: dict[Any, BlockRequest] = {
-        (name, type(aggregator)): (view, aggregator)
-        for name, view in fold.views.items()
-        for aggregator in _aggregators(view, fold.pcas[name])
-    }
-    for projection in projections_of(list(models.values())):
-        if projection.on_components and projection.weights is not None:
-            dual = fold.pcas[projection.omics].dual[:, : len(projection.weights)] @ projection.weights
-            requests[projection] = fold.views[projection.omics], BackProject(dual)
-    answers = runner.scan("export", requests)
-    for projection in projections_of(list(models.values())):
-        if projection.on_components:
-            projection.weights, projection.on_components = answers[projection], False
-    omics_references = {}
+    """Collect each omics' fitted steps and distribution, and move weights from principal components to features.
+
+    Parameters
+    ----------
+    trained : dict of FoldFit to FittedModel
+        The fits of the final split, which trains on every patient. Their models are copied.
+    runner : Runner
+
+    Returns
+    -------
+    ExportedModels
+    """
+    fold = next(iter(trained)).fold
+    models = {fold_fit.spec: deepcopy(fitted.model) for fold_fit, fitted in trained.items()}
+    on_components = [projection for projection in projections_of(list(models.values())) if projection.on_components]
+
+    requests: dict[Any, BlockRequest] = {}
     for name, view in fold.views.items():
-        scaler = answers[name, Scalers]
-        distribution = TrainingDistribution.of(
-            view, scaler, *(answers[name, kind] for kind in (Loadings, Gaps, Unscaled))
-        )
-        omics_references[name] = OmicsReference.of(view, scaler, answers[name, Profiles], distribution)
-    return ExportedModels(omics_references, models)
+        for aggregator in _reference_aggregators(view, fold.pcas[name]):
+            requests[name, type(aggregator)] = view, aggregator
+    for projection in on_components:
+        assert projection.weights is not None
+        dual = fold.pcas[projection.omics].dual[:, : len(projection.weights)] @ projection.weights
+        requests[projection] = fold.views[projection.omics], BackProject(dual)
+    results = runner.scan("export", requests)
+
+    for projection in on_components:
+        projection.weights = results[projection]
+        projection.on_components = False
+    return ExportedModels({name: _reference(name, view, results) for name, view in fold.views.items()}, models)
 
 
-def _aggregators(view: SplitView, pca: SampleSpacePCA) -> list[BlockAggregator]:
-    """What an `OmicsReference` is made from."""
-    scores = pca.coordinates[: view.training, : component_count(view.training, view.omics.n_features)]
-    scores = scores / np.maximum(np.linalg.norm(scores, axis=0), 1e-12)
-    probed = Unscaled(probe_of(view.omics.n_features), -(-view.training // CALIBRATION_PATIENTS))
-    return [Scalers(), Profiles(), Loadings(scores), Gaps(), probed]
+def _reference_aggregators(view: SplitView, pca: SampleSpacePCA) -> list[BlockAggregator]:
+    return [CollectSteps(), Profiles(), Loadings.of(view, pca), CountMissing(), Unscaled.for_limits(view)]
+
+
+def _reference(name: str, view: SplitView, results: dict[Any, Any]) -> OmicsReference:
+    *steps, scaler = results[name, CollectSteps]
+    distribution = TrainingDistribution.of(
+        view,
+        scaler,
+        subspace=results[name, Loadings],
+        missingness=results[name, CountMissing],
+        probed=results[name, Unscaled],
+    )
+    return OmicsReference.of(view, steps, scaler, results[name, Profiles], distribution)

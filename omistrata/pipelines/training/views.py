@@ -13,12 +13,25 @@ from omistrata.pipelines.runner import Key, Runner
 from omistrata.preprocessing.blocks import SplitView
 from omistrata.preprocessing.normalisation import Normalisation, SampleRanges, Scaling, Transform
 from omistrata.preprocessing.sample_statistics import LibrarySizes, SampleMoments
+from omistrata.preprocessing.steps import STEPS
 
 FEWEST_FOR_OMICS = 5  # training patients; with fewer, a split does without the omics
 
 
 @dataclass(eq=False)
 class ViewFactory:
+    """Makes the `SplitView` of one omics for each split.
+
+    Attributes
+    ----------
+    name : str
+    modality : Modality
+    transform, scaling : str
+        As in the study file.
+    lengths : ndarray of shape (n_features,), optional
+        Of the features, in bases, for TPM.
+    """
+
     name: str
     modality: Modality
     transform: Transform = "auto"
@@ -27,9 +40,11 @@ class ViewFactory:
 
     @cached_property
     def ranges(self) -> SampleRanges:
+        """Of every sample of the omics. Each depends on that sample alone."""
         return SampleRanges.probe(self.modality.omics)
 
     def check(self) -> None:
+        """Raise InputError if the chosen transform cannot apply to the values."""
         ranges = self.ranges.take(self.modality.columns[self.modality.present])
         low = ranges.low.min()
         if self.transform in ("log", "cpm", "tpm") and low < 0:
@@ -42,9 +57,12 @@ class ViewFactory:
     def all_zero(self) -> bool:
         """Whether the omics holds nothing else, as it does when its values are too small for float32."""
         omics = self.modality.omics
-        return not self.ranges.high.max() > 0 and not any(np.nan_to_num(omics.block(at)).any() for at in omics.blocks)
+        if self.ranges.high.max() > 0:
+            return False
+        return not any(np.nan_to_num(omics.block(index)).any() for index in omics.blocks)
 
     def usable(self, split: Split) -> bool:
+        """Whether enough of the split's training patients have the omics."""
         return int(self.modality.present[split.train].sum()) >= FEWEST_FOR_OMICS
 
     def rows(self, split: Split) -> np.ndarray:
@@ -53,12 +71,15 @@ class ViewFactory:
         return rows[self.modality.present[rows]]
 
     def view(self, split: Split) -> SplitView:
-        omics, columns = self.modality.omics, self.modality.columns[self.rows(split)]
+        """The split's samples, with the normalisation and the steps that its training patients call for."""
+        omics = self.modality.omics
+        columns = self.modality.columns[self.rows(split)]
         training = int(self.modality.present[split.train].sum())
         normalisation = Normalisation.choose(
             self.ranges.take(columns[:training]), omics.n_features, self.transform, self.scaling
         )
-        return SplitView(omics, columns, training, normalisation, self.lengths)
+        view = SplitView(omics, columns, training, normalisation, self.lengths)
+        return replace(view, step_names=tuple(name for name, step in STEPS.items() if step.applies_to(view)))
 
 
 def with_sample_statistics(

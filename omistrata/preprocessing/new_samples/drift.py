@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from omistrata.preprocessing.new_samples.probabilistic_pca import Posterior, ProbabilisticPCA
-from omistrata.preprocessing.new_samples.shifts import BEFORE_LOG, FACTOR, Corrections, Shift, possible_shifts, spreads
+from omistrata.preprocessing.new_samples.shifts import BEFORE_LOG, FACTOR, Corrections, Shift, possible_shifts
 from omistrata.preprocessing.normalisation import Normalisation
-from omistrata.preprocessing.scaling import Scaler, fit_scale
+from omistrata.preprocessing.steps.scaling import Scaler
 from omistrata.storage.records import stored
 
-FEWEST_FEATURES, FEWEST_PATIENTS = 20, 16  # in training; with fewer, the limits would be noise
+FEWEST_FEATURES = 20
+FEWEST_PATIENTS = 16  # in training; with fewer of either, the limits would be noise
 FOLDS = 4
 GROUP = 5  # patients: a neighbourhood in training, and the least that counts as a cohort
 MARGIN = 1.5  # a limit, over the most that cross-validation saw
@@ -36,6 +37,11 @@ class Review:
 
     corrections: Corrections
     faults: np.ndarray
+
+    @property
+    def usable(self) -> np.ndarray:
+        """Which patients have no fault."""
+        return self.faults == ""
 
     def take(self, patients: np.ndarray) -> "Review":
         """That of some patients."""
@@ -83,13 +89,16 @@ class DriftLimits:
         if features < FEWEST_FEATURES or patients < FEWEST_PATIENTS or normalisation.kind == "binary":
             return None
         shifts = possible_shifts(values, scaler)
-        estimates, squares, shared = np.empty((len(shifts), patients)), np.empty(patients), np.empty(patients)
-        own_share = 1.0  # of new patients' residual, in the training patients, who must pass too
+        estimates = np.empty((len(shifts), patients))
+        squares = np.empty(patients)  # each held-out patient's mean squared residual
+        shared = np.empty(patients)  # the mean product of their residuals with those of a near neighbour
+        training_share = 1.0  # of new patients' residual, in the training patients, who must pass too
         folds = np.random.default_rng(0).permutation(patients) % FOLDS
         for fold in range(FOLDS):
             held_out = folds == fold
-            z, training = values.take(np.argsort(held_out, kind="stable"), axis=1), int((~held_out).sum())
-            fit_scale(z, training, normalisation)
+            z = values.take(np.argsort(held_out, kind="stable"), axis=1)  # training patients first
+            training = int((~held_out).sum())
+            Scaler.fit_scale(z, training, normalisation)
             subspace = ProbabilisticPCA.fit(z[:, :training])
             residuals = Posterior(subspace, np.zeros(z.shape, bool)).residuals(z).astype(np.float32)
             posterior = Posterior(subspace, np.zeros((features, patients - training), bool))
@@ -97,9 +106,10 @@ class DriftLimits:
             products = residuals[:, training:].T @ residuals / features
             squares[held_out] = products[:, training:].diagonal()
             shared[held_out] = np.sort(products, axis=1)[:, -GROUP]
-            own_share = min(own_share, posterior.noise / max(squares[held_out].mean(), 1e-9))
-        groups = _neighbourhoods(scaler.apply(values.copy()))
-        sd, typical = np.quantile(np.abs(estimates), 0.8, axis=1) / 1.28, float(np.median(squares))
+            training_share = min(training_share, posterior.noise / max(squares[held_out].mean(), 1e-9))
+        groups = _neighbourhoods(scaler.transform(values.copy()))
+        sd = np.quantile(np.abs(estimates), 0.8, axis=1) / 1.28  # robust, and exact for a normal distribution
+        typical = float(np.median(squares))
         group_squares = np.median(squares[groups], axis=1)
         return cls(
             shifts=shifts,
@@ -108,7 +118,7 @@ class DriftLimits:
             cohort_shift=np.abs(np.median(estimates[:, groups], axis=2)).max(axis=1).clip(NEGLIGIBLE_SHIFT),
             residual=typical,
             patient_residual=float(typical + max(2.5 * (squares.max() - typical), typical)),
-            cohort_residual=np.array([own_share * group_squares.min() / MARGIN, group_squares.max() * MARGIN]),
+            cohort_residual=np.array([training_share * group_squares.min() / MARGIN, group_squares.max() * MARGIN]),
             cohort_offsets=float(max(shared.max(), NEGLIGIBLE_OFFSETS)),
             patients=patients,
         )
@@ -120,22 +130,25 @@ class DriftLimits:
 
         `values` (before scaling) and `missing` have the shape (features, patients).
         """
-        faults = self._faults(scaler.apply(values.copy()), Posterior(subspace, missing))
+        faults = self._faults(scaler.transform(values.copy()), Posterior(subspace, missing))
         review = Review(Corrections.none(len(faults)), faults)
         if not len(suspects := np.flatnonzero((faults != "") & (faults != UNLIKE))):
             return review
-        values, posterior = values[:, suspects], Posterior(subspace, missing[:, suspects])
+        values = values[:, suspects]
+        posterior = Posterior(subspace, missing[:, suspects])
         best = np.full(len(suspects), np.inf)
         for shift, sd in zip(self.shifts, self.shift_sd):
             if shift.kind not in kinds or sd > WIDEST_CORRECTED:
                 continue
             tried = Corrections(np.full(len(suspects), shift.kind, object), shift.size(values, scaler, posterior))
-            z = scaler.apply(tried.apply(values, scaler))
-            nudged = scaler.apply(tried.apply(values + NUDGE * spreads(scaler)[:, None], scaler))
+            z = scaler.transform(tried.apply(values, scaler))
+            nudged = scaler.transform(tried.apply(values + NUDGE * scaler.spread[:, None], scaler))
             misfit = _misfit(z, (nudged - z) / NUDGE, (values != 0) & ~np.isnan(values), posterior)
             better = (misfit < best) & (self._faults(z, posterior) == "")
-            best[better], patients = misfit[better], suspects[better]
-            review.corrections.kinds[patients], review.corrections.sizes[patients] = shift.kind, tried.sizes[better]
+            best[better] = misfit[better]
+            patients = suspects[better]
+            review.corrections.kinds[patients] = shift.kind
+            review.corrections.sizes[patients] = tried.sizes[better]
             review.faults[patients] = ""
         return review
 
@@ -151,10 +164,13 @@ class DriftLimits:
 
         `z` (scaled, after any corrections) and `missing` have the shape (features, patients).
         """
-        if (usable := review.faults == "").sum() < GROUP:
+        usable = review.usable
+        if usable.sum() < GROUP:
             return ""
-        posterior, observed = Posterior(subspace, missing), ~missing[:, usable]
-        residuals, counts = posterior.residuals(z)[:, usable], observed.sum(axis=1)
+        posterior = Posterior(subspace, missing)
+        observed = ~missing[:, usable]
+        residuals = posterior.residuals(z)[:, usable]
+        counts = observed.sum(axis=1)
         squares = np.square(residuals).sum(axis=0)
         shared = (np.square(residuals.sum(axis=1)).sum() - squares.sum()) / max(counts @ (counts - 1), 1)
         square = np.median(squares / np.maximum(observed.sum(axis=0), 1))
@@ -163,9 +179,10 @@ class DriftLimits:
             return ""  # replicates of one sample are no cohort
         # Where training patients are few, the components hold their noise, and new patients all differ from that.
         leverage = np.square(posterior.factors(z)[usable].mean(axis=0)).sum() / self.patients
-        if (left := review.corrections.kinds == "").sum() >= GROUP:  # with the unusable, or the median would be low
-            medians = np.abs(np.median(_estimates(self.shifts, z, posterior)[:, left], axis=1))
-            limits = (1 + 2 * leverage) * self.cohort_shift + 3 * self.shift_sd / np.sqrt(left.sum())
+        uncorrected = ~review.corrections.made  # with the unusable, or the median would be low
+        if uncorrected.sum() >= GROUP:
+            medians = np.abs(np.median(_estimates(self.shifts, z, posterior)[:, uncorrected], axis=1))
+            limits = (1 + 2 * leverage) * self.cohort_shift + 3 * self.shift_sd / np.sqrt(uncorrected.sum())
             excess = medians / (allowance * limits)
             if excess.max() > 1:
                 return f"the samples share a shift, such as {self.shifts[excess.argmax()].kind}"
@@ -202,8 +219,8 @@ def _misfit(z: np.ndarray, slopes: np.ndarray, continuous: np.ndarray, posterior
 
 def _neighbourhoods(z: np.ndarray) -> np.ndarray:
     """Each patient with the most similar others, by cosine: patients × GROUP."""
-    unit = z / np.maximum(np.linalg.norm(z, axis=0), 1e-9)
-    return np.argsort(-(unit.T @ unit), axis=1, kind="stable")[:, :GROUP]
+    directions = z / np.maximum(np.linalg.norm(z, axis=0), 1e-9)
+    return np.argsort(-(directions.T @ directions), axis=1, kind="stable")[:, :GROUP]
 
 
 def one_sided(z: np.ndarray) -> str:

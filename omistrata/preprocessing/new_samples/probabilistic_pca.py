@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from omistrata.preprocessing.pca import eigendecomposition
 from omistrata.storage.records import stored
 
 MOST_COMPONENTS = 32
@@ -41,8 +42,8 @@ class ProbabilisticPCA:
     @classmethod
     def fit(cls, z: np.ndarray) -> "ProbabilisticPCA":
         """Fit to centred values of shape (features, patients), through their Gram matrix."""
-        vectors = np.linalg.eigh(z.T @ z)[1][:, ::-1]
-        return cls.of(z, vectors[:, : component_count(z.shape[1], len(z))])
+        _, scores = eigendecomposition(z.T @ z, component_count(z.shape[1], len(z)))
+        return cls.of(z, scores)
 
     def take(self, features: np.ndarray) -> "ProbabilisticPCA":
         """The model of some features, in single precision."""
@@ -63,7 +64,8 @@ class Posterior:
     """
 
     def __init__(self, subspace: ProbabilisticPCA, missing: np.ndarray) -> None:
-        self.loadings, self.missing = subspace.loadings.astype(float), missing
+        self.loadings = subspace.loadings.astype(float)
+        self.missing = missing
         self.noise = max(float(subspace.noise.sum()) / max(len(subspace.noise), 1), 1e-6)
         prior = np.eye(self.loadings.shape[1])
         self.covariance = np.empty((missing.shape[1], *prior.shape))
@@ -85,12 +87,12 @@ class Posterior:
         Loadings from a few `training` patients hold noise, which passes for evidence about the factors. So evidence
         counts only beyond what noise gives, which is the Marchenko-Pastur edge.
         """
-        variances, axes = np.linalg.eigh(self.covariance)
+        variances, directions = np.linalg.eigh(self.covariance)
         aspect = (~self.missing).sum(axis=0)[:, None] / training
         seeming = 1 / variances - 1
         real = np.maximum(seeming - aspect - 2 * np.sqrt(aspect), 0)
         errors = (1 - real * variances) ** 2 + seeming * variances**2
-        return (axes * np.sqrt(errors)[:, None]) @ axes.transpose(0, 2, 1)
+        return (directions * np.sqrt(errors)[:, None]) @ directions.transpose(0, 2, 1)
 
     def residuals(self, z: np.ndarray) -> np.ndarray:
         """What the components leave of `z`, and 0 where it is missing."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from omistrata.preprocessing.new_samples.probabilistic_pca import Posterior
 from omistrata.preprocessing.normalisation import LARGEST_LOG
-from omistrata.preprocessing.scaling import Scaler
+from omistrata.preprocessing.steps.scaling import Scaler
 from omistrata.storage.records import stored
 
 OFFSET = "a constant added to every value"
@@ -24,19 +24,29 @@ DIRECTION_PATIENTS = 128
 HALVINGS = 12
 
 
-def spreads(scaler: Scaler) -> np.ndarray:
-    """Each feature's spread in training, and 0 for a constant one."""
-    gain = scaler.steps[0, 1]
-    return np.divide(1, gain, out=np.zeros_like(gain), where=gain > 0)
-
-
 def undo(kind: str, values: np.ndarray, size: np.ndarray | float, scaler: Scaler) -> np.ndarray:
-    """Values of shape (features, patients), without a shift of this `size` (one number, or one for each patient)."""
+    """Remove a shift.
+
+    Parameters
+    ----------
+    kind : str
+        `OFFSET`, `BEFORE_LOG`, `FACTOR` or `BY_SPREAD`.
+    values : ndarray of shape (features, patients)
+        Before scaling.
+    size : float or ndarray of shape (patients,)
+        The constant, the log2 of the factor, the natural log of the factor or the number of spreads, by `kind`.
+    scaler : Scaler
+        Of these features.
+
+    Returns
+    -------
+    ndarray of shape (features, patients)
+    """
     amount = np.asarray(size, values.dtype)
     if kind == OFFSET:
         return values - amount
     if kind == BY_SPREAD:
-        return values - amount * spreads(scaler)[:, None]
+        return values - amount * scaler.spread[:, None]
     if kind == FACTOR:
         return values * np.exp(-amount)
     linear = np.exp2(np.clip(values, 0, LARGEST_LOG)) - 1
@@ -75,17 +85,18 @@ class Shift:
         Scaled values saturate far from the centre, so an unweighted search comes near before the weighted one.
         """
         size = np.zeros(values.shape[1])
-        for weights, width in ((self.direction[:, None], self.reach), (self.weights(posterior), 4 * self.step)):
+        for weights, reach in ((self.direction[:, None], self.reach), (self.weights(posterior), 4 * self.step)):
             for halving in range(1, HALVINGS + 1):
-                z = scaler.apply(undo(self.kind, values, size, scaler))
-                size = size + np.sign((weights * z).sum(axis=0)) * width / 2**halving
+                z = scaler.transform(undo(self.kind, values, size, scaler))
+                size = size + np.sign((weights * z).sum(axis=0)) * reach / 2**halving
         return size
 
 
 def possible_shifts(values: np.ndarray, scaler: Scaler) -> list[Shift]:
     """The shifts that can be told from training `values` of shape (features, patients), before scaling."""
     values = values[:, :: -(-values.shape[1] // DIRECTION_PATIENTS)]
-    step, level = float(np.median(spreads(scaler))) / 2, float(np.median(np.abs(scaler.steps[0, 0])))
+    step = float(np.median(scaler.spread)) / 2
+    level = float(np.median(np.abs(scaler.centre)))
     sizes = {OFFSET: (step, 128 * step), BY_SPREAD: (0.5, 4.0)}
     if level > 2 * step:  # a factor does not move centred features
         sizes[FACTOR] = step / level, float(np.log(LARGEST_FACTOR))
@@ -93,7 +104,7 @@ def possible_shifts(values: np.ndarray, scaler: Scaler) -> list[Shift]:
         sizes[BEFORE_LOG] = step, 20.0
     shifts = []
     for kind, (size, reach) in sizes.items():
-        higher, lower = (scaler.apply(undo(kind, values, sign * size, scaler)) for sign in (-1, 1))
+        higher, lower = (scaler.transform(undo(kind, values, sign * size, scaler)) for sign in (-1, 1))
         if (direction := (higher - lower).mean(axis=1)).any():
             shifts.append(Shift(kind, direction / np.sqrt(np.mean(direction**2)), size, reach))
     return shifts
@@ -111,16 +122,22 @@ class Corrections:
         """Corrections that change nothing."""
         return cls(np.full(patients, "", object), np.zeros(patients))
 
+    @property
+    def made(self) -> np.ndarray:
+        """Which patients are corrected."""
+        return self.kinds != ""
+
     def take(self, patients: np.ndarray) -> "Corrections":
         """Those of some patients."""
         return Corrections(self.kinds[patients], self.sizes[patients])
 
     def apply(self, values: np.ndarray, scaler: Scaler) -> np.ndarray:
         """A corrected copy of `values`, of shape (features, patients)."""
-        if len(kinds := set(self.kinds)) == 1 and "" not in kinds:
+        kinds = set(self.kinds)
+        if len(kinds) == 1 and "" not in kinds:
             return undo(kinds.pop(), values, self.sizes, scaler)
         corrected = values.copy()
         for kind in kinds - {""}:
-            own = self.kinds == kind
-            corrected[:, own] = undo(kind, values[:, own], self.sizes[own], scaler)
+            patients = self.kinds == kind
+            corrected[:, patients] = undo(kind, values[:, patients], self.sizes[patients], scaler)
         return corrected

@@ -1,0 +1,136 @@
+"""Classification, as a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import column_or_1d
+
+from omistrata.errors import InputError
+from omistrata.estimators.estimator import OmicsEstimator
+from omistrata.tasks.classification import ClassLabels
+
+
+class OmicsClassifier(ClassifierMixin, OmicsEstimator):
+    """Predict subtypes or cancer types from one or more omics, with probabilities and prediction sets.
+
+    Parameters
+    ----------
+    method : str or dict, default "auto"
+        A method's name, or a dict of its options as in a study file.
+    covariates : str or list of str, default ()
+        Columns of X's "clinical" part to use beside the omics.
+    coverage : float, default 0.9
+        The share of patients whose prediction set, in `predict_table`, should hold their class. From 0.5 to under 1.
+    calls : {"likeliest", "balanced"}, default "likeliest"
+        "balanced" calls as if the classes were equally common.
+    random_state : int, default 0
+        Seeds the inner folds and the method.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    model_ : Model
+        The fitted method.
+    task_ : Task
+        The settings that it was fitted with.
+    omics_ : list of str
+        The omics that it uses.
+    omics_references_ : dict of str to OmicsReference
+        How each omics is prepared and checked.
+    n_features_in_ : int
+        Over all omics.
+
+    References
+    ----------
+    Wolpert, "Stacked generalization", Neural Networks, 1992.
+
+    Angelopoulos and Bates, "A gentle introduction to conformal prediction and distribution-free uncertainty
+    quantification", arXiv:2107.07511.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> trait = random.normal(size=80)
+    >>> X = trait[:, None] + random.normal(size=(80, 10))
+    >>> y = np.where(trait > 0, "basal", "luminal")
+    >>> classifier = OmicsClassifier().fit(X[:60], y[:60])
+    >>> classifier.classes_.tolist(), classifier.predict_proba(X[60:]).shape
+    (['basal', 'luminal'], (20, 2))
+    """
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        covariates: Any = (),
+        coverage: float = 0.9,
+        calls: str = "likeliest",
+        random_state: int = 0,
+    ) -> None:
+        self.method = method
+        self.covariates = covariates
+        self.coverage = coverage
+        self.calls = calls
+        self.random_state = random_state
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each patient's class.
+
+        Parameters
+        ----------
+        X : as for `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_patients,)
+            None for a patient who has no usable omics.
+        """
+        names = self.predict_table(X)["predicted"]
+        positions = pd.Index(self.model_.outputs.names).get_indexer(names)
+        no_call = positions < 0
+        return (
+            np.where(no_call, np.array(None), self.classes_[positions]) if no_call.any() else self.classes_[positions]
+        )
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each patient's probability of each class.
+
+        Parameters
+        ----------
+        X : as for `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_patients, n_classes)
+            In the order of `classes_`. NaN for a patient who has no usable omics.
+        """
+        return self.predict_table(X)[[f"p_{name}" for name in self.classes_]].to_numpy()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, over the patients who get a call.
+
+        Parameters
+        ----------
+        X, y : as for `fit`
+        sample_weight : array-like of shape (n_patients,), optional
+
+        Returns
+        -------
+        float
+        """
+        predicted, y, weights = self._to_score(X, y, sample_weight)
+        return accuracy_score(y, predicted.astype(self.classes_.dtype), sample_weight=weights)
+
+    def _task_settings(self) -> dict[str, Any]:
+        return {"type": "classification", "target": "y", "coverage": self.coverage, "calls": self.calls}
+
+    def _fit_outcome(self, y: Any, n_patients: int) -> ClassLabels:
+        y = column_or_1d(y)
+        if pd.isna(y).any():
+            raise InputError("y has missing labels. Leave those patients out.")
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        return ClassLabels(labels, list(map(str, self.classes_)))

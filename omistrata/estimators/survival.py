@@ -1,0 +1,126 @@
+"""Survival, as a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+
+from omistrata.errors import InputError
+from omistrata.estimators.estimator import OmicsEstimator
+from omistrata.evaluation.metrics import concordance
+from omistrata.tasks.survival import SurvivalTimes
+
+
+class OmicsSurvival(OmicsEstimator):
+    """Predict risk, risk groups and survival from one or more omics.
+
+    y has two columns, a time and an event that is 1 or 0; or it is scikit-survival's structured array.
+
+    Parameters
+    ----------
+    method : str or dict, default "auto"
+        A method's name, or a dict of its options as in a study file.
+    covariates : str or list of str, default ()
+        Columns of X's "clinical" part to use beside the omics.
+    n_groups : int, optional
+        How many risk groups to form, as `groups` in a study file.
+    times : list of float, default ()
+        When `predict_table` gives each patient's probability of survival, in the unit of y's times.
+    random_state : int, default 0
+        Seeds the inner folds and the method.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted method.
+    task_ : Task
+        The settings that it was fitted with.
+    omics_ : list of str
+        The omics that it uses.
+    omics_references_ : dict of str to OmicsReference
+        How each omics is prepared and checked.
+    n_features_in_ : int
+        Over all omics.
+
+    References
+    ----------
+    Cox, "Regression models and life-tables", Journal of the Royal Statistical Society B, 1972.
+
+    Harrell, Califf, Pryor, Lee and Rosati, "Evaluating the yield of medical tests", JAMA, 1982.
+
+    Examples
+    --------
+    >>> random = np.random.default_rng(0)
+    >>> trait = random.normal(size=80)
+    >>> X = trait[:, None] + random.normal(size=(80, 10))
+    >>> time = random.exponential(np.exp(-2 * trait))
+    >>> y = np.c_[np.minimum(time, 5), time < 5]
+    >>> model = OmicsSurvival(times=[1]).fit(X[:60], y[:60])
+    >>> "survival_1" in model.predict_table(X[60:]), model.score(X[60:], y[60:]) > 0.6
+    (True, True)
+    """
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        covariates: Any = (),
+        n_groups: int | None = None,
+        times: Any = (),
+        random_state: int = 0,
+    ) -> None:
+        self.method = method
+        self.covariates = covariates
+        self.n_groups = n_groups
+        self.times = times
+        self.random_state = random_state
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each patient's risk, as a log hazard ratio: higher is worse.
+
+        Parameters
+        ----------
+        X : as for `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_patients,)
+            NaN for a patient who has no usable omics.
+        """
+        return self.predict_table(X)["risk"].to_numpy()
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's C-index, over the patients who get a call.
+
+        Parameters
+        ----------
+        X, y : as for `fit`
+
+        Returns
+        -------
+        float
+        """
+        risk, y, _ = self._to_score(X, y)
+        weights = np.ones((1, len(risk)))
+        one_fold = np.zeros(len(risk))
+        return float(concordance(weights, _survival_times(y, len(risk)), risk, one_fold)[0])
+
+    def _task_settings(self) -> dict[str, Any]:
+        return {
+            "type": "survival",
+            "time": "time",
+            "event": "event",
+            "groups": self.n_groups,
+            "times": list(self.times),
+        }
+
+    def _fit_outcome(self, y: Any, n_patients: int) -> SurvivalTimes:
+        return _survival_times(y, n_patients)
+
+
+def _survival_times(y: Any, n_patients: int) -> SurvivalTimes:
+    y = np.asarray(y)
+    fields = y.dtype.names  # scikit-survival puts the event first
+    y = np.c_[y[fields[1]], y[fields[0]]] if fields else y.astype(float)
+    if y.shape != (n_patients, 2) or not (y[:, 0] >= 0).all() or not np.isin(y[:, 1], (0, 1)).all():
+        raise InputError("y needs two columns: a time that is not negative, and an event that is 0 or 1.")
+    return SurvivalTimes(y[:, 0].copy(), y[:, 1].copy())
