@@ -52,6 +52,9 @@ class PrincipalClusters(EncoderMethod):
     encoder: Literal["pca"] = "pca"
     search: Spaces = Spaces(groups=GroupsSpace(distance=["euclidean"]))
 
+    def supports(self, task_type: TaskType) -> bool:
+        return not task_type.supervised
+
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
         return [self.encoder_config(name, shape, ()) for name, shape in shapes.items()]
 

@@ -105,6 +105,12 @@ def test_repeats_groups_batches_and_omics_alone(study, cohort, tmp_path):
     assert alone["rna"] > alone["mutation"]
 
 
+def test_each_omics_can_be_clustered_alone(study, tmp_path):
+    study["tasks"] = {"clusters": {"type": "clustering", "omics_alone": True}}
+    results = omistrata.run(study | {"validation": {"folds": 2}}, tmp_path)
+    assert set(results.metrics["tasks"]["clusters"]["references"]) == {f"auto: {name} alone" for name in study["omics"]}
+
+
 def test_sites_are_left_out_and_telling_gaps_are_warned_of(study, cohort, tmp_path):
     clinical = table(cohort / "clinical.tsv").assign(site=["Zürich", "Oslo", "Lyon"] * 40)
     clinical.to_csv(tmp_path / "clinical.tsv", sep="\t")
