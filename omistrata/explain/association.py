@@ -69,6 +69,7 @@ class GroupContrast:
 
     @property
     def starts(self) -> np.ndarray:
+        """Where each group begins in `samples`."""
         return np.cumsum(self.sizes) - self.sizes
 
     def transform(self, values: np.ndarray) -> np.ndarray:
@@ -95,13 +96,14 @@ class NullModel:
 
     @classmethod
     def fit(cls, outcome: Outcome, covariates: dict[str, np.ndarray], size: int) -> "NullModel":
+        """Fit to `size` samples. Covariates' squares are among the terms, so that a curved effect is removed too."""
         outcome = outcome.robust()
-        base = CovariateModel.fit(covariates, outcome, np.arange(size))
-        residuals = -outcome.loss(base.scores(covariates, size))[1].T
+        covariate_model = CovariateModel.fit(covariates, outcome, np.arange(size))
+        residuals = -outcome.loss(covariate_model.scores(covariates, size))[1].T
         unadjusted = -outcome.loss(np.tile(outcome.prior(), (size, 1)))[1].T
         if outcome.outputs == 2:
             residuals, unadjusted = residuals[1:], unadjusted[1:]
-        terms = base.design(covariates, size).T
+        terms = covariate_model.design(covariates, size).T
         expected = None if outcome.events is None else outcome.events - residuals
         return cls(residuals, unadjusted, np.vstack([terms, terms**2]), expected)
 
@@ -120,7 +122,8 @@ class Level:
     @classmethod
     def fit(cls, contrast: GroupContrast, null: NullModel, training: np.ndarray) -> "Level | None":
         """None if the level has too few observations, or if the outcome does not vary on it."""
-        residuals, covariates = contrast.transform(null.residuals).T, contrast.transform(null.covariates)
+        residuals = contrast.transform(null.residuals).T
+        covariates = contrast.transform(null.covariates)
         count = len(residuals)
         sizes = np.repeat(contrast.sizes, contrast.sizes) if contrast.within else contrast.sizes
         basis = _orthonormal(covariates if contrast.within else np.vstack([np.ones(count), 1 / sizes, covariates]))
@@ -138,13 +141,14 @@ class Level:
         tails = [ScoreTail.fit(column) if tested else None for column, tested in zip(residuals.T, varies)]
         arrays = (basis, residuals, variances, contrast.describe(training).T)
         basis, residuals, variances, training = (np.ascontiguousarray(part, np.float32) for part in arrays)
-        return cls(contrast, basis, residuals, variances, training, tails)
+        return cls(contrast, basis=basis, residuals=residuals, variances=variances, training=training, tails=tails)
 
     def test(self, z: np.ndarray, abundance: np.ndarray) -> Association:
         """Test scaled values of shape (n_features, n_samples)."""
         x = self.contrast.transform(z)
         x -= np.dot(x @ self.basis, self.basis.T)
-        squares, scores = x * x, x @ self.residuals
+        squares = x * x
+        scores = x @ self.residuals
         variance = np.maximum((squares @ self.variances).max(axis=0), squares.sum(axis=1, keepdims=True))
         scores[variance < NO_VARIANCE * x.shape[1]] = 0
         standard = scores / np.sqrt(variance + 1e-30)
@@ -173,7 +177,17 @@ class Level:
 
 @dataclass
 class ScoreTest(BlockAggregator):
-    """Asks every block of a view for its `Association`."""
+    """Tests every block of a view, and gives the omics' `Association`. Make one with `of`.
+
+    Attributes
+    ----------
+    columns : ndarray of int
+        The view's samples that are tested.
+    levels : list of Level
+        Between groups, within groups, both or neither.
+    tests, folds : int
+        The numbers of columns of `Association.log_p` and `Association.retained`.
+    """
 
     columns: np.ndarray
     levels: list[Level]
@@ -220,8 +234,8 @@ class ScoreTest(BlockAggregator):
             abundance = np.nansum(block.raw(), axis=1, dtype=float)
         else:
             abundance = np.count_nonzero(z > z.min(axis=1, keepdims=True), axis=1).astype(float)
-        found = [level.test(z, abundance) for level in self.levels]
-        return found if len(found) == 1 else [_better_of(*found)]
+        associations = [level.test(z, abundance) for level in self.levels]
+        return associations if len(associations) == 1 else [_better_of(*associations)]
 
     def finalize(self, total: Any, view: SplitView) -> Association:
         return Association.join(total)
@@ -238,7 +252,8 @@ def _contrasts(groups: np.ndarray, outcomes: np.ndarray) -> list[GroupContrast]:
 
 
 def _better_of(between: Association, within: Association) -> Association:
-    first, first_overall = between.log_p <= within.log_p, between.overall_log_p <= within.overall_log_p
+    first = between.log_p <= within.log_p
+    first_overall = between.overall_log_p <= within.overall_log_p
     return Association(
         np.minimum(np.minimum(between.log_p, within.log_p) + np.float32(np.log(2)), 0),
         np.where(first, between.sign, within.sign),

@@ -1,6 +1,6 @@
-"""From credit for a model's lenses back to features, a block at a time.
+"""From the attributions of a model's linear projections back to features, a block at a time.
 
-A feature's SHAP value is z × slope + direct: its scaled value times its slope through every lens, plus
+A feature's SHAP value is z × slope + direct: its scaled value times its slope through every projection, plus
 what trees give it directly. Patients with the same slopes, as under a linear model, share the work.
 """
 
@@ -17,83 +17,109 @@ from omistrata.storage.records import stored
 
 @dataclass
 class FeatureAttribution:
-    """For one omics and some patients."""
+    """What gives the SHAP values of any block of one omics' features, for some patients.
 
-    columns: np.ndarray  # of the view: the patients explained
-    groups: np.ndarray  # each patient's row of `slopes`
-    slopes: np.ndarray  # (k, groups, outputs), along the k columns of `dual` or `weights`
-    dual: np.ndarray | None  # (training columns, k), for lenses in the frame
-    weights: np.ndarray | None  # (features, k), for lenses over all features
-    features: np.ndarray  # those read by lenses of chosen features, in rising order
-    own_slopes: np.ndarray  # (these features, patients, outputs)
-    direct: np.ndarray  # the same shape
+    Attributes
+    ----------
+    columns : ndarray of int, of shape (n_patients,)
+        The patients' columns in the view.
+    groups : ndarray of int, of shape (n_patients,)
+        Each patient's group in `slopes`.
+    slopes : ndarray of shape (k, n_groups, n_outputs)
+        Along the k columns of `dual` or `weights`.
+    dual : ndarray of shape (n_training, k), or None
+        For projections on principal components: as combinations of the training patients.
+    weights : ndarray of shape (n_features, k), or None
+        For projections over all features.
+    features : ndarray of int, of shape (n_selected,)
+        Those read by projections of selected features, in rising order.
+    feature_slopes, direct : ndarray of shape (n_selected, n_patients, n_outputs)
+    """
+
+    columns: np.ndarray
+    groups: np.ndarray
+    slopes: np.ndarray
+    dual: np.ndarray | None
+    weights: np.ndarray | None
+    features: np.ndarray
+    feature_slopes: np.ndarray
+    direct: np.ndarray
 
     @classmethod
     def of(
         cls, attributions: list[Attribution], rows: np.ndarray, columns: np.ndarray, dual: np.ndarray | None
     ) -> "FeatureAttribution":
-        """`rows` are the patients of `attributions` who have this omics; `columns` are theirs in the view."""
-        outputs = attributions[0].values.shape[2]
-        chosen = [
-            attribution.projection.features
-            for attribution in attributions
-            if attribution.projection.features is not None
-        ]
-        features = np.unique(np.concatenate([np.empty(0, int), *chosen]))
-        own_slopes, direct = np.zeros((2, len(features), len(rows), outputs), np.float32)
-        bases, slopes = [], [np.empty((len(rows), 0, outputs), np.float32)]
-        for attribution in attributions:
-            projection, values = attribution.projection, attribution.values[rows].astype(np.float32)
+        """Gather the attributions of one omics' projections.
+
+        Parameters
+        ----------
+        attributions : list of Attribution
+        rows : ndarray of int, of shape (n_patients,)
+            The patients of `attributions` who have this omics.
+        columns : ndarray of int, of shape (n_patients,)
+            Theirs in the view.
+        dual : ndarray of shape (n_training, n_components), or None
+            The principal components as combinations of the training patients. An exported model needs none.
+
+        Returns
+        -------
+        FeatureAttribution
+        """
+        n_outputs = attributions[0].values.shape[2]
+        projections = [attribution.projection for attribution in attributions]
+        selected = [projection.features for projection in projections if projection.features is not None]
+        features = np.unique(np.concatenate([np.empty(0, int), *selected]))
+        feature_slopes, direct = np.zeros((2, len(features), len(rows), n_outputs), np.float32)
+        bases = []
+        slopes = [np.empty((len(rows), 0, n_outputs), np.float32)]
+        for projection, attribution in zip(projections, attributions):
+            values = attribution.values[rows].astype(np.float32)
             if projection.features is not None:
                 values = values if projection.weights is None else projection.weights @ values
-                (direct if attribution.direct else own_slopes)[np.searchsorted(features, projection.features)] += (
-                    values.transpose(1, 0, 2)
-                )
+                target = direct if attribution.direct else feature_slopes
+                target[np.searchsorted(features, projection.features)] += values.transpose(1, 0, 2)
             elif projection.weights is not None:
-                bases.append(
-                    projection.weights
-                    if dual is None or not projection.on_components
-                    else dual[:, : len(projection.weights)] @ projection.weights
-                )
+                if dual is not None and projection.on_components:
+                    bases.append(dual[:, : len(projection.weights)] @ projection.weights)
+                else:
+                    bases.append(projection.weights)
                 slopes.append(values)
         joined = np.hstack(slopes)
         _, first, groups = np.unique(joined.reshape(len(rows), -1), axis=0, return_index=True, return_inverse=True)
-        on_components, base = (
-            any(attribution.projection.on_components for attribution in attributions),
-            np.hstack(bases) if bases else None,
-        )
-        shared = np.ascontiguousarray(joined[first].transpose(1, 0, 2))
+        on_components = any(projection.on_components for projection in projections)
+        basis = np.hstack(bases) if bases else None
         return cls(
-            columns,
-            groups,
-            shared,
-            base if on_components else None,
-            None if on_components else base,
-            features,
-            own_slopes,
-            direct,
+            columns=columns,
+            groups=groups,
+            slopes=np.ascontiguousarray(joined[first].transpose(1, 0, 2)),
+            dual=basis if on_components else None,
+            weights=None if on_components else basis,
+            features=features,
+            feature_slopes=feature_slopes,
+            direct=direct,
         )
 
     def shared_slopes(self, block: Block) -> np.ndarray:
-        """Features × groups × outputs."""
-        axes = np.empty((len(block.features), 0), np.float32)
+        """The slopes through projections over all features, of shape (n_block_features, n_groups, n_outputs)."""
+        loadings = np.empty((len(block.features), 0), np.float32)
         if self.dual is not None:
-            axes = block.z_training @ self.dual
+            loadings = block.z_training @ self.dual
         elif self.weights is not None:
-            axes = self.weights[block.features]
+            loadings = self.weights[block.features]
         count, groups, outputs = self.slopes.shape
-        return (axes @ self.slopes.reshape(count, groups * outputs)).reshape(len(axes), groups, outputs)
+        return (loadings @ self.slopes.reshape(count, groups * outputs)).reshape(len(loadings), groups, outputs)
 
     def chosen(self, block: Block, slopes: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The block's rows that are among `features`, and their SHAP values: rows × patients × outputs."""
         places = np.flatnonzero((self.features >= block.features[0]) & (self.features <= block.features[-1]))
         rows = self.features[places] - block.features[0]
-        total = slopes[rows][:, self.groups] + self.own_slopes[places]
+        total = slopes[rows][:, self.groups] + self.feature_slopes[places]
         return rows, total * z[rows, :, None] + self.direct[places]
 
     def values(self, block: Block) -> np.ndarray:
-        """SHAP values: features × patients × outputs."""
-        slopes, z = self.shared_slopes(block), block.z[:, self.columns]
+        """SHAP values of shape (n_block_features, n_patients, n_outputs)."""
+        slopes = self.shared_slopes(block)
+        z = block.z[:, self.columns]
         values = slopes[:, self.groups] * z[:, :, None]
         rows, chosen = self.chosen(block, slopes, z)
         values[rows] = chosen
@@ -103,24 +129,36 @@ class FeatureAttribution:
 @stored("attribution-summary", fields="size trend")
 @dataclass
 class AttributionSummary:
-    """Features × outputs, summed over patients."""
+    """Sums over patients.
 
-    size: np.ndarray  # of the SHAP values
-    trend: np.ndarray  # SHAP value × scaled value: positive where higher values raise the output
+    Attributes
+    ----------
+    size : ndarray of shape (n_features, n_outputs)
+        Of absolute SHAP values.
+    trend : ndarray of shape (n_features, n_outputs)
+        Of SHAP value × scaled value: positive where higher values raise the output.
+    """
+
+    size: np.ndarray
+    trend: np.ndarray
 
 
 @dataclass
 class Importance(BlockAggregator):
+    """Sums an omics' SHAP values into an `AttributionSummary`, without holding them all."""
+
     attribution: FeatureAttribution
 
     def map(self, block: Block) -> list[tuple[np.ndarray, np.ndarray]]:
-        given = self.attribution
-        slopes, z = given.shared_slopes(block), block.z[:, given.columns]
-        member = np.eye(slopes.shape[1], dtype=np.float32)[given.groups]
+        attribution = self.attribution
+        slopes = attribution.shared_slopes(block)
+        z = block.z[:, attribution.columns]
+        member = np.eye(slopes.shape[1], dtype=np.float32)[attribution.groups]
         trend = ((z * z @ member)[:, None] @ slopes)[:, 0]
-        rows, chosen = given.chosen(block, slopes, z)
+        rows, chosen = attribution.chosen(block, slopes, z)
         size = ((np.abs(z) @ member)[:, None] @ np.abs(slopes, out=slopes))[:, 0]
-        size[rows], trend[rows] = np.abs(chosen).sum(axis=1), (z[rows, None] @ chosen)[:, 0]
+        size[rows] = np.abs(chosen).sum(axis=1)
+        trend[rows] = (z[rows, None] @ chosen)[:, 0]
         return [(size, trend)]
 
     def finalize(self, total: Any, view: SplitView) -> AttributionSummary:
@@ -129,7 +167,10 @@ class Importance(BlockAggregator):
 
 @dataclass
 class Reasons(BlockAggregator):
-    """Each patient's features with the largest SHAP values of one output, and those values: patients × count."""
+    """Each patient's `count` features with the largest absolute SHAP values of the first output.
+
+    It gives their indices and their values, both of shape (n_patients, count).
+    """
 
     count: int
     attribution: FeatureAttribution

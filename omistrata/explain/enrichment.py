@@ -15,7 +15,8 @@ from omistrata.lazy import lazy_import
 
 stats = lazy_import("scipy.stats")
 
-SMALLEST_SET, LARGEST_SET = 5, 500  # in measured genes
+SMALLEST_SET = 5  # in measured genes
+LARGEST_SET = 500
 MOST_GENES = 200  # or a tenth of the background, if that is fewer
 
 
@@ -31,29 +32,57 @@ class Enrichment:
 
 @dataclass
 class GeneSetIndex:
-    """One omics' features, the genes of theirs that any set holds, and those sets."""
+    """One omics' features, the genes of theirs that any set holds, and those sets.
+
+    Attributes
+    ----------
+    genes : ndarray of str, of shape (n_genes,)
+        The background, in order.
+    features, of_gene : ndarray of int, of shape (n_links,)
+        Each link of a feature to one of `genes`.
+    sets : list of (str, str)
+        The name and description of each set that has a testable size.
+    member : sparse array of shape (n_sets, n_genes)
+    """
 
     genes: np.ndarray
-    features: np.ndarray  # with `of_gene`: each link of a feature to a gene
+    features: np.ndarray
     of_gene: np.ndarray
     sets: list[tuple[str, str]]
-    member: sparse.csr_array  # (sets, genes)
+    member: sparse.csr_array
 
     @classmethod
     def of(cls, symbols: list[list[str]], sets: list[tuple[str, str, list[str]]]) -> "GeneSetIndex":
+        """Link features to sets.
+
+        Parameters
+        ----------
+        symbols : list of list of str
+            Each feature's genes.
+        sets : list of (str, str, list of str)
+            Each set's name, description and genes.
+
+        Returns
+        -------
+        GeneSetIndex
+        """
         annotated = {gene for _, _, genes in sets for gene in genes}
-        pairs = [(at, gene) for at, genes in enumerate(symbols) for gene in dict.fromkeys(genes) if gene in annotated]
-        number = {gene: at for at, gene in enumerate(sorted({gene for _, gene in pairs}))}
-        measured = [
-            (name, about, [number[gene] for gene in set(genes) if gene in number]) for name, about, genes in sets
-        ]
-        kept = [one for one in measured if SMALLEST_SET <= len(one[2]) <= LARGEST_SET]
-        starts, columns = np.cumsum([0, *(len(one[2]) for one in kept)]), [gene for one in kept for gene in one[2]]
+        links = []
+        for feature, genes in enumerate(symbols):
+            links += [(feature, gene) for gene in dict.fromkeys(genes) if gene in annotated]
+        index = {gene: number for number, gene in enumerate(sorted({gene for _, gene in links}))}
+        kept, members, starts = [], [], [0]
+        for name, description, genes in sets:
+            measured = [index[gene] for gene in set(genes) if gene in index]
+            if SMALLEST_SET <= len(measured) <= LARGEST_SET:
+                kept.append((name, description))
+                members += measured
+                starts.append(len(members))
         member = sparse.csr_array(
-            (np.ones(len(columns), int), np.array(columns, int), starts), (len(kept), len(number))
+            (np.ones(len(members), int), np.array(members, int), np.array(starts)), (len(kept), len(index))
         )
-        features, of_gene = np.array([(at, number[gene]) for at, gene in pairs], int).reshape(-1, 2).T
-        return cls(np.array(list(number), str), features, of_gene, [one[:2] for one in kept], member)
+        features, of_gene = np.array([(feature, index[gene]) for feature, gene in links], int).reshape(-1, 2).T
+        return cls(genes=np.array(list(index), str), features=features, of_gene=of_gene, sets=kept, member=member)
 
     def best_genes(self, place: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         """The genes whose best eligible feature comes first.
@@ -87,12 +116,14 @@ class GeneSetIndex:
         picked = np.zeros(len(self.genes), bool)
         picked[chosen] = True
         strata = _strata(np.bincount(self.of_gene, abundance[self.features], len(self.genes)), picked)
-        sizes, draws = np.bincount(strata), np.bincount(strata, picked).astype(int)
+        sizes = np.bincount(strata)
+        draws = np.bincount(strata, picked).astype(int)
         in_stratum = sparse.csr_array((np.ones(len(strata), int), (np.arange(len(strata)), strata)))
         members = (self.member @ in_stratum).toarray()
         hits = self.member[:, chosen].tocsr()
         hits.sort_indices()
-        overlap, p = hits.sum(axis=1), np.ones(len(self.sets))
+        overlap = hits.sum(axis=1)
+        p = np.ones(len(self.sets))
         if len(met := np.flatnonzero(overlap)):
             p[met] = _stratified_tail(overlap[met], members[met], sizes, draws)
         genes = [names.tolist() for names in np.split(self.genes[chosen][hits.indices], hits.indptr[1:-1])]

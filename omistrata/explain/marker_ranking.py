@@ -1,6 +1,6 @@
 """The order of biomarkers: by evidence against a null first, and then by what the model uses.
 
-SHAP values alone cannot be compared across omics, since a narrow omics spreads its credit over few features,
+SHAP values alone cannot be compared across omics, since a narrow omics spreads its importance over few features,
 whether or not they carry signal. P-values can, but they are the same for every method, and they miss a feature
 that matters only together with others.
 """
@@ -33,7 +33,7 @@ def unusual_importance(importance: np.ndarray, omics: np.ndarray) -> np.ndarray:
     omics : ndarray of int, of shape (n_features,)
         Each feature's omics, numbered from 0.
     """
-    medians = np.array([np.median(importance[omics == one]) for one in range(omics.max() + 1)])
+    medians = np.array([np.median(importance[omics == index]) for index in range(omics.max() + 1)])
     return np.maximum(importance - TYPICAL_IMPORTANCE * medians[omics], 0)
 
 
@@ -61,7 +61,8 @@ def rank_markers(
         Indices of the features, best first.
     """
     by_p = np.argsort(log_p, kind="stable")
-    certain, passes = log_p[by_p] < np.log(FDR / tests), fdr[by_p] < FDR
+    certain = log_p[by_p] < np.log(FDR / tests)
+    passes = fdr[by_p] < FDR
     first, second, rest = by_p[certain], by_p[passes & ~certain], by_p[~passes & ~certain]
     product = np.arange(1, len(first) + 1) * _ranks(importance[first])
     places = np.arange(1, len(rest) + 1)
@@ -73,9 +74,9 @@ def rank_markers(
 def shortlist(log_p: np.ndarray, unusual: np.ndarray, omics: np.ndarray, count: int) -> np.ndarray:
     """The indices of each omics' `count` best features by p, and as many by unusual importance."""
     kept = np.zeros(len(log_p), bool)
-    for one in range(omics.max() + 1):
-        own = np.flatnonzero(omics == one)
-        for rows, key in ((own, log_p), (own[unusual[own] > 0], -unusual)):
+    for index in range(omics.max() + 1):
+        features = np.flatnonzero(omics == index)
+        for rows, key in ((features, log_p), (features[unusual[features] > 0], -unusual)):
             kept[rows[top_k(-key[rows], count)]] = True
     return np.flatnonzero(kept)
 
@@ -97,7 +98,8 @@ def stability(tests: Association, fdr: np.ndarray) -> np.ndarray:
     """
     if tests.retained.shape[1] < 2:
         return np.full(len(fdr), np.nan)
-    passing, shares = np.flatnonzero(fdr < FDR), np.zeros(len(fdr))
+    passing = np.flatnonzero(fdr < FDR)
+    shares = np.zeros(len(fdr))
     if len(passing):
         needed = -special.ndtri(FDR * len(passing) / len(fdr) / tests.log_p.shape[1] / 2)
         deviates = -special.ndtri_exp(tests.log_p[passing].min(axis=1).astype(float) - np.log(2))

@@ -17,6 +17,14 @@ from omistrata.tune_spaces.tensor import MIN_CORE_CONSISTENCY
 
 
 class AeTensor(EncoderMethod):
+    """`ae-tensor`. Its head is a random forest for classes and linear otherwise, unless `head` is given.
+
+    Attributes
+    ----------
+    rank_by : {"validation", "corcondia"}
+        Choose the CP rank by held-out loss, or as the largest with a core consistency of 50% or more.
+    """
+
     method: Literal["ae-tensor"] = "ae-tensor"
     rank_by: Literal["validation", "corcondia"] = "validation"
 
@@ -70,12 +78,14 @@ class AeTensor(EncoderMethod):
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
-        encoder_model, coded = search.encoder_model, search.coded
+        encoder_model = search.encoder_model
+        coded = search.coded
         trials = [trial for trial in search.trials if trial.part == "factors"]
         if self.rank_by == "corcondia":
-            sound = [t.notes["rank"] for t in trials if t.notes.get("corcondia", 0) >= MIN_CORE_CONSISTENCY]
-            rank = max(sound, default=min(t.notes.get("rank", 0) for t in trials))
-            trials = [replace(trial, eligible=trial.notes.get("rank", 0) == rank) for trial in trials]
+            ranks = [trial.notes["rank"] for trial in trials]
+            sound = [trial.notes["rank"] for trial in trials if trial.notes["corcondia"] >= MIN_CORE_CONSISTENCY]
+            rank = max(sound, default=min(ranks))
+            trials = [replace(trial, eligible=trial.notes["rank"] == rank) for trial in trials]
         factors = best(trials, "factors")
         if factors.factor_projection:
             encoder_model = replace(encoder_model, factor_projection=factors.factor_projection)

@@ -21,6 +21,8 @@ from omistrata.tune_spaces.tensor import GroupsSpace
 
 
 class Auto(Method):
+    """`auto`, which searches nothing. Its learners are those of `omistrata.tune_spaces.auto`."""
+
     method: Literal["auto"] = "auto"
     inner_folds: Annotated[int, Field(ge=2, le=20)] = 5
 

@@ -13,6 +13,8 @@ from omistrata.tune_spaces.encoders import DEFAULT_LATENT_SIZE, RECONSTRUCTED_FE
 
 
 class CaemGbdt(EncoderMethod):
+    """`caem-gbdt`. Attention acts on each omics' code, and again on the joined codes."""
+
     method: Literal["caem-gbdt"] = "caem-gbdt"
     encoder: EncoderName = "cae"
     attention: Attention = "channel-spatial"

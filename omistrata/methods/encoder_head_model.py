@@ -1,4 +1,4 @@
-"""A codebook, then a head, a grouping or both: the shape of every published method."""
+"""Encoders, then a head, a clustering or both: the shape of every published method."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,18 @@ from omistrata.storage.records import stored
 @stored("encoder-and-head", fields="encoder_model base head grouping axes", covariate_model="base", directions="axes")
 @dataclass
 class EncoderHeadModel(Predictor):
+    """A predictor whose scores are the covariate model's plus those of a head on encoded omics.
+
+    Attributes
+    ----------
+    encoder_model : MultiOmicsEncoder
+    covariate_model : CovariateModel
+    head : Head
+    grouping : ClusterModel or None
+    directions : ndarray of shape (n_columns, n_directions)
+        Along which kernel SHAP varies the head's columns.
+    """
+
     exact = False
     encoder_model: MultiOmicsEncoder
     covariate_model: CovariateModel

@@ -32,6 +32,27 @@ HeadName = Literal["gbdt", "forest", "adaboost", "linear", "naive-bayes", "knn",
 
 
 class EncoderMethod(Method):
+    """A method that encodes each omics, and fits a head or a clustering to the codes.
+
+    Attributes
+    ----------
+    encoder : {"sae", "vae", "cae", "pca", "nmf", "mofa"}
+        A stacked, variational or convolutional autoencoder, or a factor model.
+    attention : {"channel-spatial", "spatial-channel", "none"}
+        The order of CBAM's gates on an autoencoder's code.
+    head : str or None
+        One of `omistrata.models.heads.HEADS`; None leaves it to the method.
+    solver : {"auto", "sample-space", "dense"}
+        Whether an autoencoder trains on principal components or on features. "auto" takes features if they are few.
+    latent : int or None
+        The size of each omics' code; None leaves it to the method.
+    epochs : int
+        The most epochs of an autoencoder, or iterations of MOFA.
+    trials : int
+        The candidates drawn for each head that has a large grid.
+    search : Spaces
+    """
+
     encoder: EncoderName = "sae"
     attention: Attention = "none"
     head: HeadName | None = None
@@ -131,6 +152,7 @@ class EncoderMethod(Method):
         return [replace(encoder_configs[0], omics=tuple(config.omics[0] for config in encoder_configs))]
 
     def head_candidates(self, head: str) -> list[dict[str, Any]]:
+        """The settings to try for one head, each as ``{"head": ..., "settings": ...}``."""
         space = getattr(self.search, _search_key(head))
         count = self.trials if head in SAMPLED_HEADS else None
         return [{"head": head, "settings": settings} for settings in space.draw(count)]
@@ -139,6 +161,7 @@ class EncoderMethod(Method):
         return [try_head(coded, candidate["head"], candidate["settings"])]
 
     def group_trials(self, coded: EncodedTrainingSet, params: TaskParams) -> list[Trial]:
+        """Judge each setting of the clustering, with each number of groups."""
         survival = coded.outcome.events is not None
         counts = [params.groups] if params.groups else range(2, (MAX_RISK_GROUPS if survival else MAX_CLUSTERS) + 1)
         grid = self.search.groups.draw()
@@ -184,6 +207,7 @@ class EncoderMethod(Method):
 
 
 def search_rows(trials: list[Trial], chosen: list[Trial]) -> list[dict[str, Any]]:
+    """The rows of the `search` table: one for each trial, marked if it is among the `chosen`."""
     return [
         {
             "part": trial.part,

@@ -1,4 +1,4 @@
-"""What the pipeline asks of a method. Each step is a plain function of its arguments."""
+"""What the pipeline needs of a method. Each step is a plain function of its arguments."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,14 +19,24 @@ from omistrata.tasks.task_type import TaskParams, TaskType
 
 @dataclass(frozen=True)
 class OmicsShape:
+    """An omics' number of features, its kind of values, and the number of training patients who have it."""
+
     n_features: int
     kind: str
-    patients: int  # in training
+    patients: int
 
 
 @dataclass
 class SearchResult:
-    """What the earlier steps made, for methods that have encoders."""
+    """What the steps before `Method.fit` made, for a method that has encoders.
+
+    Attributes
+    ----------
+    encoder_model : MultiOmicsEncoder
+    coded : EncodedTrainingSet
+    trials : list of Trial
+        Of all candidates.
+    """
 
     encoder_model: MultiOmicsEncoder
     coded: EncodedTrainingSet
@@ -34,6 +44,23 @@ class SearchResult:
 
 
 class Method(BaseModel):
+    """A method's options in the study file, and the steps that fit it. A subclass needs only `fit`.
+
+    In each split the pipeline fits the `encoder_configs`, runs a `trial` of each of the `candidates`, and calls
+    `fit`.
+
+    Attributes
+    ----------
+    method : str
+        Its key in `omistrata.methods.METHODS`.
+    name : str or None
+        A label for the results, in place of `method`.
+    omics : list of str or None
+        The omics to use; None for all.
+    inner_folds : int
+        Folds within each training set, for searching, pooling and calibration.
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     method: str
@@ -43,6 +70,7 @@ class Method(BaseModel):
 
     @property
     def label(self) -> str:
+        """What the results call it."""
         return self.name or self.method
 
     def supports(self, task_type: TaskType) -> bool:
@@ -50,7 +78,13 @@ class Method(BaseModel):
         return task_type.supervised
 
     def for_task(self, task_type: TaskType) -> "Method":
-        """The method that serves this type of task, or a ValueError that says why none does."""
+        """The method that serves this type of task.
+
+        Raises
+        ------
+        ValueError
+            If none does, or if an option that it would ignore differs from its default.
+        """
         if not self.supports(task_type):
             supported = ", ".join(name for name, other in TASK_TYPES.items() if self.supports(other))
             raise ValueError(f"{self.method} does not do {task_type.name}; it does {supported}")
@@ -83,13 +117,29 @@ class Method(BaseModel):
 
     @property
     def joint_attention(self) -> str | None:
+        """The order of the gates in a CBAM block on the joined codes of all omics, or None for no such block."""
         return None
 
     def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
+        """The settings to search, each of which goes to `trial` as a job of its own."""
         return []
 
     def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
+        """Judge one candidate on the inner folds."""
         return []
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
+        """Fit on all patients of a training set.
+
+        Parameters
+        ----------
+        training_set : TrainingSet
+        params : TaskParams
+        search : SearchResult or None
+            None for a method without encoders.
+
+        Returns
+        -------
+        MethodFit
+        """
         raise NotImplementedError

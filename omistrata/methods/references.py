@@ -15,14 +15,8 @@ class Baseline(Method):
     method: str = "baseline"
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
-        return fit_plain(
-            training_set,
-            [
-                LearnerConfig(
-                    "ridge", tuple(training_set.patients.omics), None, PRESETS[params.type.learners].baseline_penalty
-                )
-            ],
-        )
+        penalty = PRESETS[params.type.learners].baseline_penalty
+        return fit_plain(training_set, [LearnerConfig("ridge", tuple(training_set.patients.omics), strength=penalty)])
 
 
 class NoOmics(Method):

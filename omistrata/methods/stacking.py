@@ -20,6 +20,16 @@ from omistrata.tune_spaces.encoders import DEFAULT_LATENT_SIZE, STACKING_DROPOUT
 
 
 class Stacking(EncoderMethod):
+    """`stacking`. The meta-network learns from the members' inner held-out probabilities (Wolpert, 1992).
+
+    Attributes
+    ----------
+    members : list of str
+        The heads under the meta-network. `head` makes one the only member.
+    balance : {"downsample", "smote", "none"}
+        How each member's training patients are resampled.
+    """
+
     method: Literal["stacking"] = "stacking"
     members: Annotated[list[HeadName], Field(min_length=1)] = ["knn", "forest", "svm", "cnn", "dense"]
     balance: Literal["downsample", "smote", "none"] = "downsample"

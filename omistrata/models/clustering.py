@@ -18,10 +18,21 @@ MOST_CLUSTERED = 2000  # patients; the rest of a larger cohort is placed like ne
 
 @dataclass(frozen=True)
 class ClusteringConfig:
+    """The settings of a hierarchical clustering.
+
+    Attributes
+    ----------
+    groups : int
+    distance, linkage : str
+        As in `omistrata.tune_spaces.tensor.GroupsSpace`.
+    factors : int
+        How many of the columns most related to survival are used; 0 for all.
+    """
+
     groups: int
     distance: str = "canberra"
     linkage: str = "ward"
-    factors: int = 0  # how many of the factors most related to survival are used; 0 for all
+    factors: int = 0
 
 
 @stored("cluster-assignment", fields="columns distance members labels spreads names")
@@ -30,6 +41,18 @@ class ClusterModel:
     """A patient joins the group with the least mean distance to its members, less half their own mean.
 
     Under Ward's linkage, that is the nearest centre.
+
+    Attributes
+    ----------
+    columns : ndarray of int
+        Those that distances are measured on.
+    distance : str
+    members : ndarray of shape (n_members, len(columns))
+        The training patients who were clustered.
+    labels : ndarray of int, of shape (n_members,)
+    spreads : ndarray of shape (n_groups,)
+        Half the mean distance within each group.
+    names : list of str
     """
 
     columns: np.ndarray
@@ -40,29 +63,52 @@ class ClusterModel:
     names: list[str]
 
     def assign(self, x: np.ndarray) -> np.ndarray:
+        """Each patient's group, as an index into `names`, from `x` of shape (n_patients, n_columns)."""
         shares = np.eye(len(self.names))[self.labels] / np.bincount(self.labels)
         parts = np.array_split(np.nan_to_num(x[:, self.columns]), -(-len(x) // MOST_CLUSTERED))
         means = np.vstack([_distances(part, self.members, self.distance) @ shares for part in parts])
         return (means - self.spreads).argmin(axis=1)
 
     def name(self, x: np.ndarray) -> np.ndarray:
+        """Like `assign`, but the groups' names."""
         return np.array(self.names)[self.assign(x)]
 
 
-def fit_grouping(x: np.ndarray, how: ClusteringConfig, survival: Outcome | None = None) -> ClusterModel:
-    """Groups are named by rising hazard if there is an outcome, and numbered by falling size if not."""
-    x, columns = np.nan_to_num(x), np.arange(x.shape[1])
+def fit_grouping(x: np.ndarray, config: ClusteringConfig, survival: Outcome | None = None) -> ClusterModel:
+    """Cluster patients hierarchically.
+
+    Parameters
+    ----------
+    x : ndarray of shape (n_patients, n_columns)
+        NaN counts as 0, the mean.
+    config : ClusteringConfig
+    survival : Outcome, optional
+        With it, groups are named by rising hazard. Without, they are numbered by falling size.
+
+    Returns
+    -------
+    ClusterModel
+
+    Examples
+    --------
+    >>> x = np.array([[0.0], [1], [2], [10], [11]])
+    >>> fit_grouping(x, ClusteringConfig(2, "euclidean")).name(np.array([[9.0], [3]])).tolist()
+    ['2', '1']
+    """
+    x = np.nan_to_num(x)
+    columns = np.arange(x.shape[1])
+    # Martingale residuals: each patient's events, less those expected of the average patient.
     excess = None if survival is None else -survival.loss(np.zeros((len(x), 1)))[1][:, 0]
-    if how.factors and excess is not None:
-        columns = np.sort(np.argsort(-np.abs(excess @ x) / (x.std(axis=0) + 1e-12), kind="stable")[: how.factors])
+    if config.factors and excess is not None:
+        columns = np.sort(np.argsort(-np.abs(excess @ x) / (x.std(axis=0) + 1e-12), kind="stable")[: config.factors])
     rows = np.arange(0, len(x), -(-len(x) // MOST_CLUSTERED))
     members = x[np.ix_(rows, columns)]
-    distances = _distances(members, members, how.distance)
+    distances = _distances(members, members, config.distance)
     condensed = spatial.squareform(distances, checks=False)
     labels = np.zeros(len(rows), int)
     if len(rows) > 1:
-        tree = hierarchy.linkage(np.sqrt(condensed) if how.linkage == "ward" else condensed, how.linkage)
-        labels = hierarchy.fcluster(tree, how.groups, "maxclust") - 1
+        tree = hierarchy.linkage(np.sqrt(condensed) if config.linkage == "ward" else condensed, config.linkage)
+        labels = hierarchy.fcluster(tree, config.groups, "maxclust") - 1
     if survival is not None and survival.events is not None and excess is not None:
         events = np.bincount(labels, survival.events[rows])
         order = (events + 0.5) / (events - np.bincount(labels, excess[rows]) + 0.5)
@@ -72,7 +118,8 @@ def fit_grouping(x: np.ndarray, how: ClusteringConfig, survival: Outcome | None 
         names = [str(number + 1) for number in range(len(order))]
     labels = np.argsort(np.argsort(order, kind="stable"))[labels]
     shares = np.eye(len(names))[labels] / np.bincount(labels)
-    return ClusterModel(columns, how.distance, members, labels, (shares * (distances @ shares)).sum(axis=0) / 2, names)
+    spreads = (shares * (distances @ shares)).sum(axis=0) / 2
+    return ClusterModel(columns, config.distance, members=members, labels=labels, spreads=spreads, names=names)
 
 
 def _distances(x: np.ndarray, y: np.ndarray, distance: str) -> np.ndarray:
@@ -83,16 +130,33 @@ def _distances(x: np.ndarray, y: np.ndarray, distance: str) -> np.ndarray:
 
 
 def match(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], dict[str, float]]:
-    """Pair the groups of two clusterings of the same patients.
+    """Pair the groups of two clusterings of the same patients, for the greatest total Jaccard overlap.
 
-    Gives each group's name in the reference, and each reference group's Jaccard overlap with its pair.
+    Parameters
+    ----------
+    labels, reference : ndarray of shape (n_patients,)
+
+    Returns
+    -------
+    names : dict
+        Each group's name in the reference.
+    overlaps : dict
+        Each reference group's overlap with its pair, or 0 if it has none.
+
+    Examples
+    --------
+    >>> match(np.array(list("aabb")), np.array(list("2221")))
+    ({'a': '2', 'b': '1'}, {'1': 0.5, '2': 0.6666666666666666})
     """
-    (ours, a), (theirs, b) = (np.unique(part, return_inverse=True) for part in (labels, reference))
-    both = np.zeros((len(ours), len(theirs)))
-    np.add.at(both, (a, b), 1)
-    overlap = both / (both.sum(axis=1, keepdims=True) + both.sum(axis=0) - both)
-    paired = overlap.argmax(axis=1)
-    rows, columns = linear_sum_assignment(overlap, maximize=True)
-    paired[rows], best = columns, np.zeros(len(theirs))
-    best[columns] = overlap[rows, columns]
-    return dict(zip(ours.tolist(), theirs[paired].tolist())), dict(zip(theirs.tolist(), best.tolist()))
+    names, group = np.unique(labels, return_inverse=True)
+    reference_names, reference_group = np.unique(reference, return_inverse=True)
+    both = np.zeros((len(names), len(reference_names)))
+    np.add.at(both, (group, reference_group), 1)
+    jaccard = both / (both.sum(axis=1, keepdims=True) + both.sum(axis=0) - both)
+    rows, columns = linear_sum_assignment(jaccard, maximize=True)
+    paired = jaccard.argmax(axis=1)  # for any group that the assignment leaves over
+    paired[rows] = columns
+    overlaps = np.zeros(len(reference_names))
+    overlaps[columns] = jaccard[rows, columns]
+    renamed = dict(zip(names.tolist(), reference_names[paired].tolist()))
+    return renamed, dict(zip(reference_names.tolist(), overlaps.tolist()))

@@ -22,9 +22,9 @@ def class_thresholds(proba: np.ndarray, labels: np.ndarray, coverage: float) -> 
     -------
     ndarray of shape (n_classes,)
     """
-    own = proba[np.arange(len(proba)), labels]
-    by_class = [own[labels == label] for label in range(proba.shape[1])]
-    return np.minimum([_least_probability(part if len(part) else own, coverage) for part in by_class], LIKELY)
+    of_true_class = proba[np.arange(len(proba)), labels]
+    by_class = [of_true_class[labels == label] for label in range(proba.shape[1])]
+    return np.minimum([_least_probability(part if len(part) else of_true_class, coverage) for part in by_class], LIKELY)
 
 
 def half_width(errors: np.ndarray, coverage: float) -> float:

@@ -8,16 +8,27 @@ from omistrata.models.linear import Linear, fit_ridge
 from omistrata.models.outcome import Outcome
 from omistrata.storage.records import stored
 
-PENALTY = 2.0
-CLIP = 5.0
+PENALTY = 2.0  # ridge, on standardised columns
+CLIP = 5.0  # standard deviations
 FEWEST_FOR_CODE = 15  # patients
-FEW_CODES, MOST_CODES = 12, 50  # different whole numbers: so few may well be categories; more are not
+FEW_CODES = 12  # so few different whole numbers may well be categories
+MOST_CODES = 50  # and more are not
 
 
 @stored("covariate-encoding", fields="name levels mean spread")
 @dataclass
 class CovariateEncoding:
-    """A number is standardised; a category gets a column for each level. Missing and unseen are average."""
+    """A number is standardised; a category gets a column for each level. Missing and unseen are average.
+
+    Attributes
+    ----------
+    name : str
+    levels : list of str, or None for a number
+    mean : ndarray of shape (n_columns,)
+        A number's mean, or each level's share.
+    spread : float
+        A number's standard deviation; infinite if it is constant, so that it counts for nothing.
+    """
 
     name: str
     levels: list[str] | None
@@ -26,6 +37,7 @@ class CovariateEncoding:
 
     @classmethod
     def fit(cls, name: str, column: np.ndarray) -> "CovariateEncoding":
+        """Learn from a training column: floats with NaN for missing, or text with "" for missing."""
         if column.dtype.kind == "f":
             known = column[~np.isnan(column)] if not np.isnan(column).all() else np.zeros(1)
             return cls(name, None, known.mean(keepdims=True), float(known.std()) or np.inf)
@@ -33,6 +45,7 @@ class CovariateEncoding:
         return cls(name, levels.tolist(), counts / max(counts.sum(), 1), 1.0)
 
     def encode(self, column: np.ndarray) -> np.ndarray:
+        """Centred columns, of shape (n_patients, n_columns)."""
         if self.levels is None:
             return np.nan_to_num((column[:, None] - self.mean) / self.spread).clip(-CLIP, CLIP)
         member = column[:, None] == np.array(self.levels, str)
@@ -70,6 +83,7 @@ class CodeIndicators:
         return cls(name, codes, counts / counts.sum())
 
     def encode(self, column: np.ndarray) -> np.ndarray:
+        """Centred indicators, of shape (n_patients, n_codes)."""
         member = column[:, None] == self.codes
         return (member - self.shares) * member.any(axis=1, keepdims=True)
 
@@ -77,24 +91,48 @@ class CodeIndicators:
 @stored("covariate-model", fields="codings linear")
 @dataclass
 class CovariateModel:
-    """The scores that omics learners start from. Without covariates, it is the outcome's prior."""
+    """The scores that omics learners start from. Without covariates, it is the outcome's prior.
+
+    Attributes
+    ----------
+    codings : list of CovariateEncoding or CodeIndicators
+    linear : Linear
+        On their columns, side by side.
+    """
 
     codings: list[CovariateEncoding | CodeIndicators]
     linear: Linear
 
     @classmethod
     def fit(cls, covariates: dict[str, np.ndarray], outcome: Outcome, rows: np.ndarray) -> "CovariateModel":
-        """Whole numbers are also fitted as categories if they are few, or if that lowers the AIC."""
-        known, outcome = {name: column[rows] for name, column in covariates.items()}, outcome.take(rows)
-        codes = [found for item in known.items() if (found := CodeIndicators.fit(*item))]
-        few = [one for one in codes if len(one.codes) <= FEW_CODES]
-        base = cls._of([*(CovariateEncoding.fit(*item) for item in known.items()), *few], known, outcome)
-        for one in codes:
-            if len(one.codes) > FEW_CODES:
-                wider = cls._of([*base.codings, one], known, outcome)
-                before, after = (outcome.loss(model.scores(known, len(rows)))[0] for model in (base, wider))
-                base = wider if before - after > len(one.codes) - 2 else base
-        return base
+        """Fit the outcome on the covariates of the patients at `rows`.
+
+        Whole numbers are also fitted as categories if they are few, or if that lowers the AIC.
+
+        Parameters
+        ----------
+        covariates : dict of str to ndarray of shape (n_patients,)
+        outcome : Outcome
+            Of all those patients.
+        rows : ndarray of int
+
+        Returns
+        -------
+        CovariateModel
+        """
+        known = {name: column[rows] for name, column in covariates.items()}
+        outcome = outcome.take(rows)
+        encodings = [CovariateEncoding.fit(name, column) for name, column in known.items()]
+        candidates = list(filter(None, (CodeIndicators.fit(name, column) for name, column in known.items())))
+        few = [indicators for indicators in candidates if len(indicators.codes) <= FEW_CODES]
+        model = cls._of([*encodings, *few], known, outcome)
+        for indicators in candidates:
+            if len(indicators.codes) > FEW_CODES:
+                wider = cls._of([*model.codings, indicators], known, outcome)
+                before, after = (outcome.loss(fit.scores(known, len(rows)))[0] for fit in (model, wider))
+                if before - after > len(indicators.codes) - 2:  # the parameters added to an intercept and a slope
+                    model = wider
+        return model
 
     @classmethod
     def _of(
@@ -103,17 +141,21 @@ class CovariateModel:
         prior = outcome.prior()
         if not codings:
             return cls([], Linear(np.zeros((0, len(prior))), prior))
-        linear = fit_ridge(np.hstack([one.encode(known[one.name]) for one in codings]), outcome, PENALTY, prior)
+        linear = fit_ridge(
+            np.hstack([coding.encode(known[coding.name]) for coding in codings]), outcome, PENALTY, prior
+        )
         return cls(codings, Linear(linear.weights, linear.intercept + prior))
 
     def design(self, covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
+        """The design matrix of `size` patients, of shape (size, n_columns)."""
         return np.hstack([np.empty((size, 0)), *(code.encode(covariates[code.name]) for code in self.codings)])
 
     def scores(self, covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
+        """The scores of `size` patients, of shape (size, n_outputs)."""
         return self.linear.scores(self.design(covariates, size))
 
 
 def may_be_codes(column: np.ndarray) -> bool:
     """Whether a test should adjust for these numbers as categories: they are whole, and few or each common."""
-    found = CodeIndicators.fit("", column)
-    return found is not None and len(found.codes) <= max(FEW_CODES, len(column) / FEWEST_FOR_CODE)
+    indicators = CodeIndicators.fit("", column)
+    return indicators is not None and len(indicators.codes) <= max(FEW_CODES, len(column) / FEWEST_FOR_CODE)

@@ -4,17 +4,16 @@ import numpy as np
 
 from omistrata.models.outcome import Outcome
 
-VALIDATION_SHARE, MOST_VALIDATION = 0.1, 512
+VALIDATION_SHARE = 0.1  # of a network's training patients
+MOST_VALIDATION = 512
+STOPPING_EVERY = 5  # one training patient in so many is held back to stop boosting
 
 
 def hold_back(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows to train on, and rows that say when to stop."""
+    """Split `count` patients at random into rows to train a network on, and rows that say when to stop."""
     order = np.random.default_rng(seed).permutation(count)
-    held = min(max(1, round(count * VALIDATION_SHARE)), MOST_VALIDATION)
-    return order[held:] if count > 1 else order, order[:held]
-
-
-STOPPING_EVERY = 5  # one training patient in so many is held back to stop boosting
+    n_validation = min(max(1, round(count * VALIDATION_SHARE)), MOST_VALIDATION)
+    return order[n_validation:] if count > 1 else order, order[:n_validation]
 
 
 def stopping_split(rows: np.ndarray, outcome: Outcome, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -24,5 +23,5 @@ def stopping_split(rows: np.ndarray, outcome: Outcome, seed: int) -> tuple[np.nd
     """
     shuffled = np.random.default_rng(seed).permutation(rows)
     ordered = shuffled[np.argsort(outcome.take(shuffled).strata(), kind="stable")]
-    watched = ordered[min(STOPPING_EVERY // 2, len(rows) - 1) :: STOPPING_EVERY]
-    return np.setdiff1d(rows, watched) if len(rows) > 1 else rows, np.sort(watched)
+    validation = ordered[min(STOPPING_EVERY // 2, len(rows) - 1) :: STOPPING_EVERY]
+    return np.setdiff1d(rows, validation) if len(rows) > 1 else rows, np.sort(validation)

@@ -5,9 +5,21 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Hardware:
+    """Where networks train.
+
+    Attributes
+    ----------
+    device : str
+        PyTorch's name for it.
+    mixed_precision : bool
+        Whether to compute in bfloat16.
+    replicas : int
+        The processes that train one dense network together.
+    """
+
     device: str = "cpu"
     mixed_precision: bool = False
-    replicas: int = 1  # processes that train one dense network together
+    replicas: int = 1
 
 
 CPU = Hardware()

@@ -12,7 +12,9 @@ from omistrata.storage.records import stored
 @stored("linear", fields="weights intercept")
 @dataclass
 class Linear:
-    weights: np.ndarray  # (columns, outputs)
+    """Scores ``x @ weights + intercept``, with weights of shape (n_columns, n_outputs)."""
+
+    weights: np.ndarray
     intercept: np.ndarray
 
     def scores(self, x: np.ndarray) -> np.ndarray:
@@ -20,6 +22,7 @@ class Linear:
 
 
 def total_variance(x: np.ndarray) -> float:
+    """The sum of the variances of centred columns, in proportion to which penalties are given."""
     return max(float(np.einsum("ij,ij->", x, x)) / len(x), 1e-6)
 
 
@@ -28,6 +31,19 @@ def fit_ridge(x: np.ndarray, outcome: Outcome, penalty: float | np.ndarray, offs
 
     One solver serves all three because scikit-learn's take no offset, and it is the offset that lets
     omics add to covariates. Each weight is scaled by its curvature, so L-BFGS needs few steps.
+
+    Parameters
+    ----------
+    x : ndarray of shape (n_patients, n_columns)
+        In float32, the solver stops at a looser tolerance.
+    outcome : Outcome
+    penalty : float, or ndarray of shape (n_columns,)
+    offset : ndarray of shape (n_outputs,) or (n_patients, n_outputs)
+
+    Returns
+    -------
+    Linear
+        What the columns add to the offset.
     """
     mean = x.mean(axis=0)
     design = np.hstack([x - mean, np.ones((len(x), 1), x.dtype)])
@@ -42,13 +58,27 @@ def fit_ridge(x: np.ndarray, outcome: Outcome, penalty: float | np.ndarray, offs
 
     start = np.zeros(len(scale) * outcome.outputs)
     tolerance = 1e-4 if x.dtype == np.float32 else 1e-10
-    found = optimize.fmin_l_bfgs_b(objective, start, m=6, factr=tolerance / np.finfo(float).eps, maxiter=200)[0]
-    weights = found.reshape(len(scale), -1) * scale
+    solution = optimize.fmin_l_bfgs_b(objective, start, m=6, factr=tolerance / np.finfo(float).eps, maxiter=200)[0]
+    weights = solution.reshape(len(scale), -1) * scale
     return Linear(weights[:-1], weights[-1] - mean @ weights[:-1])
 
 
 def fit_discriminant(x: np.ndarray, outcome: Outcome, shrinkage: float) -> Linear:
-    """Log-likelihood ratios under one Gaussian for each class, with covariance S + shrinkage × I."""
+    """Log-likelihood ratios under one Gaussian for each class, with covariance S + shrinkage × I.
+
+    Parameters
+    ----------
+    x : ndarray of shape (n_patients, n_columns)
+    outcome : Outcome
+        Its strata are the classes.
+    shrinkage : float
+        In the squared units of `x`. S is the covariance within classes.
+
+    Returns
+    -------
+    Linear
+        Without the classes' prior, and centred over classes.
+    """
     member = np.eye(outcome.outputs, dtype=x.dtype)[outcome.strata()]
     centre = x.mean(axis=0)
     means = member.T @ (x - centre) / (member.sum(axis=0)[:, None] + 1)
@@ -61,7 +91,19 @@ def fit_discriminant(x: np.ndarray, outcome: Outcome, shrinkage: float) -> Linea
 
 
 def fit_temperature(scores: np.ndarray, outcome: Outcome, offset: np.ndarray | float = 0.0) -> float:
-    """The factor, zero or more, that gives held-out scores their best likelihood."""
+    """The factor, zero or more, that gives held-out scores their best likelihood (Guo et al., 2017).
+
+    Parameters
+    ----------
+    scores : ndarray of shape (n_patients, n_outputs)
+    outcome : Outcome
+    offset : ndarray or float
+        What the scaled scores are added to.
+
+    Returns
+    -------
+    float
+    """
     size = float(scores.std()) + 1e-9
 
     def objective(factor: np.ndarray) -> tuple[float, np.ndarray]:

@@ -31,7 +31,7 @@ class RawPredictions:
         """From `n_draws` consecutive imputations of each patient, their mean scores and commonest group."""
         groups = thresholds = None
         if self.groups is not None:
-            groups = np.array([Counter(own).most_common(1)[0][0] for own in by_patient(self.groups, n_draws)])
+            groups = np.array([Counter(draws).most_common(1)[0][0] for draws in by_patient(self.groups, n_draws)])
         if self.thresholds is not None:
             thresholds = self.thresholds[::n_draws]
         return RawPredictions(by_patient(self.scores, n_draws).mean(axis=1), groups, thresholds)

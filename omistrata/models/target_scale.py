@@ -38,9 +38,9 @@ class TargetScale:
         """Choose the scale from the training patients' values, of shape (n_patients,)."""
         if y.min() < 0 or not y.any():
             return cls(float(y.mean()), float(y.std()) or 1.0)
-        scale = cls(float(y.mean()), float(y.std()) or 1.0, lowest=float(y.min() / 2))
-        if y.max() <= 1:
-            scale.highest = 1.0
+        scale = cls(
+            float(y.mean()), float(y.std()) or 1.0, lowest=float(y.min() / 2), highest=1.0 if y.max() <= 1 else np.inf
+        )
         shift = 0.0 if y.min() > 0 else float(np.quantile(y[y > 0], 0.1))
         logs = np.log(y + shift)
         if _skewness(y) > max(SKEWED, abs(_skewness(logs))):

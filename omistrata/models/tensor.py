@@ -17,41 +17,79 @@ from omistrata.preprocessing.pca import principal_components
 tenalg = lazy_import("tensorly.tenalg")
 proximal = lazy_import("tensorly.tenalg.proximal")
 
-STEPS, TOLERANCE = 200, 1e-4
+MAX_STEPS = 200
+TOLERANCE = 1e-4
 RIDGE = 1e-6
 
 
 @dataclass
 class CP:
-    patients: np.ndarray  # A
-    slabs: np.ndarray  # B
-    positions: np.ndarray  # C
-    residual: float  # mean squared error of a present entry
+    """A fitted CP (PARAFAC) decomposition.
+
+    Attributes
+    ----------
+    patients : ndarray of shape (n_patients, rank)
+        A.
+    slabs : ndarray of shape (n_slabs, rank)
+        B.
+    positions : ndarray of shape (width, rank)
+        C.
+    residual : float
+        The mean squared error of a present entry.
+    """
+
+    patients: np.ndarray
+    slabs: np.ndarray
+    positions: np.ndarray
+    residual: float
 
     @property
     def loadings(self) -> np.ndarray:
-        """(slabs × width, rank)."""
+        """The Khatri-Rao product of B and C, of shape (n_slabs × width, rank)."""
         return tenalg.khatri_rao([self.slabs, self.positions])
 
 
 def fit_cp(tensor: np.ndarray, rank: int, penalty: float = 0.0, tolerance: float = TOLERANCE) -> CP:
-    """An absent slab is NaN. Components come largest first; those the penalty empties are dropped."""
-    present, x = ~np.isnan(tensor[:, :, 0]), np.nan_to_num(tensor).astype(float)
-    (count, slabs, width), squares = x.shape, float((x * x).sum())
+    """Fit the decomposition by alternating least squares (Kolda and Bader, 2009).
+
+    Parameters
+    ----------
+    tensor : ndarray of shape (n_patients, n_slabs, width)
+        NaN throughout an absent slab.
+    rank : int
+    penalty : float
+    tolerance : float
+        It stops when the squared error changes by less than this share of the tensor's sum of squares.
+
+    Returns
+    -------
+    CP
+        Components come largest first, and those that the penalty empties are dropped.
+    """
+    present = ~np.isnan(tensor[:, :, 0])
+    x = np.nan_to_num(tensor).astype(float)
+    count, slabs, width = x.shape
+    squares = float((x * x).sum())
     b, c = _start(x, rank)
     patterns, pattern = np.unique(present, axis=0, return_inverse=True)
-    members = [np.flatnonzero(pattern == at) for at in range(len(patterns))]
-    ridge, error = RIDGE * np.eye(b.shape[1]), np.inf
-    for _ in range(STEPS):
+    members = [np.flatnonzero(pattern == index) for index in range(len(patterns))]
+    ridge = RIDGE * np.eye(b.shape[1])
+    error = np.inf
+    for _ in range(MAX_STEPS):
+        # A: one solve for each pattern of present slabs.
         along = (x.reshape(-1, width) @ c).reshape(count, slabs, -1)
-        a, cc = np.einsum("isr,sr->ir", along, b), c.T @ c
+        a = np.einsum("isr,sr->ir", along, b)
+        cc = c.T @ c
         for has, rows in zip(patterns, members):
             gram = b[has].T @ b[has] * cc
             a[rows] = a[rows] @ np.linalg.inv(gram + ridge * (1 + np.trace(gram)))
-        a /= (size := np.sqrt((a * a).mean(axis=0)) + 1e-12)
+        a /= np.sqrt((a * a).mean(axis=0)) + 1e-12
+        # B: one solve for each slab, on the patients who have it.
         aa = np.tensordot(patterns.T, [a[rows].T @ a[rows] for rows in members], 1) / count
         b = np.linalg.solve(aa * cc + ridge, (np.einsum("isr,ir->sr", along, a) / count)[..., None])[..., 0]
-        b /= (size := np.linalg.norm(b, axis=0) + 1e-12)
+        size = np.linalg.norm(b, axis=0) + 1e-12
+        b /= size
+        # C
         c = c * size
         gram = np.einsum("srq,sr,sq->rq", aa, b, b) + ridge
         target = np.einsum("rsj,sr->jr", (a.T @ x.reshape(count, -1)).reshape(-1, slabs, width), b) / count
@@ -71,9 +109,9 @@ def fit_cp(tensor: np.ndarray, rank: int, penalty: float = 0.0, tolerance: float
 
 
 def _start(x: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest rank-one matrix to each principal axis of the patients."""
-    axes = principal_components(x.reshape(len(x), -1), rank).T.reshape(-1, *x.shape[1:])
-    left, _, right = np.linalg.svd(axes, full_matrices=False)
+    """The nearest rank-one matrix to each principal component of the patients."""
+    components = principal_components(x.reshape(len(x), -1), rank).T.reshape(-1, *x.shape[1:])
+    left, _, right = np.linalg.svd(components, full_matrices=False)
     return left[:, :, 0].T, right[:, 0].T
 
 
@@ -82,9 +120,21 @@ def corcondia(tensor: np.ndarray, cp: CP) -> float:
 
     100 where the least-squares Tucker core of the CP factors is the identity. With fewer slabs than
     components it cannot exceed 100 × slabs / rank.
+
+    Parameters
+    ----------
+    tensor : ndarray of shape (n_patients, n_slabs, width)
+    cp : CP
+        Fitted to that tensor.
+
+    Returns
+    -------
+    float
+        NaN if no more patients than components have every slab.
     """
     whole = ~np.isnan(tensor).any(axis=(1, 2))
-    if whole.sum() <= (rank := cp.slabs.shape[1]):
+    rank = cp.slabs.shape[1]
+    if whole.sum() <= rank:
         return np.nan
     factors = [cp.patients[whole], cp.slabs, cp.positions]
     lengths = [np.linalg.norm(factor, axis=0) + 1e-300 for factor in factors]
@@ -98,11 +148,22 @@ def slab_layout(codes: np.ndarray, widths: list[int]) -> np.ndarray:
     """The orthogonal map from joined codes to slabs as wide as the smallest: codes × slabs × width.
 
     Each autoencoder numbers its latents in its own way, while CP needs a position to mean the same in
-    every slab. So each slab is first turned to face the principal axes of all codes (Procrustes).
+    every slab. So each slab is first turned to face the principal components of all codes (Procrustes).
+
+    Parameters
+    ----------
+    codes : ndarray of shape (n_patients, sum(widths))
+    widths : list of int
+        The size of each omics' code.
+
+    Returns
+    -------
+    ndarray of shape (sum(widths), n_slabs, min(widths))
     """
-    width, filled = min(widths), np.nan_to_num(codes).astype(float)
-    axes = principal_components(filled, width)
-    shared = np.pad(filled @ axes, [(0, 0), (0, width - axes.shape[1])])
+    width = min(widths)
+    filled = np.nan_to_num(codes).astype(float)
+    components = principal_components(filled, width)
+    shared = np.pad(filled @ components, [(0, 0), (0, width - components.shape[1])])
     slabs = []
     for start, size in zip(np.cumsum([0, *widths]), widths):
         turn, _, back = np.linalg.svd(filled[:, start : start + size].T @ shared)
@@ -114,7 +175,23 @@ def slab_layout(codes: np.ndarray, widths: list[int]) -> np.ndarray:
 
 
 def factorise(codes: np.ndarray, widths: list[int], rank: int, penalty: float) -> tuple[FactorProjection, float]:
-    """The projection onto CP factors of these codes, and its core consistency."""
+    """Lay joined codes out as a tensor, and decompose it.
+
+    Parameters
+    ----------
+    codes : ndarray of shape (n_patients, sum(widths))
+        NaN for an absent omics.
+    widths : list of int
+    rank : int
+    penalty : float
+
+    Returns
+    -------
+    projection : FactorProjection
+        From any patient's codes to their CP factors.
+    consistency : float
+        See `corcondia`.
+    """
     layout = slab_layout(codes, widths)
     tensor = np.tensordot(np.nan_to_num(codes), layout, 1)
     tensor[np.isnan(codes) @ layout.any(axis=2)] = np.nan

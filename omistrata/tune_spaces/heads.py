@@ -21,6 +21,8 @@ Widths = Annotated[list[PositiveInt], Field(min_length=1)]
 
 
 class GbdtSpace(Space):
+    """Gradient-boosted trees. `rounds` is the most before early stopping; all but `breadth` are LightGBM's names."""
+
     rounds: list[PositiveInt] = [300]
     learning_rate: list[PositiveFloat] = [0.1]
     max_depth: list[Annotated[int, Field(ge=1, le=12)]] = [3, 2]
@@ -30,37 +32,53 @@ class GbdtSpace(Space):
 
 
 class ForestSpace(Space):
+    """A random forest: its number of trees, and the fewest patients in a leaf."""
+
     trees: list[PositiveInt] = [500]
     leaf: list[PositiveInt] = [2]
 
 
 class AdaBoostSpace(Space):
+    """AdaBoost: its number of trees, and their depth."""
+
     trees: list[PositiveInt] = [100]
     depth: list[PositiveInt] = [1, 3]
 
 
 class LinearSpace(Space):
+    """Logistic, Cox or linear regression with a ridge penalty."""
+
     penalty: list[PositiveFloat] = [0.3, 0.02, 2.0]  # as a share of the columns' total variance
 
 
 class NaiveBayesSpace(Space):
+    """Gaussian naive Bayes. `smoothing` times the columns' mean variance is added to every variance."""
+
     smoothing: list[PositiveFloat] = [0.01, 0.3]
 
 
 class KnnSpace(Space):
+    """The vote of the nearest neighbours."""
+
     neighbours: list[PositiveInt] = [10, 5, 20]
 
 
 class SvmSpace(Space):
+    """A support-vector machine with an RBF kernel. `C` is scikit-learn's."""
+
     C: list[PositiveFloat] = [10, 0.1, 1, 5, 7]
 
 
 class DenseSpace(Space):
+    """A dense network: the widths of its hidden layers, and their dropout rate."""
+
     widths: list[Widths] = [[128, 64]]
     dropout: list[Rate] = [0.3, 0.1, 0.6]
 
 
 class CnnSpace(Space):
+    """A 1-D convolution with so many `filters`, before a dense network."""
+
     widths: list[Widths] = [[32]]
     filters: list[PositiveInt] = [8, 16]
     dropout: list[Rate] = [0.3, 0.1, 0.6]

@@ -15,11 +15,15 @@ CLUSTER_MARKER_PENALTY = 0.3  # of the linear model of the clusters, which gives
 
 
 class FactorsSpace(Space):
+    """The CP decomposition: its rank, and the L1 penalty on its loadings."""
+
     rank: list[Annotated[int, Field(ge=1, le=64)]] = [5, 3, 9, 15, 24]
     penalty: list[NonNegativeFloat] = [0.01, 0.1]
 
 
 class GroupsSpace(Space):
+    """Hierarchical clustering. Risk groups use the `factors` most related to survival, or all for 0."""
+
     distance: list[Literal["canberra", "euclidean", "manhattan", "cosine", "correlation"]] = ["canberra"]
     linkage: list[Literal["ward", "average", "complete"]] = ["ward"]
     factors: list[NonNegativeInt] = [0, 3]

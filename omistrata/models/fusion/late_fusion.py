@@ -17,15 +17,25 @@ from omistrata.seeds import derive
 from omistrata.storage.records import stored
 
 
-@stored("late-fusion", fields="base learners pools")
+@stored("late-fusion", fields="base learners pools", covariate_model="base")
 @dataclass
 class LateFusion(Predictor):
-    base: CovariateModel
+    """The covariate model's scores plus a weighted sum of learners.
+
+    Attributes
+    ----------
+    covariate_model : CovariateModel
+    learners : list of Learner
+    pools : list of Pool
+        The learners' weights for each pattern of missing omics. The first is for patients who have all.
+    """
+
+    covariate_model: CovariateModel
     learners: list[Learner]
-    pools: list[Pool]  # the first is that of all omics
+    pools: list[Pool]
 
     def scores(self, inputs: ModelInputs) -> np.ndarray:
-        scores = self.base.scores(inputs.covariates, inputs.size)
+        scores = self.covariate_model.scores(inputs.covariates, inputs.size)
         for pool, rows, part in _assign(self.pools, inputs):
             learners = [learner.scores(part) for learner in self.learners]
             scores[rows] = pool.scores(scores[rows], np.reshape(learners, (-1, *scores[rows].shape)))
@@ -51,18 +61,19 @@ class LateFusion(Predictor):
 def _choose(pools: list[Pool], inputs: ModelInputs) -> np.ndarray:
     """Each patient's pool: that of their pattern; failing that, of their number of omics; failing that, the first."""
     names = pools[0].omics
-    by_pattern = {tuple(pool.omics): at for at, pool in enumerate(pools) if pool.n_omics is None}
-    by_number = {pool.n_omics: at for at, pool in enumerate(pools)}
+    by_pattern = {tuple(pool.omics): index for index, pool in enumerate(pools) if pool.n_omics is None}
+    by_number = {pool.n_omics: index for index, pool in enumerate(pools)}
     rows, row_of = np.unique(np.array([inputs.present[name] for name in names]).T, axis=0, return_inverse=True)
     patterns = [tuple(compress(names, row)) for row in rows]
     return np.array([by_pattern.get(pattern, by_number.get(len(pattern), 0)) for pattern in patterns])[row_of]
 
 
 def _assign(pools: list[Pool], inputs: ModelInputs) -> Iterator[tuple[Pool, np.ndarray, ModelInputs]]:
+    """Each pool that serves any of the patients, with their rows and inputs."""
     chosen = _choose(pools, inputs)
-    for at in np.unique(chosen):
-        rows = np.flatnonzero(chosen == at)
-        yield pools[at], rows, inputs.take(rows)
+    for index in np.unique(chosen):
+        rows = np.flatnonzero(chosen == index)
+        yield pools[index], rows, inputs.take(rows)
 
 
 def base_scores(training_set: TrainingSet) -> list[np.ndarray]:
@@ -75,62 +86,77 @@ def base_scores(training_set: TrainingSet) -> list[np.ndarray]:
 
 
 def fit_late_fusion(training_set: TrainingSet, learner_configs: list[LearnerConfig], coverage: float) -> MethodFit:
-    """Nothing is refitted at the end: each learner is the mean of its fits on the inner folds."""
+    """Fit every learner in each inner fold, and pool their held-out scores, as in stacking (Wolpert, 1992).
+
+    Nothing is refitted index the end: each learner is the mean of its fits on the inner folds.
+
+    Parameters
+    ----------
+    training_set : TrainingSet
+    learner_configs : list of LearnerConfig
+    coverage : float
+        Of the conformal thresholds.
+
+    Returns
+    -------
+    MethodFit
+        With a `LateFusion`, and the `weights` table of the pool for all omics.
+    """
     patients, outcome = training_set.patients, training_set.outcome
-    present = {name: held.present for name, held in patients.omics.items()}
+    present = {name: data.present for name, data in patients.omics.items()}
     maskings = maskings_for(present, training_set.seed)
-    base = np.zeros((patients.size, outcome.outputs))
-    held_out = np.zeros((len(maskings), len(learner_configs), *base.shape), np.float32)
-    fitted = []
-    for k, ((rows, unseen), offset) in enumerate(zip(training_set.folds(), base_scores(training_set))):
-        rankings_by_omics = {name: rankings[k] for name, rankings in training_set.rankings_by_omics.items()}
+    offsets = np.zeros((patients.size, outcome.outputs))  # held out, like the learners' scores
+    held_out = np.zeros((len(maskings), len(learner_configs), *offsets.shape), np.float32)
+    learners_by_fold = []
+    for fold, ((rows, unseen), offset) in enumerate(zip(training_set.folds(), base_scores(training_set))):
+        rankings = {name: by_fold[fold] for name, by_fold in training_set.rankings_by_omics.items()}
         examples = patients.take(rows), outcome.take(rows), offset[rows]
-        fitted.append(
-            [
-                learner_config.fit(*examples, rankings_by_omics, derive(training_set.seed, k))
-                for learner_config in learner_configs
-            ]
-        )
-        base[unseen], inputs = offset[unseen], patients.take(unseen).inputs(fitted[-1])
-        for at, masking in enumerate(maskings):
+        learners = [config.fit(*examples, rankings, derive(training_set.seed, fold)) for config in learner_configs]
+        learners_by_fold.append(learners)
+        offsets[unseen] = offset[unseen]
+        inputs = patients.take(unseen).inputs(learners)
+        for masking, scores in zip(maskings, held_out):
             masked = masking.apply(inputs, unseen)
-            for which, learner in enumerate(fitted[-1]):
+            for index, learner in enumerate(learners):
                 if learner.omics & set(masking.omics):
-                    held_out[at, which, unseen] = learner.scores(masked)
+                    scores[index, unseen] = learner.scores(masked)
     pools = []
     for masking, scores in zip(maskings, held_out):
         rows = masking.rows
-        pool = fit_pool(masking.omics, base[rows], scores[:, rows].astype(float), outcome.take(rows), coverage)
+        pool = fit_pool(masking.omics, offsets[rows], scores[:, rows].astype(float), outcome.take(rows), coverage)
         pools.append(replace(pool, n_omics=masking.n_omics))
     chosen = _choose(pools, ModelInputs(patients.size, {}, present))
-    pooled = np.array([pool.scores(base, scores) for pool, scores in zip(pools, held_out)])
-    everyone = CovariateModel.fit(patients.covariates, outcome, np.arange(patients.size))
+    pooled = np.array([pool.scores(offsets, scores) for pool, scores in zip(pools, held_out)])
+    covariate_model = CovariateModel.fit(patients.covariates, outcome, np.arange(patients.size))
     weights = [
-        {"learner": learner_config.name, "omics": " + ".join(learner_config.omics), "weight": float(weight)}
-        for learner_config, weight in zip(learner_configs, pools[0].weights)
+        {"learner": config.name, "omics": " + ".join(config.omics), "weight": float(weight)}
+        for config, weight in zip(learner_configs, pools[0].weights)
     ]
-    fusion = LateFusion(everyone, [bag(list(fits)) for fits in zip(*fitted)], pools)
+    fusion = LateFusion(covariate_model, [bag(list(fits)) for fits in zip(*learners_by_fold)], pools)
     return MethodFit(fusion, pooled[chosen, np.arange(patients.size)], {"weights": weights})
 
 
 def fit_plain(training_set: TrainingSet, learner_configs: list[LearnerConfig]) -> MethodFit:
-    """The covariate model plus each recipe, fitted once on all training patients, with nothing tuned."""
+    """The covariate model plus each learner, fitted once on all training patients, with nothing tuned.
+
+    There are no inner folds, so the fit's `held_out` scores are in fact those of patients whom it saw.
+    """
     patients, outcome = training_set.patients, training_set.outcome
-    base = CovariateModel.fit(patients.covariates, outcome, np.arange(patients.size))
-    offset = base.scores(patients.covariates, patients.size)
-    plain = AdditiveModel(
-        base,
-        [learner_config.fit(patients, outcome, offset, {}, training_set.seed) for learner_config in learner_configs],
-    )
+    covariate_model = CovariateModel.fit(patients.covariates, outcome, np.arange(patients.size))
+    offset = covariate_model.scores(patients.covariates, patients.size)
+    learners = [config.fit(patients, outcome, offset, {}, training_set.seed) for config in learner_configs]
+    plain = AdditiveModel(covariate_model, learners)
     return MethodFit(plain, plain.scores(patients.inputs(plain)))
 
 
-@stored("additive-model", fields="base learners")
+@stored("additive-model", fields="base learners", covariate_model="base")
 @dataclass
 class AdditiveModel(Predictor):
-    base: CovariateModel
+    """The covariate model's scores plus those of each learner, unweighted."""
+
+    covariate_model: CovariateModel
     learners: list[Learner]
 
     def scores(self, inputs: ModelInputs) -> np.ndarray:
-        base = self.base.scores(inputs.covariates, inputs.size)
-        return base + sum(learner.scores(inputs) for learner in self.learners)
+        offset = self.covariate_model.scores(inputs.covariates, inputs.size)
+        return offset + sum(learner.scores(inputs) for learner in self.learners)

@@ -9,7 +9,8 @@ from omistrata.preprocessing.projection import ModelInputs
 
 EVERY_PATTERN_UP_TO = 4  # omics; beyond, rare patterns share a pool with the others of as many omics
 COMMONEST_PATTERNS = 12
-FEWEST_FOR_POOL, FEWEST_WITH_MANY_OMICS = 30, 150  # patients; many omics have many weights to fit
+FEWEST_FOR_POOL = 30  # patients
+FEWEST_WITH_MANY_OMICS = 150  # as many omics have many weights to fit
 
 
 @dataclass
@@ -62,7 +63,8 @@ def maskings_for(present: dict[str, np.ndarray], seed: int) -> list[Masking]:
         Which training patients have each omics.
     seed : int
     """
-    names, has = list(present), np.array(list(present.values())).T
+    names = list(present)
+    has = np.array(list(present.values())).T  # (n_patients, n_omics)
     few = len(names) <= EVERY_PATTERN_UP_TO
     sizes = range(len(names) + 1) if few else (0, 1, len(names) - 1, len(names))
     patterns = {pattern for size in sizes for pattern in combinations(names, size)}
@@ -74,7 +76,7 @@ def maskings_for(present: dict[str, np.ndarray], seed: int) -> list[Masking]:
     ]
     if few:
         return maskings
-    maskings = [one for one in maskings if len(one.omics) in (0, 1, len(names)) or one.common]
+    maskings = [masking for masking in maskings if len(masking.omics) in (0, 1, len(names)) or masking.common]
     # Each patient's omics in a random order, with those that they lack at the end.
     place = (np.random.default_rng(seed).random(has.shape) + ~has).argsort(axis=1).argsort(axis=1)
     return maskings + [

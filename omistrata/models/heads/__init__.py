@@ -1,4 +1,8 @@
-"""Heads: from a codebook's columns to what they add to the base scores. Each is stored as plain arrays."""
+"""Heads: from encoded columns to what they add to the covariate model's scores. Each is stored as plain arrays.
+
+`HEADS` holds the function that fits each one, from a `HeadData` and one draw of its space in
+`omistrata.tune_spaces`.
+"""
 
 from collections.abc import Callable
 from typing import Any

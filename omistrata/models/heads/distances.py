@@ -1,6 +1,6 @@
 """Nearest-neighbour and support-vector heads.
 
-They measure distance on the leading principal axes of their columns, among a bounded number of
+They measure distance on the leading principal components of their columns, among a bounded number of
 training patients. So they keep those patients' coordinates, and never their features.
 """
 
@@ -21,22 +21,36 @@ svm = lazy_import("sklearn.svm")
 
 @dataclass
 class DistanceHead(Head):
-    axes: np.ndarray
+    """A head whose scores depend on the distances to some training patients.
+
+    Attributes
+    ----------
+    components : ndarray of shape (n_columns, n_components)
+    points : ndarray of shape (n_points, n_components)
+        The training patients that are kept.
+    weights : ndarray of shape (n_points, n_classes)
+    offset : ndarray of shape (n_classes,)
+    """
+
+    components: np.ndarray
     points: np.ndarray
-    weights: np.ndarray  # (points, classes)
+    weights: np.ndarray
     offset: np.ndarray
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        parts = np.array_split(np.nan_to_num(x) @ self.axes, -(-len(x) // DISTANCE_MAX_PATIENTS))
+        parts = np.array_split(np.nan_to_num(x) @ self.components, -(-len(x) // DISTANCE_MAX_PATIENTS))
         return np.vstack([self.weigh(_squared_distances(part, self.points)) for part in parts])
 
     def weigh(self, distances: np.ndarray) -> np.ndarray:
+        """Scores, from squared distances of shape (n_patients, n_points)."""
         raise NotImplementedError
 
 
-@stored("knn-head", fields="axes points weights offset count")
+@stored("knn-head", fields="axes points weights offset count", components="axes")
 @dataclass
 class KnnHead(DistanceHead):
+    """The vote of the `count` nearest points. `weights` marks each point's class, and `offset` is the prior."""
+
     count: int
 
     def weigh(self, distances: np.ndarray) -> np.ndarray:
@@ -44,38 +58,44 @@ class KnnHead(DistanceHead):
         return evidence(self.weights[nearest].mean(axis=1), self.offset, 0.2 / self.count)
 
 
-@stored("svm-head", fields="axes points weights offset gamma")
+@stored("svm-head", fields="axes points weights offset gamma", components="axes")
 @dataclass
 class SvmHead(DistanceHead):
+    """Decision values under the kernel exp(−gamma × distance²). `weights` are dual coefficients."""
+
     gamma: float
 
     def weigh(self, distances: np.ndarray) -> np.ndarray:
         return np.exp(-self.gamma * distances) @ self.weights + self.offset
 
 
-def fit_knn(sample: HeadData, settings: dict[str, Any]) -> Head:
-    sample, axes, points = _anchors(sample)
-    votes = np.eye(sample.outcome.outputs)[sample.labels]
-    return KnnHead(axes, points, votes, sample.outcome.prior(), min(settings["neighbours"], len(points)))
+def fit_knn(data: HeadData, settings: dict[str, Any]) -> Head:
+    """Keep the training patients, for a vote of the nearest `neighbours`."""
+    data, components, points = _anchors(data)
+    votes = np.eye(data.outcome.outputs)[data.labels]
+    return KnnHead(components, points, votes, data.outcome.prior(), min(settings["neighbours"], len(points)))
 
 
-def fit_svm(sample: HeadData, settings: dict[str, Any]) -> Head:
-    """An RBF machine for each class against the rest."""
-    sample, axes, points = _anchors(sample)
+def fit_svm(data: HeadData, settings: dict[str, Any]) -> Head:
+    """An RBF machine (Cortes and Vapnik, 1995) for each class against the rest."""
+    data, components, points = _anchors(data)
     gamma = 1 / max(points.var(axis=0).sum(), 1e-9)
     kernel = np.exp(-gamma * _squared_distances(points, points))
-    weights, offset = np.zeros((len(points), sample.outcome.outputs)), -np.ones(sample.outcome.outputs)
-    for label in np.flatnonzero((sample.counts > 0) & (sample.counts < len(points))):
-        machine = svm.SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(kernel, sample.labels == label)
-        weights[machine.support_, label], offset[label] = machine.dual_coef_[0], machine.intercept_[0]
+    weights = np.zeros((len(points), data.outcome.outputs))
+    offset = -np.ones(data.outcome.outputs)
+    for label in np.flatnonzero((data.counts > 0) & (data.counts < len(points))):
+        machine = svm.SVC(C=settings["C"], kernel="precomputed", random_state=0).fit(kernel, data.labels == label)
+        weights[machine.support_, label] = machine.dual_coef_[0]
+        offset[label] = machine.intercept_[0]
     used = weights.any(axis=1)
-    return SvmHead(axes, points[used], weights[used], offset, gamma)
+    return SvmHead(components, points[used], weights[used], offset, gamma)
 
 
-def _anchors(sample: HeadData) -> tuple[HeadData, np.ndarray, np.ndarray]:
-    sample = sample.take(np.sort(np.random.default_rng(sample.seed).permutation(len(sample.x))[:DISTANCE_MAX_PATIENTS]))
-    axes = principal_components(sample.filled - sample.filled.mean(axis=0), DISTANCE_COMPONENTS)
-    return sample, axes, sample.filled @ axes
+def _anchors(data: HeadData) -> tuple[HeadData, np.ndarray, np.ndarray]:
+    """The patients to keep, their principal components, and their coordinates on those."""
+    data = data.take(np.sort(np.random.default_rng(data.seed).permutation(len(data.x))[:DISTANCE_MAX_PATIENTS]))
+    components = principal_components(data.filled - data.filled.mean(axis=0), DISTANCE_COMPONENTS)
+    return data, components, data.filled @ components
 
 
 def _squared_distances(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -20,6 +20,8 @@ training = lazy_import("omistrata.models.neural.training")
 @stored("network-head", fields="network prior")
 @dataclass
 class NetworkHead(Head):
+    """A classifier network's logits, less the `prior` logits of the classes that it was trained on."""
+
     network: Network
     prior: np.ndarray
 
@@ -28,12 +30,13 @@ class NetworkHead(Head):
         return logits - logits.mean(axis=1, keepdims=True)
 
 
-def fit_network(sample: HeadData, settings: dict[str, Any], schedule: Schedule = HEAD_SCHEDULE) -> Head:
-    settings = settings | {"inputs": sample.x.shape[1], "outputs": sample.outcome.outputs}
-    module = modules.build("classifier", settings, sample.seed)
-    examples = training.InMemory([sample.filled.astype(np.float32), sample.labels.astype(np.int64)], sample.seed)
-    training.train(module, examples, schedule, sample.seed, CPU)
-    return NetworkHead(Network.of("classifier", settings, module), sample.outcome.prior())
+def fit_network(data: HeadData, settings: dict[str, Any], schedule: Schedule = HEAD_SCHEDULE) -> Head:
+    """Train a `Classifier` with these `settings`: dense, or convolutional if they have `filters`."""
+    settings = settings | {"inputs": data.x.shape[1], "outputs": data.outcome.outputs}
+    module = modules.build("classifier", settings, data.seed)
+    examples = training.InMemory([data.filled.astype(np.float32), data.labels.astype(np.int64)], data.seed)
+    training.train(module, examples, schedule, data.seed, CPU)
+    return NetworkHead(Network.of("classifier", settings, module), data.outcome.prior())
 
 
 @stored("calibrated-head", fields="head temperature")
@@ -55,6 +58,8 @@ class CalibratedHead(Head):
 @stored("stacked-head", fields="members meta prior")
 @dataclass
 class StackedHead(Head):
+    """A `meta` head on the `meta_features` of its `members`, which need the classes' `prior` logits."""
+
     members: dict[str, Head]
     meta: Head
     prior: np.ndarray
@@ -64,12 +69,22 @@ class StackedHead(Head):
 
 
 def meta_features(scores: list[np.ndarray], prior: np.ndarray) -> np.ndarray:
-    """The members' probabilities, less those of a patient about whom nothing is known."""
+    """The members' probabilities, less those of a patient about whom nothing is known.
+
+    Parameters
+    ----------
+    scores : list of ndarray of shape (n_patients, n_classes)
+    prior : ndarray of shape (n_classes,)
+
+    Returns
+    -------
+    ndarray of shape (n_patients, n_members × n_classes)
+    """
     return 3 * np.hstack([softmax(prior + part) - softmax(prior[None]) for part in scores])
 
 
-def fit_meta(sample: HeadData) -> Head:
-    """A small cohort gets as many steps as a large one."""
-    steps_per_epoch = -(-len(sample.x) // HEAD_SCHEDULE.batch_size)
+def fit_meta(data: HeadData) -> Head:
+    """Train the meta-network on held-out `meta_features`. A small cohort gets as many steps as a large one."""
+    steps_per_epoch = -(-len(data.x) // HEAD_SCHEDULE.batch_size)
     epochs = max(META_MIN_EPOCHS, META_STEPS // steps_per_epoch)
-    return fit_network(sample, META_NETWORK, replace(HEAD_SCHEDULE, epochs=epochs, patience=max(3, epochs // 6)))
+    return fit_network(data, META_NETWORK, replace(HEAD_SCHEDULE, epochs=epochs, patience=max(3, epochs // 6)))

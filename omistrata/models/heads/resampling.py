@@ -11,22 +11,33 @@ from omistrata.tune_spaces.heads import DOWNSAMPLE_MIN_KEPT, SMOTE_NEIGHBOURS
 over_sampling = lazy_import("imblearn.over_sampling")
 
 
-def balance(sample: HeadData, how: str) -> HeadData:
+def balance(data: HeadData, how: str) -> HeadData:
+    """Make the classes about equally common.
+
+    Parameters
+    ----------
+    data : HeadData
+    how : {"none", "downsample", "smote"}
+        Drop patients of the larger classes, or interpolate new ones of the smaller (Chawla et al., 2002).
+
+    Returns
+    -------
+    HeadData
+        After SMOTE, everyone's offset is the prior, as made-up patients have no covariates.
+    """
     if how == "none":
-        return sample
-    counts = {label: int(count) for label, count in enumerate(sample.counts) if count}
+        return data
+    counts = {label: int(count) for label, count in enumerate(data.counts) if count}
     if how == "downsample":
-        most, order = (
-            max(min(counts.values()), DOWNSAMPLE_MIN_KEPT),
-            np.random.default_rng(sample.seed).permutation(len(sample.x)),
-        )
-        return sample.take(np.sort(np.concatenate([order[sample.labels[order] == label][:most] for label in counts])))
+        most = max(min(counts.values()), DOWNSAMPLE_MIN_KEPT)
+        order = np.random.default_rng(data.seed).permutation(len(data.x))
+        return data.take(np.sort(np.concatenate([order[data.labels[order] == label][:most] for label in counts])))
     grown = {label: max(counts.values()) for label, count in counts.items() if count > 1}
     if len(counts) < 2 or not grown:
-        return sample
+        return data
     neighbours = min(SMOTE_NEIGHBOURS, *(counts[label] - 1 for label in grown))
-    smote = over_sampling.SMOTE(sampling_strategy=grown, k_neighbors=neighbours, random_state=sample.seed)
-    x, labels = smote.fit_resample(sample.filled, sample.labels)
-    one_of_each = {label: row for row, label in enumerate(sample.labels)}
-    outcome = sample.outcome.take(np.array([one_of_each[label] for label in labels]))
-    return replace(sample, x=x, outcome=outcome, offset=np.tile(outcome.prior(), (len(x), 1)))
+    smote = over_sampling.SMOTE(sampling_strategy=grown, k_neighbors=neighbours, random_state=data.seed)
+    x, labels = smote.fit_resample(data.filled, data.labels)
+    one_of_each = {label: row for row, label in enumerate(data.labels)}
+    outcome = data.outcome.take(np.array([one_of_each[label] for label in labels]))
+    return replace(data, x=x, outcome=outcome, offset=np.tile(outcome.prior(), (len(x), 1)))

@@ -24,13 +24,27 @@ MIN_TEMPERATURE = 0.02  # a head that shows no skill still ranks patients
 
 @dataclass
 class EncodedTrainingSet:
-    """A lesson whose patients have been encoded."""
+    """A training set whose patients have been encoded.
+
+    Attributes
+    ----------
+    x : ndarray of shape (n_patients, n_columns)
+        NaN where an omics is absent.
+    widths : list of int
+        The columns of each omics; empty if the encoder itself gives factors.
+    outcome : Outcome
+    folds : list of (ndarray, ndarray)
+        For each inner fold, the rows to fit on and the rows to judge on.
+    offsets : list of ndarray of shape (n_patients, n_outputs)
+        Everyone's scores from the covariate model of each inner fold.
+    seed : int
+    """
 
     x: np.ndarray
-    widths: list[int]  # of each omics' codes; empty once they are factors
+    widths: list[int]
     outcome: Outcome
     folds: list[tuple[np.ndarray, np.ndarray]]
-    offsets: list[np.ndarray]  # the base scores under each inner fold
+    offsets: list[np.ndarray]
     seed: int
 
     @property
@@ -45,60 +59,104 @@ class EncodedTrainingSet:
 @stored("trial", fields="part settings loss notes held_out temperature factor_projection within eligible")
 @dataclass
 class Trial:
-    part: str  # what the settings are for: a head's name, "factors" or "groups"
+    """One candidate's result on the inner folds.
+
+    Attributes
+    ----------
+    part : str
+        What the settings are for: a head's name, "factors" or "groups".
+    settings : dict
+    loss : float
+        Lower is better, among trials of one part.
+    notes : dict
+        More columns for the `search` table. A head's replace its settings when it is refitted.
+    held_out : ndarray of shape (n_patients, n_outputs), or None
+        A head's calibrated scores, without the offset.
+    temperature : float
+        The factor that calibrated them.
+    factor_projection : FactorProjection or None
+        A decomposition's result.
+    within : dict or None
+        The settings of the decomposition that a clustering was tried on.
+    eligible : bool
+        Whether `best` may choose it.
+    """
+
+    part: str
     settings: dict[str, Any]
-    loss: float  # lower is better, among trials of one part
+    loss: float
     notes: dict[str, Any] = field(default_factory=dict)
     held_out: np.ndarray | None = None
     temperature: float = 1.0
     factor_projection: FactorProjection | None = None
-    within: dict[str, Any] | None = None  # the settings of the decomposition that it was tried on
+    within: dict[str, Any] | None = None
     eligible: bool = True
 
 
 def best(trials: list[Trial], part: str) -> Trial:
+    """The eligible trial of one part with the least loss; the first, if several tie."""
     return min((trial for trial in trials if trial.part == part and trial.eligible), key=lambda trial: trial.loss)
 
 
 def try_head(coded: EncodedTrainingSet, head: str, settings: dict[str, Any], balancing: str = "none") -> Trial:
-    """The loss is per patient, after calibration. Boosting stops early, and its trial notes when."""
-    scores, rounds = np.zeros_like(coded.offsets[0]), []
+    """Fit a head in each inner fold, and judge it on the held-out patients.
+
+    Parameters
+    ----------
+    coded : EncodedTrainingSet
+    head : str
+        A key of `HEADS`.
+    settings : dict
+    balancing : {"none", "downsample", "smote"}
+
+    Returns
+    -------
+    Trial
+        The loss is per patient, after calibration. Boosting stops early, and its trial notes the rounds to refit.
+    """
+    scores = np.zeros_like(coded.offsets[0])
+    rounds = []
     for (rows, unseen), offset in zip(coded.folds, coded.offsets):
         everyone = HeadData(coded.x, coded.outcome, offset, coded.seed)
-        watched = None
+        validation = None
         if head == "gbdt":
-            rows, watched_rows = stopping_split(rows, coded.outcome, coded.seed)
-            watched = everyone.take(watched_rows)
-        fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), watched=watched), settings)
+            rows, validation_rows = stopping_split(rows, coded.outcome, coded.seed)
+            validation = everyone.take(validation_rows)
+        fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), validation=validation), settings)
         scores[unseen] = fitted.scores(coded.x[unseen])
-        rounds += [fitted.boosted.rounds] if isinstance(fitted, GbdtHead) else []
+        if isinstance(fitted, GbdtHead):
+            rounds.append(fitted.boosted.rounds)
     temperature = max(
         fit_temperature(scores, coded.outcome, coded.held_out_offsets), MIN_TEMPERATURE / (1 + scores.std())
     )
     loss = coded.outcome.loss(coded.held_out_offsets + temperature * scores)[0] / len(scores)
     notes = {"rounds": round(GBDT_REFIT_ROUNDS * np.mean(rounds))} if rounds else {}
-    return Trial(head, settings, loss, notes, temperature * scores, temperature)
+    return Trial(head, settings, loss, notes=notes, held_out=temperature * scores, temperature=temperature)
 
 
-def refit_head(sample: HeadData, trial: Trial, balancing: str = "none") -> Head:
-    return CalibratedHead(
-        HEADS[trial.part](balance(sample, balancing), trial.settings | trial.notes), trial.temperature
-    )
+def refit_head(data: HeadData, trial: Trial, balancing: str = "none") -> Head:
+    """Fit a trial's head to all of `data`, with the rounds and the calibration that the trial found."""
+    return CalibratedHead(HEADS[trial.part](balance(data, balancing), trial.settings | trial.notes), trial.temperature)
 
 
-def try_groups(coded: EncodedTrainingSet, how: ClusteringConfig) -> Trial:
-    """Risk groups are judged by their held-out likelihood; others by how many of them are stable."""
+def try_groups(coded: EncodedTrainingSet, config: ClusteringConfig) -> Trial:
+    """Judge a clustering on the inner folds.
+
+    Risk groups are judged by their held-out likelihood. Other clusterings are judged by their stability (Hennig,
+    2007), and among the stable ones, more groups are better.
+    """
     x, outcome = coded.x, coded.outcome
     if outcome.events is not None:
         levels = np.zeros((len(x), 1))
         for rows, unseen in coded.folds:
-            grouping = fit_grouping(x[rows], how, outcome.take(rows))
+            grouping = fit_grouping(x[rows], config, outcome.take(rows))
             levels[unseen, 0] = grouping.assign(x[unseen]) / max(len(grouping.names) - 1, 1) - 0.5
-        return Trial("groups", vars(how), outcome.loss(fit_temperature(levels, outcome) * levels)[0] / len(x))
+        return Trial("groups", vars(config), outcome.loss(fit_temperature(levels, outcome) * levels)[0] / len(x))
     overlaps = []  # of the least reproduced cluster, between two clusterings that share no patient
     for rows, unseen in coded.folds:
-        theirs, own = (fit_grouping(x[part], how).assign(x[unseen]) for part in (rows, unseen))
-        overlaps.append(min(match(theirs, own)[1].values()))
-    stability, sizes = float(np.mean(overlaps)), np.bincount(fit_grouping(x, how).labels, minlength=how.groups)
+        placed, reclustered = (fit_grouping(x[part], config).assign(x[unseen]) for part in (rows, unseen))
+        overlaps.append(min(match(placed, reclustered)[1].values()))
+    stability = float(np.mean(overlaps))
+    sizes = np.bincount(fit_grouping(x, config).labels, minlength=config.groups)
     sound = stability >= MIN_STABILITY and sizes.min() >= MIN_CLUSTER_SHARE * sizes.sum()
-    return Trial("groups", vars(how), -stability - how.groups * sound, {"stability": stability})
+    return Trial("groups", vars(config), -stability - config.groups * sound, {"stability": stability})

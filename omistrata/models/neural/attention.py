@@ -3,10 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-RATIO, KERNEL = 8, 7
+RATIO = 8  # channels for each hidden unit of the channel gate
+KERNEL = 7
 
 
 class ChannelGate(nn.Module):
+    """Scales each channel, by a small network on the channels' means and maxima over positions."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         hidden = max(1, channels // RATIO)
@@ -19,6 +22,8 @@ class ChannelGate(nn.Module):
 
 
 class SpatialGate(nn.Module):
+    """Scales each position, by a convolution over the positions' means and maxima over channels."""
+
     def __init__(self) -> None:
         super().__init__()
         self.convolution = nn.Conv1d(2, 1, KERNEL, padding=KERNEL // 2)
@@ -28,6 +33,9 @@ class SpatialGate(nn.Module):
 
 
 def cbam(channels: int, order: str | None) -> nn.Sequential:
-    """For codes of patients × channels × positions. Gates run from 0 to 2, so they start near no change."""
+    """The gates in `order`, such as "channel-spatial", for codes of shape (n_patients, channels, n_positions).
+
+    Gates run from 0 to 2, so they start near no change. With no order, the block is empty.
+    """
     gates = {"channel": ChannelGate(channels), "spatial": SpatialGate()}
     return nn.Sequential(*(gates[name] for name in (order.split("-") if order else ())))

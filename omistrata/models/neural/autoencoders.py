@@ -12,7 +12,22 @@ CONVOLUTIONS = {128: [(4, 4)], 512: [(16, 2), (4, 4)]}  # by first width: filter
 
 
 class Autoencoder(nn.Module):
-    """`inputs` is 0 once the first layer has moved into a lens, and `outputs` once the decoder is dropped."""
+    """An autoencoder of one omics.
+
+    Parameters
+    ----------
+    kind : {"sae", "vae", "cae"}
+        Stacked, variational (Kingma and Welling, 2014) or convolutional.
+    inputs : int
+        0 once the first layer's weights have moved into a linear projection.
+    outputs : int
+        0 once the decoder is dropped.
+    widths : list of int
+        From the first hidden layer to the code.
+    dropout : float
+    attention : str or None
+        The order of CBAM's gates on the code.
+    """
 
     def __init__(
         self, kind: str, inputs: int, outputs: int, widths: list[int], dropout: float, attention: str | None
@@ -26,33 +41,38 @@ class Autoencoder(nn.Module):
             down, up, last = _convolutions(widths[0])
         else:
             down = hidden_layers([*widths[:-1], widths[-1] * (2 if self.sample else 1)], dropout)
-            up, last = [*hidden_layers(widths[::-1], dropout)[2:], nn.ReLU()], widths[0]
-        self.down, self.attention = nn.Sequential(*down), cbam(CHANNELS, attention)
+            up = [*hidden_layers(widths[::-1], dropout)[2:], nn.ReLU()]
+            last = widths[0]
+        self.down = nn.Sequential(*down)
+        self.attention = cbam(CHANNELS, attention)
         self.up = nn.Sequential(*up) if outputs else None
         self.last = nn.Linear(last, outputs) if outputs else None
 
     @torch.no_grad()
-    def start_from(self, axes: Tensor) -> None:
-        """Make a stacked network the projection onto these orthonormal axes (inputs × axes).
+    def start_from(self, components: Tensor) -> None:
+        """Make a stacked network the projection onto these orthonormal components (n_inputs, n_components).
 
-        A pair of ReLU units carries each axis, as x = relu(x) − relu(−x). The other units keep their
+        A pair of ReLU units carries each component, as x = relu(x) − relu(−x). The other units keep their
         random inputs, and are heard once training gives them outputs.
         """
         down, up = ([layer for layer in part if isinstance(layer, nn.Linear)] for part in (self.down, self.up or ()))
-        count = min(axes.shape[1], up[0].in_features, *(layer.in_features // 2 for layer in down))
-        same, axes = torch.eye(count), axes[:, :count]
+        count = min(components.shape[1], up[0].in_features, *(layer.in_features // 2 for layer in down))
+        same = torch.eye(count)
+        components = components[:, :count]
         split = torch.cat([same, -same])
         within = [split @ split.T] * (len(down) - 1)
-        starts = [split @ axes.T, *within, split.T, split, *within, axes @ split.T]
+        starts = [split @ components.T, *within, split.T, split, *within, components @ split.T]
         for layer, start in zip([self.first, *down, *up, self.last], starts, strict=True):
             assert layer is not None
             layer.weight[: len(start)], layer.bias[: len(start)] = 0, 0
             layer.weight[: len(start), : start.shape[1]] = start
 
     def encode(self, x: Tensor) -> Tensor:
+        """The codes, of shape (n_patients, widths[-1])."""
         return self._encode(x)[0]
 
     def decode(self, code: Tensor) -> Tensor:
+        """The reconstructions, of shape (n_patients, outputs)."""
         assert self.up is not None and self.last is not None
         return self.last(self.up(code))
 
@@ -74,6 +94,7 @@ class Autoencoder(nn.Module):
 
 
 def _convolutions(width: int) -> tuple[list[nn.Module], list[nn.Module], int]:
+    """The layers down to the code, those up from it, and the width that they end in."""
     down: list[nn.Module] = [nn.GELU(), nn.Unflatten(1, (1, width))]
     up: list[nn.Module] = [nn.Flatten()]
     channels = 1
@@ -101,20 +122,24 @@ class JointAttention(nn.Module):
     def forward(self, codes: Tensor, present: Tensor, *targets: Tensor) -> Tensor:
         attended = self.attend(codes, present)
         errors = [
-            ((net.decode(attended[:, at]) - x) ** 2).mean(dim=1)
-            for at, (net, x) in enumerate(zip(self.frozen, targets))
+            ((autoencoder.decode(attended[:, omics]) - x) ** 2).mean(dim=1)
+            for omics, (autoencoder, x) in enumerate(zip(self.frozen, targets))
         ]
         return (torch.stack(errors, 1) * present).sum() / present.sum().clamp(min=1)
 
 
 class NonNegativeCode(nn.Module):
-    """argmin ‖x − c H‖² over c ≥ 0, from x Hᵀ, by accelerated projected gradient steps."""
+    """argmin ‖x − c H‖² over c ≥ 0, from x Hᵀ, by accelerated projected gradient steps (Beck and Teboulle, 2009).
+
+    `gram` is H Hᵀ, and `offset` is what shifting the features to be non-negative adds to x Hᵀ.
+    """
 
     STEPS = 60
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.gram, self.offset = nn.Parameter(torch.eye(size)), nn.Parameter(torch.zeros(size))
+        self.gram = nn.Parameter(torch.eye(size))
+        self.offset = nn.Parameter(torch.zeros(size))
 
     def encode(self, x: Tensor) -> Tensor:
         rate = 1 / torch.linalg.matrix_norm(self.gram, 2).clamp(min=1e-12)

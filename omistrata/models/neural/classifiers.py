@@ -4,7 +4,9 @@ from torch import Tensor, nn
 
 from omistrata.models.neural.layers import Dropout, hidden_layers
 
-KERNEL, STRIDE, POOLING = 8, 4, 2
+KERNEL = 8
+STRIDE = 4
+POOLING = 2
 
 
 class Classifier(nn.Module):
@@ -28,6 +30,7 @@ class Classifier(nn.Module):
         self.layers = nn.Sequential(*layers, nn.Linear(inputs, widths[0]), *hidden_layers([*widths, outputs], dropout))
 
     def encode(self, x: Tensor) -> Tensor:
+        """Logits of shape (n_patients, outputs)."""
         return self.layers(x)
 
     def forward(self, x: Tensor, labels: Tensor) -> Tensor:

@@ -7,10 +7,14 @@ from torch import Tensor, nn
 
 
 class Random(nn.Module):
+    """A layer that draws random numbers in training."""
+
     generator: torch.Generator | None = None  # set by the training loop
 
 
 class Dropout(Random):
+    """Zeroes a share `rate` of the values in training, and scales up the rest (Srivastava et al., 2014)."""
+
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
@@ -22,6 +26,8 @@ class Dropout(Random):
 
 
 class Noise(Random):
+    """Adds Gaussian noise with the standard deviation `size` in training."""
+
     def __init__(self, size: float) -> None:
         super().__init__()
         self.size = size
