@@ -2,10 +2,14 @@
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
 
 from omistrata.models.heads import HEADS
 from omistrata.models.heads.head import HeadData
 from omistrata.models.heads.resampling import balance
+from omistrata.models.outcome import softmax
 from omistrata.tasks.classification import ClassLabels
 
 
@@ -31,3 +35,13 @@ def test_resampling_balances_classes():
     sample = sample_of(2000)
     assert set(balance(sample, "downsample").counts) == {sample.counts.min()}
     assert set(balance(sample, "smote").counts) == {sample.counts.max()}
+
+
+def test_naive_bayes_and_svm_are_scikit_learns():
+    sample = sample_of(200)
+    new = sample.x + np.float32(0.1)
+    bayes = GaussianNB(priors=np.full(3, 1 / 3)).fit(sample.x, sample.labels)
+    ours = softmax(HEADS["naive-bayes"](sample, {"smoothing": 0}).scores(new))
+    assert np.allclose(ours, bayes.predict_proba(new), atol=1e-4)
+    svm = OneVsRestClassifier(SVC(C=2, gamma=1 / sample.x.var(axis=0).sum())).fit(sample.x, sample.labels)
+    assert np.allclose(HEADS["svm"](sample, {"C": 2}).scores(new), svm.decision_function(new), atol=0.01)

@@ -1,7 +1,11 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import shap
 import torch
+from scipy.optimize import nnls
 
 from omistrata.explain.shapley import explain_latents
 from omistrata.models.encoders import EncoderConfig, fit_encoder, join, train_autoencoder
@@ -77,3 +81,21 @@ def test_attributions_agree_with_shap_run_directly_on_a_dense_model():
     by_kernel = explain_latents(encoder, inputs, z)[1].values
     assert np.allclose(by_kernel.sum(axis=1), by_gradient.sum(axis=1), atol=0.03)
     assert np.corrcoef(by_kernel.ravel(), theirs.ravel())[0, 1] > 0.98
+
+
+def test_nmf_codes_are_non_negative_least_squares():
+    patients = PatientData(200, {"a": planted_omics(0)})
+    encoder_model = fit_encoder(EncoderConfig(("a",), "nmf", ((3,),)), patients, {"a": EVERY}, 0).encoder_model
+    shifted = patients.omics["a"].values - patients.omics["a"].values.min(axis=0)
+    expected = [nnls(encoder_model.encoders[0].projection.weights, row)[0] for row in shifted]
+    assert np.allclose(encoder_model.raw_codes(patients.inputs(encoder_model))[0], expected, atol=0.1)
+
+
+def test_running_a_network_does_not_load_pytorchs_compiler():
+    script = (
+        "import sys, numpy as np; from omistrata.models.neural.network import Network;"
+        "state = {'gram': np.eye(2), 'offset': np.zeros(2)}; assert 'torch' not in sys.modules;"
+        "Network('non-negative code', {'size': 2}, state).encode(np.ones((1, 2)));"
+        "assert 'torch._dynamo' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
