@@ -21,12 +21,13 @@ LEVEL = 0.025  # one-sided, as for the lower end of a 95% interval
 MOST_LEVELS = 100
 FEWEST_VALUES_FOR_SPLINE = 8
 KNOTS = [0.05, 0.35, 0.65, 0.95]  # quantiles (Harrell, Regression Modeling Strategies, 2.4.6)
-MORE_KNOTS, MORE_KNOTS_FROM = [0.025, 0.1833, 0.3417, 0.5, 0.6583, 0.8167, 0.975], 400  # patients
+MORE_KNOTS = [0.025, 0.1833, 0.3417, 0.5, 0.6583, 0.8167, 0.975]
+MORE_KNOTS_FROM = 400  # patients
 
 
 def added_signal_p(
     truth: Outcome,
-    kind: type[Residuals],
+    residual_model: type[Residuals],
     signal: np.ndarray,
     covariates: dict[str, np.ndarray],
     folds: np.ndarray,
@@ -38,20 +39,24 @@ def added_signal_p(
     ----------
     truth : Outcome
         The held-out patients' outcomes.
-    kind : type of Residuals
+    residual_model : type of Residuals
         The regression that suits it.
-    signal : ndarray of shape (patients, outputs)
+    signal : ndarray of shape (n_patients, n_outputs)
         Logits, values or risks, each from a model that did not see that patient. Only their order counts.
-    covariates : dict of ndarray of shape (patients,)
+    covariates : dict of ndarray of shape (n_patients,)
         Floats with NaN for missing, or strings with "" for missing. Numbers may act non-linearly.
-    folds : ndarray of shape (patients,)
+    folds : ndarray of shape (n_patients,)
         Which model predicted each patient. Patients are compared within a fold.
-    groups : ndarray of shape (patients,)
+    groups : ndarray of shape (n_patients,)
         Samples that share a value are not independent.
+
+    Returns
+    -------
+    float
     """
     folds = np.unique(folds, return_inverse=True)[1]
     design = _design(covariates, len(folds))
-    residuals = kind.fit(truth, design, folds)
+    residuals = residual_model.fit(truth, design, folds)
     inflation = 2.0 if folds.max() > 0 else 1.0
     p = _score_test(residuals, signal, design, folds, groups, inflation)
     if _share_between_folds(residuals.values, folds) > 0.5:  # as when each held-out site treats one cancer
@@ -68,15 +73,21 @@ def _score_test(
     groups: np.ndarray,
     inflation: float,
 ) -> float:
+    """A t-test of Σ residual × ranked signal, from which the design and the strata are regressed out.
+
+    Its variance grows by any correlation within `groups`, and is multiplied by `inflation`.
+    """
     expected, weights = residuals.expected, residuals.weights
     adjusters = np.hstack([design, strata[:, None] == np.arange(strata.max() + 1)])
     ranked = _scores_within(signal, strata)
-    own = np.column_stack([unexplained(column, adjusters, weight) for column, weight in zip(ranked.T, weights.T)])
-    terms = (own * residuals.values).sum(axis=1)
-    if (expected * own**2).sum() <= 1e-10 * float((expected * ranked**2).sum()):  # the covariates determine the signal
+    adjusted = np.column_stack([unexplained(column, adjusters, weight) for column, weight in zip(ranked.T, weights.T)])
+    terms = (adjusted * residuals.values).sum(axis=1)
+    if (expected * adjusted**2).sum() <= 1e-10 * float(
+        (expected * ranked**2).sum()
+    ):  # the covariates determine the signal
         return 1.0
     centred = terms - terms.mean()
-    variance = residuals.score_variance(own, adjusters.shape[1])
+    variance = residuals.score_variance(adjusted, adjusters.shape[1])
     by_group = np.bincount(np.unique(groups, return_inverse=True)[1], centred)
     variance += max(0.0, float(by_group @ by_group - centred @ centred))
     if variance <= 0 or len(by_group) < 2:
@@ -95,11 +106,12 @@ def _scores_within(signal: np.ndarray, strata: np.ndarray) -> np.ndarray:
 
 
 def _share_between_folds(residuals: np.ndarray, folds: np.ndarray) -> float:
+    """The share of the residuals' sum of squares that the folds' means explain."""
     sums = np.array([np.bincount(folds, column) for column in residuals.T])
     return float((sums**2 / np.bincount(folds)).sum() / max((residuals**2).sum(), 1e-300))
 
 
-def _design(covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
+def _design(covariates: dict[str, np.ndarray], n_patients: int) -> np.ndarray:
     """A spline of each number, an indicator of each level, and an indicator of each missing value."""
     columns: list[np.ndarray] = []
     for values in covariates.values():
@@ -111,7 +123,7 @@ def _design(covariates: dict[str, np.ndarray], size: int) -> np.ndarray:
         _, members, counts = np.unique(values, return_inverse=True, return_counts=True)
         commonest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
         columns += [members == level for level in commonest if counts[level] > 1]
-    design = np.array([column for column in columns if column.min() != column.max()], float).reshape(-1, size).T
+    design = np.array([column for column in columns if column.min() != column.max()], float).reshape(-1, n_patients).T
     return design - design.mean(axis=0)
 
 

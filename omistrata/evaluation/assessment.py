@@ -57,21 +57,36 @@ def assess_reference(scorer: Scorer, label: str) -> Assessment:
 
 
 def assess_method(scorer: Scorer, folds: Folds) -> Assessment:
-    """Score the held-out predictions of a method that the study asks for."""
-    predictions, first = repeats(folds), next(iter(folds.values()))
-    rows, references = predictions[0].rows, scorer.reference_draws
+    """Score the held-out predictions of a method that the study lists, and compare them with the references'.
+
+    The omics add if the score test says so and the method's score is also the better one.
+    """
+    predictions = repeats(folds)
+    first_fold = next(iter(folds.values()))
+    rows = predictions[0].rows
+    references = scorer.reference_draws
     draws = scorer.everything(predictions)
     p = scorer.omics_add_p(predictions)
-    without = {name: repeats({s: one.hiding(name) for s, one in folds.items()}) for name in first.without}
-    members = {name: repeats({s: one.member(name) for s, one in folds.items()}) for name in first.members}
+    without = {
+        name: repeats({split: held_out.hiding(name) for split, held_out in folds.items()})
+        for name in first_fold.without
+    }
+    members = {
+        name: repeats({split: held_out.member(name) for split, held_out in folds.items()})
+        for name in first_fold.members
+    }
     metrics = scorer.intervals(draws, rows) | {
         "omics_add": p < LEVEL and _is_better(draws, references["no omics"], scorer.primary),
         "omics_add_p": p,
         "versus": {name: scorer.difference(draws, references[name], rows) for name in ("baseline", "no omics")},
-        "added_value": {name: scorer.difference(draws, scorer.headline(one), rows) for name, one in without.items()},
+        "added_value": {
+            name: scorer.difference(draws, scorer.headline(repeated), rows) for name, repeated in without.items()
+        },
     }
     if members:
-        metrics["members"] = {name: scorer.intervals(scorer.headline(one), rows) for name, one in members.items()}
+        metrics["members"] = {
+            name: scorer.intervals(scorer.headline(repeated), rows) for name, repeated in members.items()
+        }
     return Assessment(metrics, predictions, members, scorer.task_type.details(scorer, predictions[0], draws))
 
 

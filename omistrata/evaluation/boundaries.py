@@ -36,10 +36,22 @@ def bounded_interval(draws: np.ndarray, support: Support | None) -> Interval:
 
     Parameters
     ----------
-    draws : ndarray of shape (1 + draws,)
+    draws : ndarray of shape (1 + n_draws,)
         The score, then its bootstrap.
     support : Support or None
         None for a score without bounds.
+
+    Returns
+    -------
+    dict
+        `value`, `low` and `high`, each None where it is undefined.
+
+    Examples
+    --------
+    An accuracy of 1 in 50 patients:
+
+    >>> round(bounded_interval(np.ones(1001), Support(50))["low"], 2)
+    0.95
     """
     plain = interval(draws)
     if support is None or plain["low"] is None or plain["high"] is None:
@@ -47,12 +59,13 @@ def bounded_interval(draws: np.ndarray, support: Support | None) -> Interval:
     below, above = _prior_weights(len(draws) - 1)
     total = support.count * draws[1:] + support.least * below + support.most * above
     widened = interval(np.r_[draws[0], total / (support.count + below + above)])
-    ends = [end for one in (plain, widened) for end in one.values() if end is not None]
+    ends = [end for candidate in (plain, widened) for end in candidate.values() if end is not None]
     return {"value": plain["value"], "low": min(ends), "high": max(ends)}
 
 
 @cache
 def _prior_weights(draws: int) -> tuple[np.ndarray, np.ndarray]:
     """Evenly spaced quantiles in two fixed orders, which have less noise than random draws."""
-    quantiles, random = gammaincinv(0.5, (np.arange(draws) + 0.5) / draws), np.random.default_rng(0)
+    quantiles = gammaincinv(0.5, (np.arange(draws) + 0.5) / draws)
+    random = np.random.default_rng(0)
     return random.permutation(quantiles), random.permutation(quantiles)

@@ -25,9 +25,9 @@ class GroupedCohort:
     Attributes
     ----------
     cohort : Cohort
-    patients : ndarray of shape (samples,)
+    patients : ndarray of shape (n_samples,)
         Equal for the samples of one patient, by their ids or by their values.
-    groups : ndarray of shape (samples,)
+    groups : ndarray of shape (n_samples,)
         Equal for samples that must share a fold: those of one patient, or of one `group_column` value.
     """
 
@@ -42,12 +42,12 @@ def group_copies(cohort: Cohort, groups: np.ndarray) -> np.ndarray:
     Parameters
     ----------
     cohort : Cohort
-    groups : ndarray of shape (samples,)
+    groups : ndarray of shape (n_samples,)
         Equal for samples that are already known to belong together.
 
     Returns
     -------
-    ndarray of shape (samples,)
+    ndarray of shape (n_samples,)
         A number for each group, in the order of the given ones.
     """
     return join_groups(groups, _copies(cohort))
@@ -58,18 +58,29 @@ def group_cohort(cohort: Cohort, scheme: "Validation") -> GroupedCohort:
 
     The user's own folds, sites and large groups are never redrawn. Where they separate a patient's
     copies, those of one side are left out: the test side of a split, or else the one with fewer omics.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    scheme : Validation
+
+    Returns
+    -------
+    GroupedCohort
     """
-    named, copies = schemes.find_groups(cohort, scheme.group_column), _copies(cohort)
-    unnoticed = [rows for rows in _sets(copies) if len(set(named[rows])) > 1]
-    sides, column = _fixed_sides(cohort, scheme, named, copies)
-    omics_held = np.sum([modality.present for modality in cohort.modalities.values()], axis=0)
+    declared = schemes.find_groups(cohort, scheme.group_column)
+    copies = _copies(cohort)
+    unnoticed = [rows for rows in _sets(copies) if len(set(declared[rows])) > 1]
+    sides, column = _fixed_sides(cohort, scheme, declared, copies)
+    n_omics = np.sum([modality.present for modality in cohort.modalities.values()], axis=0)
     in_training = np.isin(np.strings.lower(sides.astype(str)), list(schemes.TRAIN))
-    kept, notes = np.ones(len(named), bool), []
+    kept = np.ones(len(declared), bool)
     for rows in unnoticed:
-        first = max(rows, key=lambda row: (in_training[row], omics_held[row]))
-        kept[rows] = (sides[rows] == sides[first]) | (named[rows] == named[first])
+        first = max(rows, key=lambda row: (in_training[row], n_omics[row]))
+        kept[rows] = (sides[rows] == sides[first]) | (declared[rows] == declared[first])
     by_id = schemes.find_groups(cohort, None)
     kept = ~np.isin(by_id, by_id[~kept])  # a copy's other samples are of that patient too
+    notes = []
     if unnoticed:
         listed = _listed([" = ".join(cohort.samples[row] for row in rows) for rows in unnoticed])
         notes.append(f"by their values, these are copies or replicates of one patient, and share a fold: {listed}")
@@ -85,7 +96,7 @@ def group_cohort(cohort: Cohort, scheme: "Validation") -> GroupedCohort:
     remaining = cohort.take(rows)
     remaining.notes = [*cohort.notes, *notes]
     patients = join_groups(by_id[rows], copies[rows])
-    return GroupedCohort(remaining, patients, join_groups(named[rows], copies[rows]))
+    return GroupedCohort(remaining, patients, join_groups(declared[rows], copies[rows]))
 
 
 def _copies(cohort: Cohort) -> np.ndarray:
@@ -94,34 +105,34 @@ def _copies(cohort: Cohort) -> np.ndarray:
     with one_core_each():
         for modality in cohort.modalities.values():
             rows = np.flatnonzero(modality.present)
-            copies = join_groups(
-                copies, _spread(find_copies(modality.omics, modality.columns[rows]), rows, len(copies))
-            )
+            in_this_omics = find_copies(modality.omics, modality.columns[rows])
+            copies = join_groups(copies, _spread(in_this_omics, rows, len(copies)))
     return copies
 
 
-def _spread(found: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+def _spread(groups_of_rows: np.ndarray, rows: np.ndarray, n_samples: int) -> np.ndarray:
     """Groups of some `rows`, as groups of all. Each other row is alone."""
-    groups = np.arange(count) + len(rows)
-    groups[rows] = found
+    groups = np.arange(n_samples) + len(rows)
+    groups[rows] = groups_of_rows
     return groups
 
 
 def _sets(groups: np.ndarray) -> list[np.ndarray]:
+    """The rows of each group that has several."""
     order = np.argsort(groups, kind="stable")
     return [rows for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(rows) > 1]
 
 
 def _fixed_sides(
-    cohort: Cohort, scheme: "Validation", named: np.ndarray, copies: np.ndarray
+    cohort: Cohort, scheme: "Validation", declared: np.ndarray, copies: np.ndarray
 ) -> tuple[np.ndarray, str | None]:
     """For each sample, a side that it may not be moved from; and the column that says so."""
     if column := schemes.scheme_column(scheme):
         return cohort.clinical.categories(column), column
-    largest = np.bincount(join_groups(named, copies)).max()
-    if scheme.group_column and largest > max(np.bincount(named).max(), len(named) / scheme.folds):
-        return named, scheme.group_column  # joined, its groups would not fit in a fold
-    return np.zeros(len(named), int), None
+    largest = np.bincount(join_groups(declared, copies)).max()
+    if scheme.group_column and largest > max(np.bincount(declared).max(), len(declared) / scheme.folds):
+        return declared, scheme.group_column  # joined, its groups would not fit in a fold
+    return np.zeros(len(declared), int), None
 
 
 def _listed(texts: list[str]) -> str:

@@ -1,4 +1,9 @@
-"""Scores under many weightings of the patients at once: the first row is all ones, the rest a bootstrap."""
+"""Scores under many weightings of the patients at once: the first row is all ones, the rest a bootstrap.
+
+Throughout, `weights` has the shape (1 + n_draws, n_patients), and a score has the shape (1 + n_draws,). It is NaN in
+a draw that leaves it undefined. `labels` and `predicted` index the classes, and `proba` has the shape
+(n_patients, n_classes).
+"""
 
 from typing import TYPE_CHECKING
 
@@ -7,21 +12,41 @@ import numpy as np
 if TYPE_CHECKING:
     from omistrata.tasks.survival import SurvivalTimes
 
-Draws = dict[str, np.ndarray]
+Draws = dict[str, np.ndarray]  # by the name of the score
 CALIBRATION_BINS = 10
 PAIRS_AT_A_TIME = 2**22
 
 
 def bootstrap_weights(groups: np.ndarray, seed: int) -> np.ndarray:
-    """(1 + draws, samples). Whole groups are drawn, so that one patient's samples count as one."""
+    """How often each bootstrap draw holds each sample.
+
+    Parameters
+    ----------
+    groups : ndarray of shape (n_samples,)
+        Whole groups are drawn, so that one patient's samples count as one.
+    seed : int
+
+    Returns
+    -------
+    ndarray of shape (1 + n_draws, n_samples)
+        A row of ones, and then 1,000 draws, or 200 for over 4,000 samples.
+    """
     distinct, member = np.unique(groups, return_inverse=True)
-    count, draws = len(distinct), 1000 if len(groups) <= 4000 else 200
-    picks = np.random.default_rng(seed).integers(count, size=(draws, count))
-    times = [np.bincount(row, minlength=count) for row in picks]
-    return np.array([np.ones(count), *times], np.float32)[:, member]
+    n_groups = len(distinct)
+    n_draws = 1000 if len(groups) <= 4000 else 200
+    picks = np.random.default_rng(seed).integers(n_groups, size=(n_draws, n_groups))
+    times = [np.bincount(row, minlength=n_groups) for row in picks]
+    return np.array([np.ones(n_groups), *times], np.float32)[:, member]
 
 
 def mean(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The weighted mean of `values`, of shape (n_patients,).
+
+    Examples
+    --------
+    >>> mean(np.array([[1, 1], [2, 0]]), np.array([True, False])).tolist()
+    [0.5, 1.0]
+    """
     return ratio(weights @ values.astype(float), weights.sum(axis=1, dtype=float))
 
 
@@ -31,11 +56,15 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 
 
 def mean_of_known(values: np.ndarray) -> np.ndarray:
+    """The mean over the last axis, without the NaNs."""
     return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
 
 def by_class(weights: np.ndarray, labels: np.ndarray, proba: np.ndarray, predicted: np.ndarray) -> Draws:
-    """Draws × classes. `predicted` is each patient's call, which need not be the likeliest class."""
+    """Each class' precision, recall, F1 and AUC against the rest, of shape (1 + n_draws, n_classes).
+
+    `predicted` is each patient's call, which need not be the likeliest class.
+    """
     member = np.eye(proba.shape[1])
     true, called = member[labels], member[predicted]
     hits, size, calls = (weights @ part for part in (true * called, true, called))
@@ -58,10 +87,14 @@ def balanced_accuracy(weights: np.ndarray, labels: np.ndarray, predicted: np.nda
 def classification(
     weights: np.ndarray, labels: np.ndarray, proba: np.ndarray, predicted: np.ndarray, classes: Draws
 ) -> Draws:
-    """Calibration is that of the likeliest class, whichever was called."""
-    true, right = np.eye(proba.shape[1])[labels], proba.argmax(axis=1) == labels
-    sure = proba.max(axis=1)
-    bins = np.eye(CALIBRATION_BINS)[np.minimum((sure * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)]
+    """Every overall score of a classification, given the result of `by_class` as `classes`.
+
+    The calibration error is that of the likeliest class, whichever was called, in bins of equal width.
+    """
+    true = np.eye(proba.shape[1])[labels]
+    correct = proba.argmax(axis=1) == labels
+    confidence = proba.max(axis=1)
+    bins = np.eye(CALIBRATION_BINS)[np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)]
     total = weights.sum(axis=1)
     return {
         "accuracy": mean(weights, predicted == labels),
@@ -71,55 +104,92 @@ def classification(
         "auc": mean_of_known(classes["auc"]),
         "brier": mean(weights, ((proba - true) ** 2).sum(axis=1)),
         "log_loss": log_loss(weights, labels, proba),
-        "calibration_error": ratio(np.abs(weights @ (bins * (right - sure)[:, None])).sum(axis=1), total),
+        "calibration_error": ratio(np.abs(weights @ (bins * (correct - confidence)[:, None])).sum(axis=1), total),
     }
 
 
 def log_loss(weights: np.ndarray, labels: np.ndarray, proba: np.ndarray) -> np.ndarray:
+    """The mean negative log-probability of the true class, in nats."""
     return mean(weights, -np.log(np.maximum(proba[np.arange(len(labels)), labels], 1e-15)))
 
 
 def auc(weights: np.ndarray, positive: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """The probability that a `positive` patient has a higher `score` than another. A tie counts half."""
     negatives = np.flatnonzero(~positive)[np.argsort(score[~positive])]
     below = np.pad(weights[:, negatives].cumsum(axis=1), [(0, 0), (1, 0)])
     beaten = sum(below[:, np.searchsorted(score[negatives], score[positive], side)] for side in ("left", "right"))  # type: ignore[call-overload]
-    own = weights[:, positive].astype(float)
-    return ratio((own * beaten).sum(axis=1) / 2, own.sum(axis=1) * below[:, -1])
+    positives = weights[:, positive].astype(float)
+    return ratio((positives * beaten).sum(axis=1) / 2, positives.sum(axis=1) * below[:, -1])
 
 
 def regression(weights: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> Draws:
-    centred, error = truth - truth.mean(), predicted - truth
+    """R², and the root mean squared and mean absolute errors in the units of `truth`."""
+    centred = truth - truth.mean()
+    error = predicted - truth
     squared = mean(weights, error**2)
     variance = mean(weights, centred**2) - mean(weights, centred) ** 2
     return {"r2": 1 - ratio(squared, variance), "rmse": np.sqrt(squared), "mae": mean(weights, np.abs(error))}
 
 
 def concordance(weights: np.ndarray, truth: "SurvivalTimes", risk: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Harrell's C within each fold, averaged by fold size: different models' risks are never compared."""
+    """Harrell's C within each fold, averaged by fold size, so that different models' risks are never compared.
+
+    Parameters
+    ----------
+    weights : ndarray of shape (1 + n_draws, n_patients)
+    truth : SurvivalTimes
+    risk : ndarray of shape (n_patients,)
+        Higher means an earlier event.
+    folds : ndarray of shape (n_patients,)
+        Which model gave each risk.
+
+    Returns
+    -------
+    ndarray of shape (1 + n_draws,)
+    """
     total, size = np.zeros((2, len(weights)))
     for fold in np.unique(folds):
         rows = np.flatnonzero(folds == fold)
-        time, event, score, own = truth.time[rows], truth.event[rows] > 0, risk[rows], weights[:, rows]
+        time, event = truth.time[rows], truth.event[rows] > 0
+        score = risk[rows]
+        counts = weights[:, rows]
         agreed, pairs = np.zeros((2, len(weights)))
         for first in np.array_split(np.flatnonzero(event), 1 + int(event.sum()) * len(rows) // PAIRS_AT_A_TIME):
+            # Both of shape (n_rows, n_first): whether the row outlived that event, and whether its risk is lower
             later = (time[:, None] > time[first]) | ((time[:, None] == time[first]) & ~event[:, None])
             lower = (np.sign(score[first] - score[:, None]) + 1) / 2
-            agreed += ((own @ (later * lower).astype(np.float32)) * own[:, first]).sum(axis=1, dtype=float)
-            pairs += ((own @ later.astype(np.float32)) * own[:, first]).sum(axis=1, dtype=float)
+            agreed += ((counts @ (later * lower).astype(np.float32)) * counts[:, first]).sum(axis=1, dtype=float)
+            pairs += ((counts @ later.astype(np.float32)) * counts[:, first]).sum(axis=1, dtype=float)
         total += np.nan_to_num(ratio(agreed, pairs)) * len(rows)
         size += (pairs > 0) * len(rows)
     return ratio(total, size)
 
 
-def survival_brier(weights: np.ndarray, truth: "SurvivalTimes", alive: np.ndarray, at: float) -> np.ndarray:
-    """The Brier score at one time, weighted by the inverse chance of being still followed (Graf, 1999)."""
+def survival_brier(weights: np.ndarray, truth: "SurvivalTimes", alive: np.ndarray, horizon: float) -> np.ndarray:
+    """The Brier score at one time, with inverse probability of censoring weights (Graf et al., Stat Med 1999).
+
+    Parameters
+    ----------
+    weights : ndarray of shape (1 + n_draws, n_patients)
+        The censoring distribution is estimated once, from all the patients.
+    truth : SurvivalTimes
+    alive : ndarray of shape (n_patients,)
+        The predicted probability of no event up to and including `horizon`.
+    horizon : float
+
+    Returns
+    -------
+    ndarray of shape (1 + n_draws,)
+    """
     from lifelines import KaplanMeierFitter
 
     followed = KaplanMeierFitter().fit(truth.time, 1 - truth.event)
-    chance = followed.survival_function_at_times(np.minimum(np.nextafter(truth.time, -1), at).clip(0)).to_numpy()
-    lived = truth.time > at
+    uncensored = followed.survival_function_at_times(
+        np.minimum(np.nextafter(truth.time, -1), horizon).clip(0)
+    ).to_numpy()
+    lived = truth.time > horizon
     known = lived | (truth.event > 0)
-    return mean(weights, known * (alive - lived) ** 2 / np.maximum(chance, 1e-9))
+    return mean(weights, known * (alive - lived) ** 2 / np.maximum(uncensored, 1e-9))
 
 
 def interval(draws: np.ndarray) -> dict[str, float | None]:

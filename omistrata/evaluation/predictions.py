@@ -10,10 +10,23 @@ from omistrata.models.outputs import Columns
 
 @dataclass
 class HeldOut:
+    """The predictions of one fold's model.
+
+    Attributes
+    ----------
+    rows : ndarray of int, of shape (n_held_out,)
+        The patients, as indices into the cohort's samples.
+    columns : Columns
+    without : dict of str to Columns
+        The same with one omics hidden, by its name.
+    members : dict of str to Columns
+        Those of each base model of an ensemble.
+    """
+
     rows: np.ndarray
     columns: Columns
-    without: dict[str, Columns] = field(default_factory=dict)  # with one omics hidden
-    members: dict[str, Columns] = field(default_factory=dict)  # of an ensemble
+    without: dict[str, Columns] = field(default_factory=dict)
+    members: dict[str, Columns] = field(default_factory=dict)
 
     def hiding(self, omics: str) -> "HeldOut":
         """The predictions without one omics."""
@@ -26,23 +39,34 @@ class HeldOut:
 
 @dataclass
 class Predictions:
-    """One repeat: each held-out patient once."""
+    """One repeat of the cross-validation: each held-out patient once, in the cohort's order.
+
+    Attributes
+    ----------
+    rows : ndarray of int, of shape (n_held_out,)
+        Indices into the cohort's samples.
+    folds : ndarray of shape (n_held_out,)
+        The fold that held each patient out.
+    columns : Columns
+    """
 
     rows: np.ndarray
     folds: np.ndarray
     columns: Columns
 
     @classmethod
-    def join(cls, parts: list[tuple[np.ndarray, int | str, Columns]]) -> "Predictions":
-        rows, folds = np.concatenate([part[0] for part in parts]), [np.full(len(part[0]), part[1]) for part in parts]
+    def join(cls, parts: dict[int | str, HeldOut]) -> "Predictions":
+        """Join one repeat's predictions, which are given by fold."""
+        rows = np.concatenate([part.rows for part in parts.values()])
+        folds = [np.full(len(part.rows), fold) for fold, part in parts.items()]
         order = np.argsort(rows)
         columns: Columns = {}
-        for name, first in parts[0][2].items():
+        for name, first in next(iter(parts.values())).columns.items():
             if isinstance(first, list):
-                listed = [value for part in parts for value in part[2][name]]
-                columns[name] = [listed[at] for at in order]
+                listed = [value for part in parts.values() for value in part.columns[name]]
+                columns[name] = [listed[position] for position in order]
             else:
-                columns[name] = np.concatenate([part[2][name] for part in parts])[order]
+                columns[name] = np.concatenate([part.columns[name] for part in parts.values()])[order]
         return cls(rows[order], np.concatenate(folds)[order], columns)
 
 
@@ -52,8 +76,6 @@ Folds = dict[Split, HeldOut]
 def repeats(folds: Folds) -> list[Predictions]:
     """The folds' predictions, joined for each repeat of the cross-validation."""
     return [
-        Predictions.join(
-            [(one.rows, split.fold, one.columns) for split, one in folds.items() if split.repeat == repeat]
-        )
+        Predictions.join({split.fold: held_out for split, held_out in folds.items() if split.repeat == repeat})
         for repeat in sorted({split.repeat for split in folds})
     ]

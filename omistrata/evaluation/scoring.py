@@ -65,13 +65,16 @@ class Scorer:
         return {name: bounded_interval(values, self._support(name, rows)) for name, values in overall.items()}
 
     def difference(self, ours: Draws, theirs: Draws, rows: np.ndarray) -> dict[str, Interval]:
-        """Paired: each draw of patients scores both. Two methods that agree on these may not on the next."""
-        found = {}
+        """The paired difference in each of `theirs`, with its interval: every bootstrap draw scores both methods.
+
+        Two methods that agree on these patients may not on the next, so the interval never shrinks to a point.
+        """
+        differences = {}
         for name, values in theirs.items():
             support = self._support(name, rows)
             count = support.count if support else effective_count(self.groups[rows])
-            found[name] = bounded_interval(ours[name] - values, Support(count, -1, 1))
-        return found
+            differences[name] = bounded_interval(ours[name] - values, Support(count, -1, 1))
+        return differences
 
     def omics_add_p(self, repeated: list[Predictions]) -> float:
         """Whether what the omics change in each prediction goes with the outcome. The median of the repeats."""
@@ -86,12 +89,15 @@ class Scorer:
         """The p-value that a `signal` of shape (n_held_out, n_outputs) tells more than the covariates do."""
         rows = predictions.rows
         covariates = {name: column[rows] for name, column in self.covariates.items()}
-        truth, kind = self.outcome.take(rows), self.task_type.residuals
-        return added_signal_p(truth, kind, signal, covariates, predictions.folds, self.groups[rows])
+        truth = self.outcome.take(rows)
+        return added_signal_p(truth, self.task_type.residuals, signal, covariates, predictions.folds, self.groups[rows])
 
     def _support(self, name: str, rows: np.ndarray) -> Support | None:
         return self.task_type.support(name, self.outcome.take(rows), self.groups[rows])
 
     def _averaged(self, score: Callable[..., Draws], repeated: list[Predictions]) -> Draws:
-        parts = [score(self.weights[:, one.rows], self.outcome.take(one.rows), one) for one in repeated]
+        parts = [
+            score(self.weights[:, predictions.rows], self.outcome.take(predictions.rows), predictions)
+            for predictions in repeated
+        ]
         return {name: mean_of_known(np.stack([part[name] for part in parts], -1)) for name in parts[0]}

@@ -16,15 +16,15 @@ def shuffle_blocks(
 
     Parameters
     ----------
-    patients, groups : ndarray of shape (samples,)
+    patients, groups : ndarray of shape (n_samples,)
         Equal for the samples of one patient, or of one group. A patient lies within one group.
-    outcomes : ndarray of shape (samples,)
+    outcomes : ndarray of shape (n_samples,)
         Equal for equal outcomes.
     random : numpy.random.Generator
 
     Returns
     -------
-    ndarray of shape (samples,)
+    ndarray of shape (n_samples,)
     """
     members: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for sample, (group, patient) in enumerate(zip(groups.tolist(), patients.tolist())):
@@ -32,12 +32,13 @@ def shuffle_blocks(
     source = np.arange(len(groups))
     by_shape: dict[tuple[int, ...], list[list[int]]] = defaultdict(list)
     for group in members.values():
-        units = sorted(group.values(), key=len)
-        for size in sorted(set(map(len, units))) if len(units) > 1 else ():
-            alike = np.array([unit for unit in units if len(unit) == size])
+        by_patient = sorted(group.values(), key=len)
+        for size in sorted(set(map(len, by_patient))) if len(by_patient) > 1 else ():
+            alike = np.array([samples for samples in by_patient if len(samples) == size])
             source[alike] = random.permutation(alike)
-        by_shape[tuple(map(len, units))].append([sample for unit in units for sample in unit])
-    within, lone = source.copy(), []
+        by_shape[tuple(map(len, by_patient))].append([sample for samples in by_patient for sample in samples])
+    within = source.copy()
+    lone = []  # groups of a shape of their own, with one outcome
     for blocks in map(np.array, by_shape.values()):
         source[blocks] = within[random.permutation(blocks)]
         if len(blocks) == 1 and np.ptp(outcomes[blocks]) == 0:

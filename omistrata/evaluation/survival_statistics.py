@@ -17,11 +17,12 @@ from omistrata.evaluation.cox import fit_cox
 if TYPE_CHECKING:
     from omistrata.tasks.survival import SurvivalTimes
 
-Z = 1.959964
+Z = 1.959964  # the normal quantile of a 95% interval
 Terms = dict[str, dict[str, np.ndarray]]  # each variable's columns
 
 
 def kaplan_meier(truth: "SurvivalTimes", groups: np.ndarray) -> list[dict[str, Any]]:
+    """The rows of the `kaplan_meier` table: each group's curve, with its 95% interval and its counts at each time."""
     from lifelines import KaplanMeierFitter
 
     rows = []
@@ -46,6 +47,7 @@ def log_rank(truth: "SurvivalTimes", groups: np.ndarray) -> tuple[float, float]:
 
 
 def log_rank_by_fold(truth: "SurvivalTimes", groups: np.ndarray, folds: np.ndarray) -> float:
+    """The p-values of a log-rank test in each fold, combined by Simes' rule (Biometrika 1986)."""
     parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     p = np.sort([log_rank(truth.take(rows), groups[rows])[1] for rows in parts])
     return float((p * len(p) / np.arange(1, len(p) + 1)).min())
@@ -54,10 +56,23 @@ def log_rank_by_fold(truth: "SurvivalTimes", groups: np.ndarray, folds: np.ndarr
 def cox(
     truth: "SurvivalTimes", terms: Terms, folds: np.ndarray, derived: tuple[str, ...], check: bool
 ) -> list[dict[str, Any]]:
-    """One model of these terms, stratified by fold. With `check`, Schoenfeld's test of proportional hazards.
+    """One Cox model, stratified by fold. Patients who lack a term are left out.
 
-    Patients who lack a term are left out. A term that others determine has no row, and those that are
-    `derived` from a model give way first.
+    Parameters
+    ----------
+    truth : SurvivalTimes
+    terms : dict of str to dict of str to ndarray
+        Each variable's columns by level, of shape (n_patients,), with NaN for missing.
+    folds : ndarray of shape (n_patients,)
+    derived : tuple of str
+        The variables that come from a cross-validated model. Among collinear terms, they give way first.
+    check : bool
+        Whether to give the p-values of Schoenfeld's test of proportional hazards.
+
+    Returns
+    -------
+    list of dict
+        Rows of the `cox` table. A term that others determine has none.
     """
     listed = [(name, level) for name, parts in terms.items() for level in parts]
     x = np.array([terms[name][level] for name, level in listed], float).reshape(len(listed), len(folds)).T
@@ -65,13 +80,15 @@ def cox(
     if not listed or not truth.event[known].any():
         return []
     order = np.argsort([name in derived for name, _ in listed], kind="stable")
-    fit, crossed = fit_cox(truth.take(known), x[known][:, order], folds[known]), len(set(folds)) > 1
+    fit = fit_cox(truth.take(known), x[known][:, order], folds[known])
+    cross_validated = len(set(folds)) > 1
     rows = []
-    for at in np.argsort(order[fit.columns]):
-        name, level = listed[order[fit.columns[at]]]
-        slope, error = fit.slopes[at], fit.errors[at] * (2**0.5 if crossed and name in derived else 1)
+    for term in np.argsort(order[fit.columns]):
+        name, level = listed[order[fit.columns[term]]]
+        slope = fit.slopes[term]
+        error = fit.errors[term] * (2**0.5 if cross_validated and name in derived else 1)
         ends = np.exp(np.clip([slope, slope - Z * error, slope + Z * error], -30, 30)).tolist()
-        proportional = float(fit.proportional_hazards_p[at])
+        proportional = float(fit.proportional_hazards_p[term])
         rows.append(
             {"variable": name, "level": level}
             | dict(zip(("hazard_ratio", "low", "high"), ends))
@@ -79,7 +96,7 @@ def cox(
                 "p": float(2 * ndtr(-abs(slope / error))),
                 "proportional_hazards_p": proportional if check and np.isfinite(proportional) else None,
                 "patients": len(known),
-                "penalised": bool(fit.penalised[at]),
+                "penalised": bool(fit.penalised[term]),
             }
         )
     return rows

@@ -18,29 +18,45 @@ DERIVED = ("risk", "risk group")
 Rows = list[dict[str, Any]]
 
 
-def survival_tables(truth: "SurvivalTimes", one: Predictions, values: dict[str, np.ndarray]) -> Details:
-    """`truth` holds the held-out patients of `one`; `values` are the covariates of the whole cohort."""
-    groups = one.columns["risk_group"]
-    covariates = {name: _columns(column[one.rows]) for name, column in values.items()}
+def survival_tables(
+    truth: "SurvivalTimes", predictions: Predictions, cohort_covariates: dict[str, np.ndarray]
+) -> Details:
+    """The log-rank test, Kaplan-Meier curves and Cox models of a method's risk groups.
+
+    Parameters
+    ----------
+    truth : SurvivalTimes
+        Of the held-out patients.
+    predictions : Predictions
+        With the columns `risk` and `risk_group`.
+    cohort_covariates : dict of str to ndarray of shape (n_samples,)
+        Of the whole cohort.
+
+    Returns
+    -------
+    Details
+    """
+    groups = predictions.columns["risk_group"]
+    covariates = {name: _columns(column[predictions.rows]) for name, column in cohort_covariates.items()}
     levels = [name for name in ("medium", "high") if name in groups]
     grouped = {"risk group": {f"{name} against low": 1.0 * (groups == name) for name in levels}}
-    cox = [
-        {"model": "univariate"} | row
-        for name, parts in ({"risk": _columns(one.columns["risk"])} | grouped | covariates).items()
-        for row in statistics.cox(truth, {name: parts}, one.folds, DERIVED, name in grouped and not covariates)
-    ]
+    cox: Rows = []
+    for name, parts in ({"risk": _columns(predictions.columns["risk"])} | grouped | covariates).items():
+        check = name in grouped and not covariates  # otherwise the adjusted model is the one to check
+        alone = statistics.cox(truth, {name: parts}, predictions.folds, DERIVED, check=check)
+        cox += [{"model": "univariate"} | row for row in alone]
     notes, warnings = [], []
     if covariates:
         terms = grouped | {name: _with_missing(parts) for name, parts in covariates.items()}
-        adjusted = statistics.cox(truth, terms, one.folds, DERIVED, check=True)
+        adjusted = statistics.cox(truth, terms, predictions.folds, DERIVED, check=True)
         cox += [{"model": "multivariate"} | row for row in adjusted]
         notes = _left_out(terms, adjusted)
         if not any(row["variable"] in grouped for row in adjusted):
             warnings = [f"The adjusted Cox model has no hazard ratio for the risk groups: {_why_not(truth, groups)}."]
     if penalised := dict.fromkeys(f"{row['variable']} {row['level']}" for row in cox if row["penalised"]):
         notes.append(f"a hazard ratio that would be 0 or infinite is drawn toward 1 ({', '.join(penalised)})")
-    how = "log-rank test" if len(set(one.folds)) == 1 else "log-rank test in each fold, combined by Simes' rule"
-    log_rank = {"p": statistics.log_rank_by_fold(truth, groups, one.folds), "test": how}
+    how = "log-rank test" if len(set(predictions.folds)) == 1 else "log-rank test in each fold, combined by Simes' rule"
+    log_rank = {"p": statistics.log_rank_by_fold(truth, groups, predictions.folds), "test": how}
     tables = {"kaplan_meier": statistics.kaplan_meier(truth, groups), "cox": cox}
     return Details({"log_rank": log_rank}, tables, notes, warnings)
 

@@ -72,7 +72,7 @@ def evaluate_task(cohort: ScoredCohort, methods: dict[str, Folds], references: d
     ----------
     cohort : ScoredCohort
     methods, references : dict of str to Folds
-        Held-out predictions by label: of the methods that the study asks for, and of the plain models.
+        Held-out predictions by label: of the methods that the study lists, and of the plain models.
 
     Returns
     -------
@@ -82,8 +82,8 @@ def evaluate_task(cohort: ScoredCohort, methods: dict[str, Folds], references: d
     scorer = cohort.scorer(bootstrap_weights(cohort.groups, cohort.seed), references)
     plain = {label: task_type.assess_reference(scorer, label) for label in references}
     requested = {label: task_type.assess_method(scorer, folds) for label, folds in methods.items()}
-    notes = [f"{label}: {note}" for label, one in requested.items() for note in one.details.notes]
-    warnings = [f"{label}: {text}" for label, one in requested.items() for text in one.details.warnings]
+    notes = [f"{label}: {note}" for label, assessed in requested.items() for note in assessed.details.notes]
+    warnings = [f"{label}: {text}" for label, assessed in requested.items() for text in assessed.details.warnings]
     metrics = {
         "type": task_type.name,
         "primary": scorer.primary,
@@ -92,18 +92,20 @@ def evaluate_task(cohort: ScoredCohort, methods: dict[str, Folds], references: d
         "notes": [*labels.notes, *notes],
         "warnings": [*_confounder_warnings(scorer), *warnings],
         **task_type.counts(labels.of_known),
-        "methods": {label: one.metrics | one.details.metrics for label, one in requested.items()},
-        "references": {label: one.metrics for label, one in plain.items()},
+        "methods": {label: assessed.metrics | assessed.details.metrics for label, assessed in requested.items()},
+        "references": {label: assessed.metrics for label, assessed in plain.items()},
     }
     outcomes = pl.DataFrame({"sample": cohort.samples} | task_type.outcome_columns(labels.outcome))
     tables = [("outcomes", outcomes.filter(labels.known))]
-    tables += [("references", _table(cohort, label, one.predictions)) for label, one in plain.items()]
-    tables += [table for label, one in requested.items() for table in _method_tables(cohort, label, one)]
+    tables += [("references", _table(cohort, label, assessed.predictions)) for label, assessed in plain.items()]
+    tables += [table for label, assessed in requested.items() for table in _method_tables(cohort, label, assessed)]
     return TaskResults(metrics, {}).with_tables(tables)
 
 
 def _method_tables(cohort: ScoredCohort, label: str, assessment: Assessment) -> list[tuple[str, pl.DataFrame]]:
-    members = [("references", _table(cohort, f"{label}: {name}", one)) for name, one in assessment.members.items()]
+    members = [
+        ("references", _table(cohort, f"{label}: {name}", repeated)) for name, repeated in assessment.members.items()
+    ]
     details = [
         (name, pl.DataFrame([{"method": label} | row for row in rows], infer_schema_length=None))
         for name, rows in assessment.details.tables.items()
@@ -112,9 +114,12 @@ def _method_tables(cohort: ScoredCohort, label: str, assessment: Assessment) -> 
 
 
 def _table(cohort: ScoredCohort, label: str, repeated: list[Predictions]) -> pl.DataFrame:
-    samples, parts = pl.Series(cohort.samples), []
-    for repeat, one in enumerate(repeated, 1):
-        part = pl.DataFrame({"sample": samples[one.rows], "method": label, "fold": one.folds} | one.columns)
+    samples = pl.Series(cohort.samples)
+    parts = []
+    for repeat, predictions in enumerate(repeated, 1):
+        part = pl.DataFrame(
+            {"sample": samples[predictions.rows], "method": label, "fold": predictions.folds} | predictions.columns
+        )
         parts.append(part.with_columns(repeat=repeat) if len(repeated) > 1 else part)
     return pl.concat(parts)
 
@@ -123,7 +128,8 @@ def _confounder_warnings(scorer: Scorer) -> list[str]:
     """One for each confounder whose interval is clear of what knowing nothing scores."""
     warnings = []
     for label in (label for label in CONFOUNDERS if label in scorer.references):
-        draws, rows = scorer.reference_draws[label], repeats(scorer.references[label])[0].rows
+        draws = scorer.reference_draws[label]
+        rows = repeats(scorer.references[label])[0].rows
         gain = scorer.task_type.gain_over_chance(scorer.weights[:, rows], scorer.outcome.take(rows), draws)
         if (interval(gain)["low"] or 0) > 0:
             warnings.append(

@@ -61,9 +61,10 @@ class ClassLabels(Outcome):
         return np.bincount(self.labels, minlength=self.outputs)
 
     def loss(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
-        gradient, own = softmax(scores), (np.arange(len(scores)), self.labels)
-        loss = -np.log(gradient[own] + 1e-300).sum()
-        gradient[own] -= 1
+        gradient = softmax(scores)
+        true_class = np.arange(len(scores)), self.labels
+        loss = -np.log(gradient[true_class] + 1e-300).sum()
+        gradient[true_class] -= 1
         return float(loss), gradient
 
     def strata(self) -> np.ndarray:
@@ -132,7 +133,10 @@ class ClassOutputs(Outputs):
 
     def _listed(self, inside: np.ndarray, proba: np.ndarray) -> list[list[str]]:
         likeliest_first = np.argsort(-proba, axis=1, kind="stable")
-        return [[self.classes[at] for at in order if own[at]] for order, own in zip(likeliest_first, inside)]
+        return [
+            [self.classes[index] for index in order if members[index]]
+            for order, members in zip(likeliest_first, inside)
+        ]
 
 
 class Classification(TaskType[ClassLabels]):
@@ -156,11 +160,11 @@ class Classification(TaskType[ClassLabels]):
             )
         text = clinical.categories(column)
         names = _class_names(text, task.classes, f"{clinical.place}: the column {column!r}")
-        number = {name: at for at, name in enumerate(names)}
+        number = {name: index for index, name in enumerate(names)}
         return Labels.of(ClassLabels(np.array([number.get(name, 0) for name in text]), names), np.isin(text, names))
 
     def read_external_labels(self, task: "Task", trained_as: "Task", cohort: Cohort, outputs: ClassOutputs) -> Labels:
-        """This cohort may lack some classes. A class that the model never saw counts against it."""
+        """The new cohort may lack some classes. A class that the model never saw counts against it."""
         assert task.target
         classes = task.classes and (cohort.clinical.those_present(task.target, task.classes) or task.classes)
         labels = self.read_labels(task.model_copy(update={"classes": classes}), cohort)
@@ -168,14 +172,14 @@ class Classification(TaskType[ClassLabels]):
             return labels
         assert isinstance(labels.outcome, ClassLabels)
         theirs, ours = labels.outcome.names, outputs.classes
-        number = {name.casefold(): at for at, name in enumerate(ours)}
+        number = {name.casefold(): index for index, name in enumerate(ours)}
         new = [name for name in theirs if name.casefold() not in number]
         if len(new) == len(theirs):
             raise InputError(
                 f"The clinical table has the classes {examples(new)}, and the model {examples(ours)}. Make them agree."
             )
         notes = [f"the model never saw the classes {examples(new)}; those patients count as wrong"] if new else []
-        number |= {name.casefold(): at for at, name in enumerate(new, len(ours))}
+        number |= {name.casefold(): index for index, name in enumerate(new, len(ours))}
         renumbered = np.array([number[name.casefold()] for name in theirs])[labels.outcome.labels]
         return replace(labels, outcome=ClassLabels(renumbered, ours + new), notes=[*labels.notes, *notes])
 
@@ -247,14 +251,15 @@ class Classification(TaskType[ClassLabels]):
         """Each class' own scores, and the confusion matrix."""
         truth, groups = scorer.outcome.take(predictions.rows), scorer.groups[predictions.rows]
         assert isinstance(truth, ClassLabels)
-        calls, per_class = _calls(truth, predictions), {}
+        calls = _calls(truth, predictions)
+        per_class = {}
         by_class = {name.removeprefix(BY_CLASS): values for name, values in draws.items() if name.startswith(BY_CLASS)}
-        for at, name in enumerate(truth.names):
-            true = truth.labels == at
-            size, others, called = (effective_count(groups[rows]) for rows in (true, ~true, calls == at))
+        for index, name in enumerate(truth.names):
+            true = truth.labels == index
+            size, others, called = (effective_count(groups[rows]) for rows in (true, ~true, calls == index))
             counts = {"precision": called, "f1": (size + called) / 2, "auc": min(size, others)}
             per_class[name] = {
-                score: bounded_interval(values[:, at], Support(counts.get(score, size)))
+                score: bounded_interval(values[:, index], Support(counts.get(score, size)))
                 for score, values in by_class.items()
             }
         confusion = np.zeros((truth.outputs, truth.outputs), int)

@@ -77,10 +77,12 @@ class Clustering(TaskType[NoOutcome]):
 
     def assess_method(self, scorer: Scorer, folds: Folds) -> Assessment:
         """`folds` holds every patient's cluster under each split's model, the final one included."""
-        final = next(one.columns["cluster"] for split, one in folds.items() if split.final)
-        held_out = {split: _as_in_final(split, one, final) for split, one in folds.items() if not split.final}
+        final = next(placed.columns["cluster"] for split, placed in folds.items() if split.final)
+        held_out = {split: _as_in_final(split, placed, final) for split, placed in folds.items() if not split.final}
         predictions = repeats(held_out)
-        beside_final = [replace(one, columns=one.columns | {"final": final[one.rows]}) for one in predictions]
+        beside_final = [
+            replace(repeat, columns=repeat.columns | {"final": final[repeat.rows]}) for repeat in predictions
+        ]
         first = predictions[0]
         overlaps = match(first.columns["cluster"], final[first.rows])[1]
         clusters = {

@@ -124,7 +124,8 @@ class RiskOutputs(Outputs):
         return ["risk"]
 
     def columns(self, raw: RawPredictions) -> Columns:
-        risk, groups = raw.scores[:, 0].astype(float), raw.groups
+        risk = raw.scores[:, 0].astype(float)
+        groups = raw.groups
         if groups is None:
             groups = np.array(GROUP_NAMES[len(self.cut_points) + 1])[np.searchsorted(self.cut_points, risk)]
         return {"risk": risk, "risk_group": groups} | self._curve(risk)
@@ -162,7 +163,8 @@ class Survival(TaskType[SurvivalTimes]):
 
     def read_labels(self, task: "Task", cohort: Cohort) -> Labels:
         assert task.time and task.event
-        place, status = cohort.clinical.place, cohort.clinical.categories(task.event)
+        place = cohort.clinical.place
+        status = cohort.clinical.categories(task.event)
         events = event_values(task.event, sorted(set(status.tolist()) - {""}), task.event_value, place)
         event = np.isin(status, events)
         times = read_times(list(task.time), task.event, status, event, cohort)
@@ -187,7 +189,8 @@ class Survival(TaskType[SurvivalTimes]):
         assert task.time and task.event and trained_as.time
         if task.event_value and (present := cohort.clinical.those_present(task.event, task.event_value)):
             task = task.model_copy(update={"event_value": present})
-        columns, unit = task.time or [], shared_unit(trained_as.time)
+        columns = task.time or []
+        unit = shared_unit(trained_as.time)
         cohort, conversions = convert_times(cohort, columns, unit)
         uncut = self.read_labels(task.model_copy(update={"follow_up": None}), cohort).of_known
         assert isinstance(uncut, SurvivalTimes)
@@ -214,7 +217,8 @@ class Survival(TaskType[SurvivalTimes]):
 
     def fit_outputs(self, fit: MethodFit, outcome: SurvivalTimes, params: TaskParams) -> RiskOutputs:
         """Cut points and the baseline hazard come from inner held-out risks, which look like new patients'."""
-        n_groups, percentiles = params.groups or 2, np.quantile(outcome.time[outcome.event > 0], [0.1, 0.5, 0.9])
+        n_groups = params.groups or 2
+        percentiles = np.quantile(outcome.time[outcome.event > 0], [0.1, 0.5, 0.9])
         return RiskOutputs(
             cut_points=np.quantile(fit.held_out, np.arange(1, n_groups) / n_groups).tolist(),
             times=list(params.times),
@@ -244,10 +248,11 @@ class Survival(TaskType[SurvivalTimes]):
 
     def details(self, scorer: Scorer, predictions: Predictions, draws: Draws) -> Details:
         """Whether the risk groups differ beyond the covariates, and their Kaplan-Meier and Cox tables."""
-        truth, p = scorer.outcome.take(predictions.rows), _groups_differ_p(scorer, predictions)
+        truth = scorer.outcome.take(predictions.rows)
+        p = _groups_differ_p(scorer, predictions)
         assert isinstance(truth, SurvivalTimes)
-        found = survival_tables(truth, predictions, scorer.covariates)
-        return replace(found, metrics={"groups_differ": p < LEVEL, "groups_differ_p": p} | found.metrics)
+        details = survival_tables(truth, predictions, scorer.covariates)
+        return replace(details, metrics={"groups_differ": p < LEVEL, "groups_differ_p": p} | details.metrics)
 
     def permutation_statistics(self, scorer: Scorer, predictions: Predictions) -> dict[str, float]:
         groups = {"log_rank_p": -_groups_differ_p(scorer, predictions)}

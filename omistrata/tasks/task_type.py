@@ -1,4 +1,4 @@
-"""What the pipeline asks of a type of task. No other package branches on a task's type."""
+"""What the pipeline needs of a type of task. No other package branches on a task's type."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -139,7 +139,7 @@ class TaskType(ABC, Generic[OutcomeT]):
         return {"p": float(scorer.headline([predictions])[scorer.primary][0])}
 
     def assess_method(self, scorer: Scorer, folds: Folds) -> Assessment:
-        """All that is reported of a method that the study asks for."""
+        """All that is reported of a method that the study lists."""
         return assessment.assess_method(scorer, folds)
 
     def assess_reference(self, scorer: Scorer, label: str) -> Assessment:
