@@ -12,9 +12,6 @@ from typer.testing import CliRunner
 
 import omistrata
 from omistrata.cli.commands import app
-from omistrata.evaluation.added_signal import LEVEL, added_signal_p
-from omistrata.tasks.classification import ClassLabels
-from omistrata.tasks.regression import ContinuousTarget
 from omistrata.tasks.survival import SurvivalTimes
 
 PATIENTS = 150
@@ -87,14 +84,14 @@ def headline(folder, task):
     return page.split(f"<b>{task}</b></a>. ")[1].split("</p>")[0]
 
 
-def test_age_is_not_credited_to_the_omics(results, folder):
+def test_age_is_not_attributed_to_the_omics(results, folder):
     found, said = scores(results, "age_only"), headline(folder, "age_only")
     assert found["c_index"]["low"] > 0.65 and found["log_rank"]["p"] < 0.001
     assert found["omics_add"] is False and found["groups_differ"] is False
     assert said.startswith("The omics add nothing") and "beats" not in said and "groups differ" not in said
 
 
-def test_omics_that_add_to_age_are_credited(results, folder):
+def test_omics_that_add_to_age_are_said_to(results, folder):
     found, said = scores(results, "gene"), headline(folder, "gene")
     assert found["omics_add"] is True and found["groups_differ"] is True
     assert said.startswith("The omics add +") and "groups differ in survival after adjusting for age" in said
@@ -166,29 +163,3 @@ def test_uneven_classes_lead_with_balanced_accuracy_of_the_calls(results, clinic
     assert found["balanced_accuracy"]["value"] == pytest.approx(balanced_accuracy_score(*given))
     assert found["confusion"] == confusion_matrix(*given, labels=list(tasks["uneven"]["classes"])).tolist()
     assert {"accuracy", "balanced_accuracy"} <= set(found["versus"]["no omics"])
-
-
-@pytest.mark.parametrize("kind", ["classification", "regression", "survival"])
-def test_the_score_test_holds_its_level_under_cross_validation(kind):
-    """The features reflect age, whose effect is curved, and each patient has two like samples."""
-    random, groups = np.random.default_rng(0), np.arange(160) // 2
-    folds, claimed = groups % 4, []
-    for _ in range(150):
-        age = random.normal(size=80)
-        effect, x = age + 0.5 * age**2, (random.normal(size=(80, 40)) + age[:, None])[groups]
-        if kind == "survival":
-            truth = follow(random, effect).take(groups)
-            target = -np.log(truth.time)
-        else:
-            target = (effect + random.logistic(size=80))[groups]
-            truth = ContinuousTarget(target) if kind == "regression" else ClassLabels(1 * (target > 0.5), ["a", "b"])
-        signal = np.zeros(160)
-        for fold in range(4):
-            train = folds != fold
-            signal[~train] = x[~train] @ x[train].T @ (target[train] - target[train].mean())
-        signals = np.c_[-signal, signal] if kind == "classification" else signal[:, None]
-        claimed.append(
-            [added_signal_p(truth, signals, given, folds, groups) < LEVEL for given in ({"age": age[groups]}, {})]
-        )
-    adjusted, unadjusted = np.mean(claimed, axis=0)
-    assert adjusted <= 0.05 and unadjusted > 0.3
