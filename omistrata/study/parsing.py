@@ -20,7 +20,7 @@ def read_yaml(uri: str) -> Any:
         raise InputError(f"{uri} is not valid YAML: {error}".replace('"<byte string>"', "the file")) from error
 
 
-def validated(schema: Any, content: Any, place: str, folder: str = "") -> Any:
+def validated(schema: Any, content: Any, place: str, folder: str = "", *, recorded: bool = False) -> Any:
     """Check a section of a study, and word any faults for the user.
 
     Parameters
@@ -32,6 +32,8 @@ def validated(schema: Any, content: Any, place: str, folder: str = "") -> Any:
         Where they came from, which starts each message.
     folder : str, optional
         Where relative paths start. By default, the working directory.
+    recorded : bool, default False
+        The content is the record of a finished run, so options that its methods ignored are let through.
 
     Returns
     -------
@@ -43,7 +45,7 @@ def validated(schema: Any, content: Any, place: str, folder: str = "") -> Any:
     InputError
     """
     try:
-        return schema.model_validate(content, context={"folder": folder})
+        return schema.model_validate(content, context={"folder": folder, "recorded": recorded})
     except pydantic.ValidationError as error:
         raise InputError("\n".join(f"{place}: {_sentence(fault)}" for fault in error.errors()[:6])) from None
 

@@ -109,3 +109,20 @@ class Study(Section):
             return validated(cls, source, "the study")
         uri = files.absolute(source)
         return validated(cls, read_yaml(uri), uri, files.parent(uri))
+
+    @classmethod
+    def from_manifest(cls, manifest: Mapping[str, Any]) -> "Study":
+        """The study that a run recorded.
+
+        Earlier releases took options that a method ignores. `read` refuses those, and this keeps them.
+
+        Parameters
+        ----------
+        manifest : dict
+            The content of a run's manifest.json.
+
+        Returns
+        -------
+        Study
+        """
+        return validated(cls, manifest.get("study", {}), "the run's manifest", recorded=True)

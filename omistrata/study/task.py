@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, SerializeAsAny, field_validator, model_validator
+from pydantic import Field, PositiveFloat, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from omistrata.errors import examples, suggest
 from omistrata.methods import METHODS
@@ -112,10 +112,17 @@ class Task(Section):
         if extra := given - needed - allowed - {"type", "methods", "omics_alone"}:
             raise ValueError(f"{examples(sorted(extra))} does not apply to a {self.type} task")
         self.task_type.check_settings(self)
+        return self
+
+    @model_validator(mode="after")
+    def _suits_its_methods(self, info: ValidationInfo) -> Self:
+        if (info.context or {}).get("recorded"):
+            return self
         labels = Counter([*REFERENCES, *(method.for_task(self.task_type).label for method in self.methods)])
         if twice := [label for label, count in labels.items() if count > 1]:
             raise ValueError(f"the method name {examples(twice)} is taken; give each method its own `name`")
-        if "coverage" in given and not any(isinstance(method, Auto) for method in self.methods):
+        coverage_is_set = self.coverage != Task.model_fields["coverage"].default
+        if coverage_is_set and not any(isinstance(method, Auto) for method in self.methods):
             raise ValueError(
                 "`coverage` is that of prediction sets and intervals, which only `auto` gives; "
                 "add `auto` to the methods, or remove `coverage`"

@@ -32,8 +32,14 @@ def test_a_models_settings_read_with_a_coverage_and_no_methods():
     assert task(coverage=0.8).coverage == 0.8
 
 
+def test_a_recorded_study_keeps_a_coverage_that_nothing_used():
+    tasks = {"t": {"type": "regression", "target": "y", "coverage": 0.8, "methods": ["caem-gbdt"]}}
+    study = {"omics": {"rna": "rna.tsv"}, "clinical": "clinical.tsv", "tasks": tasks}
+    assert Study.from_manifest({"study": study}).tasks["t"].coverage == 0.8
+
+
 def test_version_1_studies_and_model_settings_read():
-    study = Study.read(json.loads((VERSION_1 / "manifest.json").read_text())["study"])
+    study = Study.from_manifest(json.loads((VERSION_1 / "manifest.json").read_text()))
     assert len(study.tasks) == 4
     for name, stored in study.tasks.items():
         header = json.loads((VERSION_1 / "tasks" / name / "model/model.json").read_text())
