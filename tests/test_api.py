@@ -7,6 +7,8 @@ import sys
 import tomllib
 from importlib import import_module, resources
 
+import pytest
+
 import omistrata
 from tests.conftest import ROOT
 
@@ -17,6 +19,11 @@ def test_dir_editors_and_the_loader_know_the_same_names():
     homes = {alias.name: node.module for node in for_editors for alias in node.names}
     assert set(homes) == set(omistrata.__all__) == set(omistrata._HOMES) == set(dir(omistrata)) - {"__version__"}
     assert all(getattr(import_module(home), name) is getattr(omistrata, name) for name, home in homes.items())
+
+
+@pytest.mark.parametrize("name", sorted(set(omistrata.__all__) - {"InputError"}))
+def test_a_public_name_documents_its_parameters(name):
+    assert "Parameters\n----------" in inspect.cleandoc(getattr(omistrata, name).__doc__)
 
 
 def test_importing_and_listing_the_package_loads_nothing():
