@@ -44,31 +44,34 @@ def test_a_patient_is_predicted_from_the_omics_they_have(full_run, frames, cohor
     assert (found["predicted"] == table(cohort / "clinical.tsv")["subtype"][found.index]).mean() > 0.8
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_attributions_add_up_to_the_output(full_run, frames, method, monkeypatch):
-    from omistrata.pipelines import predict
+def shap_value(reason):
+    return float(reason.split("(")[1][:-1])
 
-    seen = {}
-    monkeypatch.setattr(predict, "top_reasons", lambda *parts: seen.update(parts=parts) or [[]] * parts[1].size)
+
+@pytest.fixture(scope="module")
+def with_every_omics(frames):
     patients = frames["mutation"].index.intersection(frames["methylation"].index)[:6]
-    full_run.predict("subtype", {name: frame.loc[patients] for name, frame in frames.items()}, method=method, reasons=1)
-    monkeypatch.undo()
-    model, inputs, inference, _ = seen["parts"]
-    sums = np.array(
-        [
-            sum(float(text.split("(")[1][:-1]) for text in own)
-            for own in predict.top_reasons(model, inputs, inference, 1000)
-        ]
-    )
-    scores = model.predictor.scores(inputs)
-    called = scores.argmax(axis=1)
-    attributions = model.predictor.explain(inputs)
-    total = sum(
-        (one.values if one.direct else one.values * inputs.values[one.projection][:, :, None]).sum(axis=1)
-        for one in attributions
-    )
-    assert np.ptp(scores - total, axis=0).max() < 1e-3  # what is left is one baseline for everyone
-    assert np.allclose(sums, total[np.arange(6), called], atol=0.02)
+    return {name: frame.loc[patients] for name, frame in frames.items()}
+
+
+@pytest.mark.parametrize(("task", "column"), [("purity", "predicted"), ("risk", "risk")])
+def test_the_reasons_of_auto_add_up_to_its_output(full_run, with_every_omics, cohort, task, column):
+    """Only of `auto`: attributions through an encoder are made to add up, whatever their gradients."""
+    clinical = table(cohort / "clinical.tsv")
+    alike = clinical.assign(age=60, sex=clinical["sex"].iloc[0])
+    found = full_run.predict(task, with_every_omics, clinical=alike, method="auto", reasons=sum(OMICS.values()))
+    baseline = found[column] - [sum(map(shap_value, reasons)) for reasons in found["reasons"]]
+    assert np.ptp(baseline) < 0.01 * np.ptp(found[column])  # reasons are rounded to three digits
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_reasons_name_features_of_the_patient_largest_first(full_run, with_every_omics, method):
+    few, many = (full_run.predict("subtype", with_every_omics, method=method, reasons=count) for count in (3, 50))
+    features = {f"{name}:{feature}" for name, frame in with_every_omics.items() for feature in frame}
+    for leading, reasons in zip(few["reasons"], many["reasons"]):
+        sizes = [abs(shap_value(reason)) for reason in reasons]
+        assert len(leading) == 3 and list(leading) == list(reasons[:3]) and sizes == sorted(sizes, reverse=True)
+        assert {reason.split(" (")[0] for reason in reasons} <= features
 
 
 @pytest.mark.parametrize(

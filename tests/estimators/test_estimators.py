@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from omistrata import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival, as_frame
+from omistrata import InputError, OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival, as_frame
 from tests.conftest import quick, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -55,3 +55,23 @@ def test_the_clusterer_finds_planted_groups():
     truth = np.repeat([0, 1, 2], [50, 40, 30])
     x = random.normal(size=(3, 80))[truth] + random.normal(size=(120, 80))
     assert adjusted_rand_score(OmicsClusterer().fit_predict(x), truth) == 1
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        OmicsClassifier("stacking", covariates="age", coverage=0.8, calls="balanced", random_state=1),
+        OmicsRegressor(covariates=["age"], coverage=0.7),
+        OmicsSurvival(n_groups=3, times=[365]),
+        OmicsClusterer(n_clusters=4),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_every_parameter_is_documented_and_survives_cloning(estimator):
+    assert clone(estimator).get_params() == estimator.get_params()
+    assert all(f"{name} : " in estimator.__doc__ for name in estimator.get_params())
+
+
+def test_coverage_is_checked_as_in_a_study_file():
+    with pytest.raises(InputError, match="coverage"):
+        OmicsRegressor(coverage=90).fit(np.eye(20), np.arange(20))
