@@ -110,19 +110,4 @@ def with_sample_statistics(
     return {key: replace(whole[key].take(view.columns), training=view.training) for key, view in views.items()}
 
 
-def complete(
-    views: dict[Key, SplitView], runner: Runner, coverage: dict[Key, np.ndarray] | None = None
-) -> dict[Key, SplitView]:
-    """Add the sums over each sample's features that a view's preparation needs.
-
-    `coverage` is, for each sample, the share of a library that its measured features are expected to hold.
-    """
-    whole = {key: replace(view, columns=np.arange(len(view.omics.samples)), training=0) for key, view in views.items()}
-    requests = {key: (view, LibrarySizes()) for key, view in whole.items() if view.normalisation.needs_totals}
-    for key, totals in runner.scan("totals", requests).items():
-        whole[key].totals = totals = totals / (coverage or {}).get(key, 1)
-        views[key].totals = totals[views[key].columns]
-    scaled = {key: (view, SampleMoments()) for key, view in whole.items() if view.normalisation.scaling == "sample"}
-    for key, moments in runner.scan("totals", scaled).items():
-        views[key].moments = moments[:, views[key].columns]
-    return views
+complete = with_sample_statistics  # the name that the tests of the readers import

@@ -7,7 +7,7 @@ import numpy as np
 
 from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
 from omistrata.preprocessing.new_samples.drift import DriftLimits
-from omistrata.preprocessing.new_samples.missingness import Missingness
+from omistrata.preprocessing.new_samples.missingness import TrainingMissingness
 from omistrata.preprocessing.new_samples.probabilistic_pca import ProbabilisticPCA, component_count
 from omistrata.preprocessing.sample_space import SampleSpacePCA
 from omistrata.preprocessing.steps.scaling import Scaler
@@ -68,16 +68,16 @@ class Loadings(BlockAggregator):
 
 @dataclass
 class CountMissing(BlockAggregator):
-    """The `Missingness` of a view's columns."""
+    """The `TrainingMissingness` of a view's columns."""
 
     def map(self, block: Block) -> list[tuple[np.ndarray, np.ndarray]]:
         missing = np.isnan(block.raw())
         counts = missing.sum(axis=1) if missing.any() else np.zeros(len(missing), int)
         return [(counts, np.array([missing[counts > 0].sum(axis=0), missing[counts == 1].sum(axis=0)]))]
 
-    def finalize(self, total: Any, view: SplitView) -> Missingness:
+    def finalize(self, total: Any, view: SplitView) -> TrainingMissingness:
         by_feature, by_patient = zip(*total)
-        return Missingness.of(np.concatenate(by_feature), *np.sum(by_patient, axis=0))
+        return TrainingMissingness.of(np.concatenate(by_feature), *np.sum(by_patient, axis=0))
 
 
 @stored("training-distribution", fields="subspace missingness probe limits")
@@ -89,7 +89,7 @@ class TrainingDistribution:
     ----------
     subspace : ProbabilisticPCA
         Of all features.
-    missingness : Missingness
+    missingness : TrainingMissingness
     probe : ndarray of int
         The features that `limits` refer to.
     limits : DriftLimits or None
@@ -97,13 +97,18 @@ class TrainingDistribution:
     """
 
     subspace: ProbabilisticPCA
-    missingness: Missingness
+    missingness: TrainingMissingness
     probe: np.ndarray
     limits: DriftLimits | None
 
     @classmethod
     def of(
-        cls, view: SplitView, scaler: Scaler, subspace: ProbabilisticPCA, missingness: Missingness, probed: np.ndarray
+        cls,
+        view: SplitView,
+        scaler: Scaler,
+        subspace: ProbabilisticPCA,
+        missingness: TrainingMissingness,
+        probed: np.ndarray,
     ) -> "TrainingDistribution":
         """From the results of `Loadings`, `CountMissing` and, as `probed`, `Unscaled.for_limits`."""
         probe = probe_of(view.omics.n_features)

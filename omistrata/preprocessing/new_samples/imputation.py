@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omistrata.preprocessing.new_samples.missingness import Missingness
+from omistrata.preprocessing.new_samples.missingness import TrainingMissingness
 from omistrata.preprocessing.new_samples.probabilistic_pca import Posterior, ProbabilisticPCA
 from omistrata.preprocessing.projection import LinearProjection
 from omistrata.preprocessing.steps.scaling import CLIP, Scaler
@@ -39,7 +39,7 @@ class Imputation:
     def of(
         cls,
         subspace: ProbabilisticPCA,
-        missingness: Missingness,
+        missingness: TrainingMissingness,
         patients: np.ndarray,
         z: np.ndarray,
         posterior: Posterior,

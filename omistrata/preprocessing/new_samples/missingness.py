@@ -12,7 +12,7 @@ ASSUMED_MISSING = 0.1  # of a training patient's features, where a model does no
 
 @stored("missingness", fields="rates usual usual_unseen fewest patients")
 @dataclass
-class Missingness:
+class TrainingMissingness:
     """How values were missing in training, where each counted as its feature's mean.
 
     Attributes
@@ -34,7 +34,7 @@ class Missingness:
     patients: int
 
     @classmethod
-    def of(cls, by_feature: np.ndarray, by_patient: np.ndarray, alone: np.ndarray) -> "Missingness":
+    def of(cls, by_feature: np.ndarray, by_patient: np.ndarray, alone: np.ndarray) -> "TrainingMissingness":
         """From counts of missing values. `alone` counts, for each patient, the features that only they lack."""
         fewest = LEAST_COVERAGE * (len(by_feature) - np.quantile(by_patient, 0.95))
         rates = (by_feature / len(by_patient)).astype(np.float16)
@@ -42,7 +42,7 @@ class Missingness:
         return cls(rates, _most_usual(by_patient), unseen, float(fewest), len(by_patient))
 
     @classmethod
-    def assumed(cls, features: int) -> "Missingness":
+    def assumed(cls, features: int) -> "TrainingMissingness":
         """For a model that was saved without it."""
         usual = ASSUMED_MISSING * features
         return cls(np.zeros(features, np.float16), usual, usual, LEAST_COVERAGE * features, 1)

@@ -7,7 +7,7 @@ import numpy as np
 from omistrata.preprocessing.blocks import SplitView
 from omistrata.preprocessing.new_samples.distribution import TrainingDistribution, probe_of
 from omistrata.preprocessing.new_samples.drift import DriftLimits
-from omistrata.preprocessing.new_samples.missingness import Missingness
+from omistrata.preprocessing.new_samples.missingness import TrainingMissingness
 from omistrata.preprocessing.new_samples.probabilistic_pca import ProbabilisticPCA
 from omistrata.preprocessing.new_samples.profiles import FAR, Profile
 from omistrata.preprocessing.new_samples.shifts import BEFORE_LOG, BY_SPREAD, FACTOR, OFFSET
@@ -92,9 +92,9 @@ class OmicsReference:
         return self.distribution.limits if self.distribution else None
 
     @property
-    def missingness(self) -> Missingness:
+    def missingness(self) -> TrainingMissingness:
         """How values were missing in training."""
-        return self.distribution.missingness if self.distribution else Missingness.assumed(len(self.features))
+        return self.distribution.missingness if self.distribution else TrainingMissingness.assumed(len(self.features))
 
     @property
     def subspace(self) -> ProbabilisticPCA:

@@ -19,6 +19,7 @@ class FittedStep(ABC):
     feature alone, since the step is fitted on one block of features at a time. The last axis of every array field
     is the features; a step with another layout overrides `take` and `concatenate`.
 
+    Drift limits are cross-validated on this step's output, with the step as it was fitted on all training samples.
     After a change to what a released step computes, raise `PREPROCESSING_VERSION`.
 
     Examples
