@@ -13,7 +13,7 @@ data = lazy_import("ray.data")
 
 
 def replica() -> tuple[int, int]:
-    """This worker's rank among those that train one network together, and their number."""
+    """The worker's rank among those that train one network together, and their number."""
     return (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
 
 

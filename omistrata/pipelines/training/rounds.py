@@ -1,6 +1,5 @@
 """The order of the training stages. Splits go through them together, in rounds of as many as memory allows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -100,13 +99,6 @@ def fit_round(
     fold_fits = fit_encoders(fold_fits, runner)
     searches = search_candidates(fold_fits, runner)
     return fit_models(fold_fits, searches, runner)
-
-
-def fit_rounds(
-    experiment: Experiment, specs: list[ModelSpec], splits: list[Split], runner: Runner
-) -> Iterator[dict[FoldFit, FittedModel]]:
-    """The `fit_round` of each round in turn."""
-    return (fit_round(experiment, specs, in_round, runner) for in_round in plan_rounds(experiment, specs, splits))
 
 
 def plan_rounds(experiment: Experiment, specs: list[ModelSpec], splits: list[Split]) -> list[list[Split]]:
