@@ -181,15 +181,21 @@ def survival_brier(weights: np.ndarray, truth: "SurvivalTimes", alive: np.ndarra
     -------
     ndarray of shape (1 + n_draws,)
     """
-    from lifelines import KaplanMeierFitter
-
-    followed = KaplanMeierFitter().fit(truth.time, 1 - truth.event)
-    uncensored = followed.survival_function_at_times(
-        np.minimum(np.nextafter(truth.time, -1), horizon).clip(0)
-    ).to_numpy()
     lived = truth.time > horizon
     known = lived | (truth.event > 0)
-    return mean(weights, known * (alive - lived) ** 2 / np.maximum(uncensored, 1e-9))
+    return mean(weights, known * (alive - lived) ** 2 / np.maximum(_uncensored(truth, horizon), 1e-9))
+
+
+def _uncensored(truth: "SurvivalTimes", horizon: float) -> np.ndarray:
+    """The Kaplan-Meier probability that each patient is still followed at their own time, or just after `horizon`.
+
+    At one time events come before censoring, so those who have the event then are not at risk of being censored.
+    """
+    times, position, leaving = np.unique(truth.time, return_inverse=True, return_counts=True)
+    censored = np.bincount(position, truth.event == 0)
+    at_risk = len(position) - leaving.cumsum() + censored
+    before = np.r_[1, np.cumprod(1 - censored / np.maximum(at_risk, 1))]  # each of `times`
+    return before[np.minimum(position, np.searchsorted(times, horizon, side="right"))]
 
 
 def interval(draws: np.ndarray) -> dict[str, float | None]:
