@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # for editors and type checkers, which do not run `__getattr__`
     from omistrata.datasets.simulate import simulate
     from omistrata.errors import InputError
-    from omistrata.estimators.base import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival, as_frame
+    from omistrata.estimators import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival, as_frame
     from omistrata.pipelines.check import check
     from omistrata.pipelines.evaluate import evaluate
     from omistrata.pipelines.ingest import ingest, read_omics
@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which do not run `__getattr_
     from omistrata.pipelines.run import run
     from omistrata.study.schema import Study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "InputError",
@@ -58,11 +58,11 @@ _HOMES = {
     "load": "pipelines.results",
     "predict": "pipelines.predict",
     "evaluate": "pipelines.evaluate",
-    "as_frame": "estimators.base",
-    "OmicsClassifier": "estimators.base",
-    "OmicsRegressor": "estimators.base",
-    "OmicsSurvival": "estimators.base",
-    "OmicsClusterer": "estimators.base",
+    "as_frame": "estimators",
+    "OmicsClassifier": "estimators",
+    "OmicsRegressor": "estimators",
+    "OmicsSurvival": "estimators",
+    "OmicsClusterer": "estimators",
 }
 
 

@@ -1,7 +1,6 @@
 """Work on threads, with results in a fixed order and a bound on how many are held."""
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,15 +8,12 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-# Jobs import heavy libraries when they first need them. Without taking turns, one thread can be handed a
-# package that another is still setting up.
-IMPORTING = threading.RLock()
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def cores() -> int:
+    """The number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -13,7 +13,7 @@ from omistrata.errors import InputError, suggest
 from omistrata.lazy import lazy_import
 from omistrata.models.hardware import Hardware
 from omistrata.storage.cache import Cache
-from omistrata.study.schema import Resources
+from omistrata.study.compute import Resources
 from omistrata.threads import cores
 
 torch = lazy_import("torch")

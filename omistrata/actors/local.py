@@ -29,7 +29,7 @@ class LocalEngine(Engine):
         self.hardware = hardware
 
     def partitions(self, scans: list[Scan], partitions: list[tuple[int, range]]) -> Iterable[list[Any]]:
-        return in_order(lambda partition: scans[partition[0]].answer(partition[1]), partitions, self.workers)
+        return in_order(lambda partition: scans[partition[0]].map_partition(partition[1]), partitions, self.workers)
 
     def map(self, jobs: list[Job], advance: Advance) -> list[bytes]:
         results = []

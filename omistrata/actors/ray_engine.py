@@ -195,7 +195,7 @@ def _scan_partition(row: dict[str, Any], scans: list[Any], partitions: list[tupl
     scan = ray.get(scans[number])
     try:
         with one_core_each():
-            parts = scan.answer(partition)
+            parts = scan.map_partition(partition)
     except InputError as error:
         parts = error
     return {"parts": pickle.dumps(parts, protocol=5)}

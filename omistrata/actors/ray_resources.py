@@ -9,7 +9,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnN
 from omistrata.errors import InputError
 from omistrata.models.hardware import Hardware
 from omistrata.storage import files
-from omistrata.study.schema import Resources
+from omistrata.study.compute import Resources
 
 
 @dataclass(frozen=True)

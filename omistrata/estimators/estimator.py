@@ -17,7 +17,7 @@ from omistrata.models.outcome import Outcome
 from omistrata.pipelines.fit_cohort import fit_cohort
 from omistrata.pipelines.inference.cohort import InferenceCohort
 from omistrata.pipelines.inference.inputs import align
-from omistrata.study.schema import validated
+from omistrata.study.parsing import validated
 from omistrata.study.task import Task
 from omistrata.threads import one_core_each
 

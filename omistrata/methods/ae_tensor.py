@@ -57,21 +57,21 @@ class AeTensor(EncoderMethod):
     def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
         return [{}] if self.encoder == "mofa" else self.search.factors.draw()
 
-    def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
+    def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
         """A decomposition is judged by a linear model on its factors, or by its clusters.
 
         Each clustering setting is tried on each decomposition, and notes which one that was.
         """
         projection = None
         notes = {}
-        if coded.widths:  # MOFA's columns are factors already
-            projection, consistency = factorise(coded.x, coded.widths, **candidate)
+        if encoded.widths:  # MOFA's columns are factors already
+            projection, consistency = factorise(encoded.x, encoded.widths, **candidate)
             notes = {"rank": candidate["rank"], "corcondia": consistency}
-            coded = replace(coded, x=projection.factors(coded.x))
-        groups = self.group_trials(coded, params) if "groups" in params.type.optional_keys else []
+            encoded = replace(encoded, x=projection.factors(encoded.x))
+        groups = self.group_trials(encoded, params) if "groups" in params.type.optional_keys else []
         judges = groups
         if params.type.supervised:
-            judges = [try_head(coded, "linear", settings) for settings in self.search.linear.draw()]
+            judges = [try_head(encoded, "linear", settings) for settings in self.search.linear.draw()]
         loss = min(trial.loss for trial in judges)
         factors = Trial("factors", candidate, loss, notes=notes, factor_projection=projection)
         return [factors, *(replace(trial, within=candidate) for trial in groups)]
@@ -79,7 +79,7 @@ class AeTensor(EncoderMethod):
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
         encoder_model = search.encoder_model
-        coded = search.coded
+        encoded = search.encoded
         trials = [trial for trial in search.trials if trial.part == "factors"]
         if self.rank_by == "corcondia":
             ranks = [trial.notes["rank"] for trial in trials]
@@ -89,9 +89,9 @@ class AeTensor(EncoderMethod):
         factors = best(trials, "factors")
         if factors.factor_projection:
             encoder_model = replace(encoder_model, factor_projection=factors.factor_projection)
-            coded = replace(coded, x=factors.factor_projection.factors(coded.x))
+            encoded = replace(encoded, x=factors.factor_projection.factors(encoded.x))
         trials += [trial for trial in search.trials if trial.within == factors.settings]
         heads = self.heads(params.type)
         for head in heads:
-            trials += [try_head(coded, head, candidate["settings"]) for candidate in self.head_candidates(head)]
-        return self.compose(training_set, SearchResult(encoder_model, coded, trials), *heads)
+            trials += [try_head(encoded, head, candidate["settings"]) for candidate in self.head_candidates(head)]
+        return self.compose(training_set, SearchResult(encoder_model, encoded, trials), *heads)

@@ -23,6 +23,8 @@ from omistrata.tune_spaces.tensor import GroupsSpace
 class Auto(Method):
     """`auto`, which searches nothing. Its learners are those of `omistrata.tune_spaces.auto`."""
 
+    is_conformal = True
+
     method: Literal["auto"] = "auto"
     inner_folds: Annotated[int, Field(ge=2, le=20)] = 5
 
@@ -62,7 +64,7 @@ class PrincipalClusters(EncoderMethod):
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
-        factor_projection = principal_projection(search.coded.x, CLUSTER_COMPONENTS)
-        coded = replace(search.coded, x=factor_projection.factors(search.coded.x))
+        factor_projection = principal_projection(search.encoded.x, CLUSTER_COMPONENTS)
+        encoded = replace(search.encoded, x=factor_projection.factors(search.encoded.x))
         encoder_model = replace(search.encoder_model, factor_projection=factor_projection)
-        return self.compose(training_set, SearchResult(encoder_model, coded, self.group_trials(coded, params)))
+        return self.compose(training_set, SearchResult(encoder_model, encoded, self.group_trials(encoded, params)))

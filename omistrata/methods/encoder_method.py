@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 from omistrata.explain.shapley import shap_directions
 from omistrata.methods.encoder_head_model import EncoderHeadModel
 from omistrata.methods.method import Method, OmicsShape, SearchResult
-from omistrata.models.clustering import ClusteringConfig, fit_grouping
+from omistrata.models.clustering import ClusteringConfig, fit_clusters
 from omistrata.models.covariates import CovariateModel
 from omistrata.models.encoders import AUTOENCODERS, EncoderConfig
 from omistrata.models.heads import ANY_OUTCOME, HEADS
@@ -19,7 +19,7 @@ from omistrata.models.heads.head import HeadData
 from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, refit_head, try_groups, try_head
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import TrainingSet
-from omistrata.preprocessing.sample_space import ENCODER_AXES
+from omistrata.preprocessing.sample_space import MOST_ENCODER_COMPONENTS
 from omistrata.tasks.classification import ClassLabels
 from omistrata.tasks.task_type import TaskParams, TaskType
 from omistrata.tune_spaces import Spaces, encoders
@@ -135,7 +135,9 @@ class EncoderMethod(Method):
                 epochs=self.epochs,
             )
         widths = tuple(map(encoders.stacked, (self.latent,) if self.latent else sizes))
-        narrow = shape.n_features <= min(ENCODER_AXES, shape.patients // 2)  # principal components would save nothing
+        narrow = shape.n_features <= min(
+            MOST_ENCODER_COMPONENTS, shape.patients // 2
+        )  # principal components would save nothing
         return EncoderConfig(
             (name,),
             self.encoder,
@@ -157,18 +159,18 @@ class EncoderMethod(Method):
         count = self.trials if head in SAMPLED_HEADS else None
         return [{"head": head, "settings": settings} for settings in space.draw(count)]
 
-    def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
-        return [try_head(coded, candidate["head"], candidate["settings"])]
+    def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
+        return [try_head(encoded, candidate["head"], candidate["settings"])]
 
-    def group_trials(self, coded: EncodedTrainingSet, params: TaskParams) -> list[Trial]:
+    def group_trials(self, encoded: EncodedTrainingSet, params: TaskParams) -> list[Trial]:
         """Judge each setting of the clustering, with each number of groups."""
-        survival = coded.outcome.events is not None
+        survival = encoded.outcome.events is not None
         counts = [params.groups] if params.groups else range(2, (MAX_RISK_GROUPS if survival else MAX_CLUSTERS) + 1)
         grid = self.search.groups.draw()
         if not survival:
             grid = [settings | {"factors": 0} for settings in grid]
         configs = dict.fromkeys(ClusteringConfig(count, **settings) for count in counts for settings in grid)
-        return [try_groups(coded, config) for config in configs]
+        return [try_groups(encoded, config) for config in configs]
 
     def head_data(self, training_set: TrainingSet, x: np.ndarray) -> tuple[CovariateModel, HeadData]:
         """The covariate model of all training patients, and those patients with the columns `x`, for a head."""
@@ -179,17 +181,17 @@ class EncoderMethod(Method):
 
     def compose(self, training_set: TrainingSet, search: SearchResult, head: str | None = None) -> MethodFit:
         """Refit the best settings of `head`, and the best clustering if any was tried, on all training patients."""
-        x, outcome, trials = search.coded.x, training_set.outcome, search.trials
+        x, outcome, trials = search.encoded.x, training_set.outcome, search.trials
         tried = {trial.part for trial in trials}
         chosen = {part: best(trials, part) for part in ("factors", "groups", head) if part and part in tried}
         grouping = None
         if "groups" in chosen:
             survival = None if outcome.events is None else outcome
-            grouping = fit_grouping(x, ClusteringConfig(**chosen["groups"].settings), survival)
+            grouping = fit_clusters(x, ClusteringConfig(**chosen["groups"].settings), survival)
         if head:
             covariate_model, data = self.head_data(training_set, x)
             fitted = refit_head(data, chosen[head])
-            held_out = search.coded.held_out_offsets + chosen[head].held_out
+            held_out = search.encoded.held_out_offsets + chosen[head].held_out
         else:  # a linear model of the clusters gives their markers
             assert grouping is not None
             outcome = ClassLabels(grouping.assign(x), grouping.names)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -33,13 +33,13 @@ class SearchResult:
     Attributes
     ----------
     encoder_model : MultiOmicsEncoder
-    coded : EncodedTrainingSet
+    encoded : EncodedTrainingSet
     trials : list of Trial
         Of all candidates.
     """
 
     encoder_model: MultiOmicsEncoder
-    coded: EncodedTrainingSet
+    encoded: EncodedTrainingSet
     trials: list[Trial]
 
 
@@ -62,6 +62,7 @@ class Method(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+    is_conformal: ClassVar[bool] = False  # whether it gives prediction sets and intervals
 
     method: str
     name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
@@ -124,7 +125,7 @@ class Method(BaseModel):
         """The settings to search, each of which goes to `trial` as a job of its own."""
         return []
 
-    def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
+    def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
         """Judge one candidate on the inner folds."""
         return []
 

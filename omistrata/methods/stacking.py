@@ -63,14 +63,14 @@ class Stacking(EncoderMethod):
     def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
         return [candidate for head in self.heads(params.type) for candidate in self.head_candidates(head)]
 
-    def trial(self, coded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
-        return [try_head(coded, candidate["head"], candidate["settings"], self.balance)]
+    def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
+        return [try_head(encoded, candidate["head"], candidate["settings"], self.balance)]
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
         chosen = [best(search.trials, head) for head in self.heads(params.type)]
         prior = training_set.outcome.prior()
-        covariate_model, data = self.head_data(training_set, search.coded.x)
+        covariate_model, data = self.head_data(training_set, search.encoded.x)
         held_out = meta_features([trial.held_out for trial in chosen if trial.held_out is not None], prior)
         members = {trial.part: refit_head(data, trial, self.balance) for trial in chosen}
         stack = StackedHead(members, fit_meta(replace(data, x=held_out)), prior)
@@ -81,5 +81,5 @@ class Stacking(EncoderMethod):
             grouping=None,
             directions=shap_directions(data.x, training_set.outcome),
         )
-        scores = search.coded.held_out_offsets + stack.meta.scores(held_out)
+        scores = search.encoded.held_out_offsets + stack.meta.scores(held_out)
         return MethodFit(predictor, scores, {"search": search_rows(search.trials, chosen)})

@@ -74,7 +74,7 @@ class ClusterModel:
         return np.array(self.names)[self.assign(x)]
 
 
-def fit_grouping(x: np.ndarray, config: ClusteringConfig, survival: Outcome | None = None) -> ClusterModel:
+def fit_clusters(x: np.ndarray, config: ClusteringConfig, survival: Outcome | None = None) -> ClusterModel:
     """Cluster patients hierarchically.
 
     Parameters
@@ -129,7 +129,7 @@ def _distances(x: np.ndarray, y: np.ndarray, distance: str) -> np.ndarray:
     )
 
 
-def match(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], dict[str, float]]:
+def match_clusters(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], dict[str, float]]:
     """Pair the groups of two clusterings of the same patients, for the greatest total Jaccard overlap.
 
     Parameters
@@ -145,7 +145,7 @@ def match(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], di
 
     Examples
     --------
-    >>> match(np.array(list("aabb")), np.array(list("2221")))
+    >>> match_clusters(np.array(list("aabb")), np.array(list("2221")))
     ({'a': '2', 'b': '1'}, {'1': 0.5, '2': 0.6666666666666666})
     """
     names, group = np.unique(labels, return_inverse=True)

@@ -51,7 +51,7 @@ class CovariateEncoding:
         member = column[:, None] == np.array(self.levels, str)
         return (member - self.mean) * member.any(axis=1, keepdims=True)
 
-    def strangers(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def unfamiliar_values(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values that are there, and those of them that are unlike any in training."""
         if self.levels is None:
             known = column[~np.isnan(column)]

@@ -9,7 +9,7 @@ MOST_VALIDATION = 512
 STOPPING_EVERY = 5  # one training patient in so many is held back to stop boosting
 
 
-def hold_back(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def validation_split(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Split `count` patients at random into rows to train a network on, and rows that say when to stop."""
     order = np.random.default_rng(seed).permutation(count)
     n_validation = min(max(1, round(count * VALIDATION_SHARE)), MOST_VALIDATION)

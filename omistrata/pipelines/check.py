@@ -9,7 +9,7 @@ from omistrata.pipelines.gene_sets import link_gene_sets
 from omistrata.pipelines.ingest import open_inputs, write_all
 from omistrata.pipelines.outputs import describe_cohort
 from omistrata.pipelines.training.rounds import ROUND_BYTES, split_bytes
-from omistrata.preprocessing.missingness import measure_missingness
+from omistrata.preprocessing.completeness import measure_missingness
 from omistrata.progress import Progress
 from omistrata.storage import files
 from omistrata.study.schema import Study

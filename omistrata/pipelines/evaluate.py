@@ -28,7 +28,7 @@ from omistrata.storage import files, ownership
 from omistrata.storage.records import digest
 from omistrata.storage.run_folder import RunFolder
 from omistrata.storage.saved_model import SavedModel
-from omistrata.study.schema import validated
+from omistrata.study.parsing import validated
 from omistrata.study.task import Task
 from omistrata.threads import one_core_each
 

@@ -17,10 +17,12 @@ from omistrata.evaluation.splits import Split
 from omistrata.evaluation.task_results import ScoredCohort
 from omistrata.methods.method import Method
 from omistrata.methods.references import Baseline, NoOmics
-from omistrata.pipelines.training.views import FEWEST_FOR_OMICS, ViewFactory
+from omistrata.pipelines.training.views import FEWEST_TRAINING_PATIENTS, ViewFactory
 from omistrata.readers.annotations import read_feature_lengths
 from omistrata.storage.matrix import OmicsMatrix
-from omistrata.study.schema import Basis, OmicsEntry, Study
+from omistrata.study.compute import Basis
+from omistrata.study.inputs import OmicsEntry
+from omistrata.study.schema import Study
 from omistrata.study.task import Task
 from omistrata.tasks.task_type import TaskParams
 
@@ -179,9 +181,9 @@ def check_clinical(study: Study, clinical: ClinicalTable | None) -> None:
 def check_omics(experiment: Experiment) -> None:
     """Refuse omics that have too few patients or no usable values, and a model that some split leaves without any."""
     for name, view_factory in experiment.view_factories.items():
-        if (count := int(view_factory.modality.present.sum())) < FEWEST_FOR_OMICS:
+        if (count := int(view_factory.modality.present.sum())) < FEWEST_TRAINING_PATIENTS:
             raise InputError(
-                f"{name} has only {count} of the study's patients, and needs {FEWEST_FOR_OMICS}. Check its ids "
+                f"{name} has only {count} of the study's patients, and needs {FEWEST_TRAINING_PATIENTS}. Check its ids "
                 f"({examples(view_factory.modality.omics.samples)}), or take it out of the study."
             )
         view_factory.check()
@@ -192,7 +194,7 @@ def check_omics(experiment: Experiment) -> None:
             if not any(experiment.view_factories[name].usable(split) for name in spec.omics):
                 raise InputError(
                     f"{spec.label!r} of task {spec.task!r} cannot be trained: outside fold {split.fold}, fewer than "
-                    f"{FEWEST_FOR_OMICS} patients have {examples(spec.omics)}."
+                    f"{FEWEST_TRAINING_PATIENTS} patients have {examples(spec.omics)}."
                 )
 
 

@@ -6,7 +6,7 @@ from omistrata.cohort.cohort import Cohort
 from omistrata.errors import InputError, examples
 from omistrata.explain.biomarkers import GeneSets
 from omistrata.explain.enrichment import GeneSetIndex
-from omistrata.readers.annotations import read_gene_map, read_gene_sets, unversioned
+from omistrata.readers.annotations import read_gene_sets, read_gene_symbols
 from omistrata.study.schema import Study
 
 
@@ -19,7 +19,7 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
     matched = {}
     for name, entry in study.omics.items():
         features = cohort.modalities[name].omics.features
-        symbols = _gene_symbols(features, read_gene_map(entry.genes) if entry.genes else {})
+        symbols = read_gene_symbols(entry.genes, features)
         indexes = {(name, file): GeneSetIndex.of(symbols, sets) for file, sets in collections.items()}
         matched[name] = len(np.unique(np.concatenate([index.features for index in indexes.values()]))) / len(features)
         links |= indexes
@@ -31,8 +31,3 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
             "For probes or Ensembl ids, set `genes` for that omics to a table of feature and gene symbol."
         )
     return GeneSets(links, matched)
-
-
-def _gene_symbols(features: list[str], gene_map: dict[str, list[str]]) -> list[list[str]]:
-    """Each feature's genes in capitals: from the map, or else from a name such as ``TP53|7157``."""
-    return [[gene.upper() for gene in gene_map.get(unversioned(name)) or name.split("|")] for name in features]

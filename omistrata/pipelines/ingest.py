@@ -15,7 +15,9 @@ from omistrata.storage import files, leases, ownership, shard_store, shards
 from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.matrix import InMemoryMatrix
 from omistrata.storage.shards import Shards, write_shards
-from omistrata.study.schema import OmicsEntry, Study, validated
+from omistrata.study.inputs import OmicsEntry
+from omistrata.study.parsing import validated
+from omistrata.study.schema import Study
 from omistrata.threads import in_order
 
 

@@ -20,7 +20,8 @@ from omistrata.pipelines.run_identity import RunIdentity
 from omistrata.pipelines.training.export import ExportedModels
 from omistrata.pipelines.training.rounds import TrainingResults
 from omistrata.preprocessing.new_samples.reference import OmicsReference
-from omistrata.report.page import SavedRun, draw
+from omistrata.report.page import draw
+from omistrata.report.saved_run import SavedRun
 from omistrata.storage import files
 from omistrata.storage.result_tables import table_bytes
 from omistrata.storage.saved_model import saved_model_files

@@ -9,8 +9,7 @@ import polars as pl
 
 from omistrata.errors import InputError, suggest
 from omistrata.storage import files
-from omistrata.storage.run_folder import read_output, replace_report
-from omistrata.storage.saved_model import read_finished_manifest
+from omistrata.storage.run_folder import read_finished_manifest, read_output, replace_report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,7 +122,8 @@ class Results:
 
         A page or figure that someone has edited is kept under another name.
         """
-        from omistrata.report.page import SavedRun, draw
+        from omistrata.report.page import draw
+        from omistrata.report.saved_run import SavedRun
 
         tables = {task: {name: self._table(task, name) for name in self.tables(task)} for task in self.tasks}
         replace_report(self.folder, self.manifest["key"], draw(SavedRun(self.manifest, self.metrics, tables)))

@@ -121,7 +121,7 @@ def _timed(manifest: dict[str, Any], progress: Progress) -> dict[str, Any]:
 
 def _remove_drafts(folder: RunFolder, cache: Cache) -> None:
     """Half-written files are those of killed runs, unless another is under way."""
-    if not leases.living(store := f"{folder.uri}/shards"):
+    if not leases.active_leases(store := f"{folder.uri}/shards"):
         folder.remove_drafts()
         cache.remove_drafts()
         shard_store.remove_drafts(store)

@@ -204,7 +204,7 @@ class Scan:
     omics: OmicsMatrix
     aggregators: list[tuple[SplitView, BlockAggregator]]
 
-    def answer(self, partition: range) -> list[Any]:
+    def map_partition(self, partition: range) -> list[Any]:
         """Each aggregator's total over the blocks of one of the omics' partitions."""
         totals: list[Any] = [None] * len(self.aggregators)
         for index in partition:

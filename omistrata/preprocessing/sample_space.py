@@ -21,7 +21,7 @@ from omistrata.storage.records import stored
 torch = lazy_import("torch")
 
 EIGENVALUE_FLOOR = 1e-6  # of the largest; float32 products are noise below it
-ENCODER_AXES = 256  # the most components that an encoder gets
+MOST_ENCODER_COMPONENTS = 256  # the most components that an encoder gets
 FEWEST_COMPONENTS = 8
 
 
@@ -53,7 +53,7 @@ class SampleSpacePCA:
         With more features than patients, every training patient has a component of their own noise, on
         which new patients are near zero. Components are kept while they stand clear of that floor.
         """
-        rank = min(len(self.variance), ENCODER_AXES, max(len(self.dual) // 2, 1))
+        rank = min(len(self.variance), MOST_ENCODER_COMPONENTS, max(len(self.dual) // 2, 1))
         if n_features <= len(self.dual):
             return rank
         floor = self.variance[int(0.95 * (len(self.variance) - 1))]

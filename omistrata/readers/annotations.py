@@ -119,23 +119,3 @@ def _gene_table(uri: str) -> tuple[list[str], list[str]]:
 def _split_genes(cell: str) -> list[str]:
     genes = (gene.strip() for gene in re.split(r"[;,]|///", cell))
     return [gene for gene in genes if gene.casefold() not in MISSING]
-
-
-def read_lengths(uri: str, features: list[str], notes: list[str]) -> np.ndarray:
-    """As `read_feature_lengths`, adding its notes to `notes`."""
-    lengths = read_feature_lengths(uri, features)
-    notes.extend(lengths.notes)
-    return lengths.values
-
-
-def unversioned(feature: str) -> str:
-    """An Ensembl id without its version; any other id as it is."""
-    return re.sub(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", feature)
-
-
-def read_gene_map(uri: str) -> dict[str, list[str]]:
-    """Each feature's genes, by its `unversioned` id."""
-    genes: dict[str, list[str]] = {}
-    for feature, cell in zip(*_gene_table(uri)):
-        genes.setdefault(unversioned(feature), []).extend(_split_genes(cell))
-    return genes

@@ -89,7 +89,7 @@ def leased(folder: str, names: Iterable[str]) -> Iterator[None]:
             ownership.remove_if(uri, Lease.parse)
 
 
-def living(folder: str) -> list[Lease]:
+def active_leases(folder: str) -> list[Lease]:
     """The leases on a folder whose processes are still at work. The others are deleted."""
     leases = []
     for uri in (f"{folder}/{name}" for name in files.names(folder) if name.endswith(SUFFIX)):

@@ -201,3 +201,11 @@ def _tidy(folder: str, outputs: list[str]) -> None:
     for subfolder in sorted(names_by_folder, reverse=True):
         ownership.remove_drafts(subfolder, names_by_folder[subfolder].__contains__)
         files.remove_if_empty(subfolder)
+
+
+def read_finished_manifest(folder: str) -> dict[str, Any]:
+    """The manifest of the run in `folder`. Raises InputError unless that run has finished."""
+    manifest = read_manifest(folder)
+    if not manifest["finished"]:
+        raise InputError(f"The run in {folder} is not finished. Give the same command again to resume it.")
+    return manifest

@@ -9,7 +9,7 @@ from omistrata.storage import files, serialisation
 from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.migrations import MODEL_FORMAT_VERSION
 from omistrata.storage.records import BY_TAG
-from omistrata.storage.run_folder import read_manifest
+from omistrata.storage.run_folder import read_finished_manifest
 
 if TYPE_CHECKING:
     from omistrata.models.predictor import Model
@@ -50,14 +50,6 @@ def saved_model_files(
             contents[file] = serialisation.to_bytes(part)
             header.setdefault(section, {})[name] = {"file": file, "checksum": digest_bytes(contents[file])}
     return contents | {HEADER: files.json_bytes(header)}
-
-
-def read_finished_manifest(folder: str) -> dict[str, Any]:
-    """The manifest of the run in `folder`. Raises InputError unless that run has finished."""
-    manifest = read_manifest(folder)
-    if not manifest["finished"]:
-        raise InputError(f"The run in {folder} is not finished. Give the same command again to resume it.")
-    return manifest
 
 
 @dataclass

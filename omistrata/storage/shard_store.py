@@ -35,7 +35,7 @@ def remove_superseded(store: str, inputs: Collection[str], origins: Collection[s
     if files.is_link(store):
         return
     names = [name for name in files.names(store) if FOLDER_NAME.fullmatch(name)]
-    in_use = {name for lease in leases.living(store) for name in lease.names}
+    in_use = {name for lease in leases.active_leases(store) for name in lease.names}
     for name in set(names) - in_use:
         folder = f"{store}/{name}"
         if files.is_link(folder) or not files.is_folder(folder) or any(files.is_within(uri, folder) for uri in inputs):

@@ -77,6 +77,9 @@ class Study(Section):
             raise ValueError("two task names differ only in letter case")
         if len({uri.rsplit("/", 1)[-1] for uri in set(self.gene_sets)}) < len(set(self.gene_sets)):
             raise ValueError("two `gene_sets` files have one name, by which the tables tell them apart; rename one")
+        methods = [method for task in self.tasks.values() for method in task.methods]
+        if self.resources.replicas > 1 and all(getattr(method, "solver", None) != "dense" for method in methods):
+            raise ValueError("`resources.replicas` does not apply: it is for methods with `solver: dense`")
         if self.gene_sets and not self.explain:
             raise ValueError("`gene_sets` needs biomarkers; remove `explain: false`")
         methods = [method for task in self.tasks.values() for method in task.methods]

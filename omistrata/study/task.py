@@ -122,7 +122,7 @@ class Task(Section):
         if twice := [label for label, count in labels.items() if count > 1]:
             raise ValueError(f"the method name {examples(twice)} is taken; give each method its own `name`")
         coverage_is_set = self.coverage != Task.model_fields["coverage"].default
-        if coverage_is_set and not any(isinstance(method, Auto) for method in self.methods):
+        if coverage_is_set and not any(method.is_conformal for method in self.methods):
             raise ValueError(
                 "`coverage` is that of prediction sets and intervals, which only `auto` gives; "
                 "add `auto` to the methods, or remove `coverage`"

@@ -14,7 +14,7 @@ from omistrata.evaluation.metrics import Draws
 from omistrata.evaluation.predictions import Folds, HeldOut, Predictions, repeats
 from omistrata.evaluation.scoring import Scorer
 from omistrata.evaluation.splits import Split
-from omistrata.models.clustering import match
+from omistrata.models.clustering import match_clusters
 from omistrata.models.outcome import Outcome
 from omistrata.models.outputs import Columns, Outputs, RawPredictions
 from omistrata.models.predictor import MethodFit
@@ -84,7 +84,7 @@ class Clustering(TaskType[NoOutcome]):
             replace(repeat, columns=repeat.columns | {"final": final[repeat.rows]}) for repeat in predictions
         ]
         first = predictions[0]
-        overlaps = match(first.columns["cluster"], final[first.rows])[1]
+        overlaps = match_clusters(first.columns["cluster"], final[first.rows])[1]
         clusters = {
             name: {"patients": int((final == name).sum()), "jaccard": overlaps.get(name)}
             for name in np.unique(final).tolist()
@@ -99,5 +99,5 @@ class Clustering(TaskType[NoOutcome]):
 def _as_in_final(split: Split, placed: HeldOut, final: np.ndarray) -> HeldOut:
     """The held-out patients' clusters, each named after the final cluster that its training patients are in."""
     clusters = placed.columns["cluster"]
-    names = match(clusters[split.train], final[split.train])[0]
+    names = match_clusters(clusters[split.train], final[split.train])[0]
     return HeldOut(split.test, {"cluster": np.array([names.get(name, name) for name in clusters[split.test]])})

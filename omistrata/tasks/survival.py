@@ -22,8 +22,8 @@ from omistrata.evaluation.metrics import Draws
 from omistrata.evaluation.predictions import Predictions
 from omistrata.evaluation.residuals import MartingaleResiduals
 from omistrata.evaluation.scoring import Scorer
-from omistrata.evaluation.survival_tables import survival_tables
-from omistrata.evaluation.time_scale import unit_mismatch
+from omistrata.evaluation.survival.tables import survival_tables
+from omistrata.evaluation.survival.time_scale import unit_mismatch
 from omistrata.models.clustering import GROUP_NAMES
 from omistrata.models.outcome import Outcome
 from omistrata.models.outputs import Columns, Outputs, RawPredictions, by_patient

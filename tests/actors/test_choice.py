@@ -6,7 +6,7 @@ import omistrata
 from omistrata.actors import choice
 from omistrata.errors import InputError
 from omistrata.storage.cache import Cache
-from omistrata.study.schema import Resources
+from omistrata.study.compute import Resources
 
 RAY_ONLY = [{"replicas": 2}, {"autoscaling": True, "workers": 2, "gpus": 0}, {"gpus": 0.5}]
 
@@ -22,6 +22,7 @@ def laptop(monkeypatch):
 
 @pytest.mark.parametrize("resources", RAY_ONLY, ids=lambda resources: next(iter(resources)))
 def test_the_local_engine_refuses_what_only_ray_does_before_writing_anything(study, tmp_path, resources):
+    study["tasks"]["subtype"]["methods"] = [{"method": "ae-tensor", "solver": "dense"}]
     with pytest.raises(InputError, match=f"local engine cannot apply `{next(iter(resources))}: "):
         omistrata.run(study | {"resources": resources}, tmp_path / "run", engine="local")
     assert not (tmp_path / "run").exists()
@@ -78,3 +79,8 @@ def test_auto_starts_ray_only_where_that_repays(monkeypatch):
     monkeypatch.setattr(choice, "has_gpu", lambda: True)
     assert choice.choose_engine("auto", None, Resources(), n_networks=10) == "ray"
     assert choice.choose_engine("auto", None, Resources(gpus=0), n_networks=10) == "local"
+
+
+def test_replicas_need_a_dense_solver(study):
+    with pytest.raises(InputError, match="solver: dense"):
+        omistrata.Study.read(study | {"resources": {"replicas": 2}})

@@ -11,7 +11,7 @@ import s3fs
 
 import omistrata
 from omistrata import InputError
-from tests.conftest import cli, quick, table
+from tests.conftest import SMALL, cli, quick, table
 
 RISK = {"type": "survival", "time": "os_days", "event": "os_event"}
 
@@ -140,7 +140,8 @@ def test_degenerate_features_and_missing_labels(study, cohort, tmp_path):
     study = with_clinical(study, cohort, tmp_path, numbered) | {
         "omics": {name: tmp_path / f"{name}.tsv" for name in ("rna", "flat")}
     }
-    study["tasks"]["subtype"]["methods"] = ["auto", quick("ae-tensor"), quick("caem-gbdt"), quick("stacking")]
+    ae_tensor = quick("ae-tensor", search={part: SMALL[part] for part in ("factors", "forest")})
+    study["tasks"]["subtype"]["methods"] = ["auto", ae_tensor, quick("caem-gbdt"), quick("stacking")]
     results = omistrata.run(study | {"validation": {"fold_column": "fold"}, "explain": True}, tmp_path / "run")
     assert list(results.metrics["tasks"]["subtype"]["classes"]) == ["1", "2", "10"]
     assert "left out 18 patients: no outcome in any task" in results.metrics["cohort"]["notes"][-1]

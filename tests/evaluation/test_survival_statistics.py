@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from omistrata.evaluation import survival_statistics as statistics
-from omistrata.models.clustering import ClusteringConfig, fit_grouping
+from omistrata.evaluation.survival import statistics as statistics
+from omistrata.models.clustering import ClusteringConfig, fit_clusters
 from omistrata.tasks.survival import SurvivalTimes
 
 
@@ -35,7 +35,7 @@ def test_under_cross_validation_the_reported_p_holds_its_level_and_the_pooled_on
     for _ in range(200):
         truth, groups = cohort(random, 150), np.empty(150, "U6")
         for fold in range(3):
-            fitted = fit_grouping(x[folds != fold], ClusteringConfig(2), truth.take(folds != fold))
+            fitted = fit_clusters(x[folds != fold], ClusteringConfig(2), truth.take(folds != fold))
             groups[folds == fold] = fitted.name(x[folds == fold])
         reported.append(statistics.log_rank_by_fold(truth, groups, folds))
         pooled.append(statistics.log_rank(truth, groups)[1])
@@ -46,5 +46,5 @@ def test_groups_are_named_by_training_hazard():
     random = np.random.default_rng(0)
     level = np.repeat([1, 0, 2], 60)
     x = np.eye(3)[level] * 8 + random.normal(size=(180, 3))
-    fitted = fit_grouping(x, ClusteringConfig(3, "euclidean"), cohort(random, 180, 4.0**level))
+    fitted = fit_clusters(x, ClusteringConfig(3, "euclidean"), cohort(random, 180, 4.0**level))
     assert fitted.name(np.eye(3) * 8).tolist() == ["low", "medium", "high"]

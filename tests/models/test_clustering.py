@@ -6,7 +6,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestCentroid
 
-from omistrata.models.clustering import ClusteringConfig, fit_grouping
+from omistrata.models.clustering import ClusteringConfig, fit_clusters
 
 
 @pytest.mark.parametrize(
@@ -14,12 +14,12 @@ from omistrata.models.clustering import ClusteringConfig, fit_grouping
 )
 def test_clusters_are_scikit_learns_and_numbered_by_size(distance, linkage):
     x = np.random.default_rng(0).normal(size=(80, 4))
-    labels = fit_grouping(x, ClusteringConfig(4, distance, linkage)).labels
+    labels = fit_clusters(x, ClusteringConfig(4, distance, linkage)).labels
     assert adjusted_rand_score(labels, AgglomerativeClustering(4, metric=distance, linkage=linkage).fit_predict(x)) == 1
     assert (np.diff(np.bincount(labels)) <= 0).all()
 
 
 def test_under_wards_linkage_a_new_patient_joins_the_nearest_centre():
     x, new = np.random.default_rng(0).normal(size=(2, 80, 4))
-    model = fit_grouping(x, ClusteringConfig(4, "euclidean"))
+    model = fit_clusters(x, ClusteringConfig(4, "euclidean"))
     assert (model.assign(new) == NearestCentroid().fit(x, model.labels).predict(new)).all()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from omistrata.preprocessing.missingness import Missingness, measure_missingness
+from omistrata.preprocessing.completeness import Missingness, measure_missingness
 from omistrata.storage.matrix import InMemoryMatrix
 
 

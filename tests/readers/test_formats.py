@@ -19,7 +19,7 @@ from omistrata.actors.local import LocalEngine
 from omistrata.cohort.cohort import Modality
 from omistrata.evaluation.splits import Split
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training.views import ViewFactory, complete
+from omistrata.pipelines.training.views import ViewFactory, with_sample_statistics
 from omistrata.readers.annotations import read_feature_lengths
 from omistrata.readers.clinical import read_clinical
 from omistrata.readers.options import TableOptions
@@ -207,7 +207,9 @@ def test_counts_with_lengths_become_tpm():
     counts = read_omics(entry["path"])
     lengths = read_feature_lengths(str(entry["lengths"]), counts.features).values
     viewer = ViewFactory("rna", Modality(counts, np.arange(10)), "tpm", lengths=lengths)
-    view = complete({0: viewer.view(Split(1, 1, np.arange(10), np.empty(0, int)))}, Runner(LocalEngine()))[0]
+    view = with_sample_statistics(
+        {0: viewer.view(Split(1, 1, np.arange(10), np.empty(0, int)))}, Runner(LocalEngine())
+    )[0]
     rates = pd.read_csv(entry["path"], sep="\t", index_col=0).div(lengths, axis=0)
     np.testing.assert_allclose(
         view.normalisation.apply(counts.values, lengths, view.totals), np.log2(1 + 1e6 * rates / rates.sum()), atol=1e-4

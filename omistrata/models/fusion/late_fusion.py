@@ -76,7 +76,7 @@ def _assign(pools: list[Pool], inputs: ModelInputs) -> Iterator[tuple[Pool, np.n
         yield pools[index], rows, inputs.take(rows)
 
 
-def base_scores(training_set: TrainingSet) -> list[np.ndarray]:
+def covariate_scores_by_fold(training_set: TrainingSet) -> list[np.ndarray]:
     """For each inner fold, every patient's scores from the covariate model that it fits."""
     covariates, size = training_set.patients.covariates, training_set.patients.size
     return [
@@ -108,7 +108,7 @@ def fit_late_fusion(training_set: TrainingSet, learner_configs: list[LearnerConf
     offsets = np.zeros((patients.size, outcome.outputs))  # held out, like the learners' scores
     held_out = np.zeros((len(maskings), len(learner_configs), *offsets.shape), np.float32)
     learners_by_fold = []
-    for fold, ((rows, unseen), offset) in enumerate(zip(training_set.folds(), base_scores(training_set))):
+    for fold, ((rows, unseen), offset) in enumerate(zip(training_set.folds(), covariate_scores_by_fold(training_set))):
         rankings = {name: by_fold[fold] for name, by_fold in training_set.rankings_by_omics.items()}
         examples = patients.take(rows), outcome.take(rows), offset[rows]
         learners = [config.fit(*examples, rankings, derive(training_set.seed, fold)) for config in learner_configs]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from omistrata.models.fusion.late_fusion import base_scores
+from omistrata.models.fusion.late_fusion import covariate_scores_by_fold
 from omistrata.models.training_set import TrainingSet
 from omistrata.preprocessing.blocks import SplitView
 from omistrata.preprocessing.feature_selection import Ranking, ScoreRanking, ranking_targets
@@ -32,7 +32,7 @@ def residual_rankings(
         With targets of shape (n_inner_folds * n_outputs, n_training_columns).
     """
     residuals = []  # (n_patients, n_outputs) for each inner fold: the gradient of the loss
-    for (rows, _), scores in zip(training_set.folds(), base_scores(training_set)):
+    for (rows, _), scores in zip(training_set.folds(), covariate_scores_by_fold(training_set)):
         gradient = np.zeros_like(scores)
         gradient[rows] = training_set.outcome.take(rows).loss(scores[rows])[1]
         residuals.append(gradient)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.models.clustering import ClusteringConfig, fit_grouping, match
+from omistrata.models.clustering import ClusteringConfig, fit_clusters, match_clusters
 from omistrata.models.early_stopping import stopping_split
 from omistrata.models.heads import HEADS
 from omistrata.models.heads.head import Head, HeadData
@@ -98,12 +98,12 @@ def best(trials: list[Trial], part: str) -> Trial:
     return min((trial for trial in trials if trial.part == part and trial.eligible), key=lambda trial: trial.loss)
 
 
-def try_head(coded: EncodedTrainingSet, head: str, settings: dict[str, Any], balancing: str = "none") -> Trial:
+def try_head(encoded: EncodedTrainingSet, head: str, settings: dict[str, Any], balancing: str = "none") -> Trial:
     """Fit a head in each inner fold, and judge it on the held-out patients.
 
     Parameters
     ----------
-    coded : EncodedTrainingSet
+    encoded : EncodedTrainingSet
     head : str
         A key of `HEADS`.
     settings : dict
@@ -114,22 +114,22 @@ def try_head(coded: EncodedTrainingSet, head: str, settings: dict[str, Any], bal
     Trial
         The loss is per patient, after calibration. Boosting stops early, and its trial notes the rounds to refit.
     """
-    scores = np.zeros_like(coded.offsets[0])
+    scores = np.zeros_like(encoded.offsets[0])
     rounds = []
-    for (rows, unseen), offset in zip(coded.folds, coded.offsets):
-        everyone = HeadData(coded.x, coded.outcome, offset, coded.seed)
+    for (rows, unseen), offset in zip(encoded.folds, encoded.offsets):
+        everyone = HeadData(encoded.x, encoded.outcome, offset, encoded.seed)
         validation = None
         if head == "gbdt":
-            rows, validation_rows = stopping_split(rows, coded.outcome, coded.seed)
+            rows, validation_rows = stopping_split(rows, encoded.outcome, encoded.seed)
             validation = everyone.take(validation_rows)
         fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), validation=validation), settings)
-        scores[unseen] = fitted.scores(coded.x[unseen])
+        scores[unseen] = fitted.scores(encoded.x[unseen])
         if isinstance(fitted, GbdtHead):
             rounds.append(fitted.boosted.rounds)
     temperature = max(
-        fit_temperature(scores, coded.outcome, coded.held_out_offsets), MIN_TEMPERATURE / (1 + scores.std())
+        fit_temperature(scores, encoded.outcome, encoded.held_out_offsets), MIN_TEMPERATURE / (1 + scores.std())
     )
-    loss = coded.outcome.loss(coded.held_out_offsets + temperature * scores)[0] / len(scores)
+    loss = encoded.outcome.loss(encoded.held_out_offsets + temperature * scores)[0] / len(scores)
     notes = {"rounds": round(GBDT_REFIT_ROUNDS * np.mean(rounds))} if rounds else {}
     return Trial(head, settings, loss, notes=notes, held_out=temperature * scores, temperature=temperature)
 
@@ -139,24 +139,24 @@ def refit_head(data: HeadData, trial: Trial, balancing: str = "none") -> Head:
     return CalibratedHead(HEADS[trial.part](balance(data, balancing), trial.settings | trial.notes), trial.temperature)
 
 
-def try_groups(coded: EncodedTrainingSet, config: ClusteringConfig) -> Trial:
+def try_groups(encoded: EncodedTrainingSet, config: ClusteringConfig) -> Trial:
     """Judge a clustering on the inner folds.
 
     Risk groups are judged by their held-out likelihood. Other clusterings are judged by their stability (Hennig,
     2007), and among the stable ones, more groups are better.
     """
-    x, outcome = coded.x, coded.outcome
+    x, outcome = encoded.x, encoded.outcome
     if outcome.events is not None:
         levels = np.zeros((len(x), 1))
-        for rows, unseen in coded.folds:
-            grouping = fit_grouping(x[rows], config, outcome.take(rows))
+        for rows, unseen in encoded.folds:
+            grouping = fit_clusters(x[rows], config, outcome.take(rows))
             levels[unseen, 0] = grouping.assign(x[unseen]) / max(len(grouping.names) - 1, 1) - 0.5
         return Trial("groups", vars(config), outcome.loss(fit_temperature(levels, outcome) * levels)[0] / len(x))
     overlaps = []  # of the least reproduced cluster, between two clusterings that share no patient
-    for rows, unseen in coded.folds:
-        placed, reclustered = (fit_grouping(x[part], config).assign(x[unseen]) for part in (rows, unseen))
-        overlaps.append(min(match(placed, reclustered)[1].values()))
+    for rows, unseen in encoded.folds:
+        placed, reclustered = (fit_clusters(x[part], config).assign(x[unseen]) for part in (rows, unseen))
+        overlaps.append(min(match_clusters(placed, reclustered)[1].values()))
     stability = float(np.mean(overlaps))
-    sizes = np.bincount(fit_grouping(x, config).labels, minlength=config.groups)
+    sizes = np.bincount(fit_clusters(x, config).labels, minlength=config.groups)
     sound = stability >= MIN_STABILITY and sizes.min() >= MIN_CLUSTER_SHARE * sizes.sum()
     return Trial("groups", vars(config), -stability - config.groups * sound, {"stability": stability})

@@ -11,7 +11,7 @@ import torch
 import torch._dynamo  # the first optimiser imports it, and threads must not race in that
 from torch import nn
 
-from omistrata.models.early_stopping import hold_back
+from omistrata.models.early_stopping import validation_split
 from omistrata.models.hardware import Hardware
 from omistrata.models.neural.layers import Random
 from omistrata.tune_spaces.networks import Schedule
@@ -35,7 +35,7 @@ class InMemory:
     def __init__(self, arrays: Batch, seed: int) -> None:
         self._arrays = arrays
         self._seed = seed
-        self._rows, self._validation_rows = hold_back(len(arrays[0]), seed)
+        self._rows, self._validation_rows = validation_split(len(arrays[0]), seed)
 
     def training(self, epoch: int, size: int) -> Iterable[Batch]:
         order = np.random.default_rng([self._seed, epoch]).permutation(self._rows)

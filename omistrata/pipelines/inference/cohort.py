@@ -133,7 +133,7 @@ class InferenceCohort:
         """Warn of covariate values unlike those of training, and raise InputError if most are."""
         for encoding in find(model, CovariateEncoding):
             name, levels = encoding.name, encoding.levels
-            known, odd = encoding.strangers(self.covariates[name])
+            known, odd = encoding.unfamiliar_values(self.covariates[name])
             usual = examples(levels) if levels else f"about {encoding.mean[0]:.4g} ± {encoding.spread:.3g}"
             text = f"The covariate {name!r} holds {examples(np.unique(odd))}, and in training was {usual}."
             if 2 * len(odd) > len(known) and (levels is None or len(set(odd)) > 1):

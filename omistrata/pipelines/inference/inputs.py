@@ -21,7 +21,8 @@ from omistrata.readers.stream import OmicsStream
 from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage import files
 from omistrata.storage.saved_model import SavedModel
-from omistrata.study.schema import ClinicalEntry, OmicsEntry, validated
+from omistrata.study.inputs import ClinicalEntry, OmicsEntry
+from omistrata.study.parsing import validated
 
 
 def read_new_patients(

@@ -22,7 +22,7 @@ from omistrata.preprocessing.blocks import BlockAggregator
 from omistrata.preprocessing.feature_selection import GatherFeatures, MostVariable, Ranking
 from omistrata.preprocessing.sample_space import Covariance, GramMatrix, RangeFinder, SampleSpacePCA
 from omistrata.seeds import derive
-from omistrata.study.schema import Basis
+from omistrata.study.compute import Basis
 
 RANKED_BY_VARIANCE = 2000  # features of each omics
 RANKED_BY_OUTCOME = 500  # features of each omics, for each output and inner fold

@@ -5,7 +5,7 @@ from typing import Any
 
 from omistrata.actors.engine import Job
 from omistrata.methods.method import Method, SearchResult
-from omistrata.models.fusion.late_fusion import base_scores
+from omistrata.models.fusion.late_fusion import covariate_scores_by_fold
 from omistrata.models.heads.search import EncodedTrainingSet, Trial
 from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
 from omistrata.models.predictor import MethodFit, Model
@@ -67,7 +67,7 @@ def _encode_training_set(fold_fit: FoldFit, encoder: MultiOmicsEncoder) -> Encod
         [] if encoder.factor_projection else encoder.widths,
         training_set.outcome,
         training_set.folds(),
-        base_scores(training_set),
+        covariate_scores_by_fold(training_set),
         training_set.seed,
     )
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from omistrata.actors.batches import prefetched, replica
-from omistrata.models.early_stopping import hold_back
+from omistrata.models.early_stopping import validation_split
 from omistrata.models.encoders import EncoderConfig
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.folds import FoldData
@@ -51,7 +51,7 @@ class Tiles(BlockAggregator):
     @classmethod
     def of(cls, view: SplitView, seed: int, scratch: str) -> "Tiles":
         """Plan the tiles of a view's training patients, in a folder of their own under `scratch`."""
-        training, validation = hold_back(view.training, seed)
+        training, validation = validation_split(view.training, seed)
         per_tile = max(FEWEST_IN_TILE, TILE_VALUES // view.omics.n_features)
         tiles = np.array_split(training, -(-len(training) // per_tile))
         edges = [0, *(view.omics.span(partition[-1]).stop for partition in view.omics.partitions)]

@@ -15,7 +15,7 @@ from omistrata.preprocessing.normalisation import Normalisation, SampleRanges, S
 from omistrata.preprocessing.sample_statistics import LibrarySizes, SampleMoments
 from omistrata.preprocessing.steps import STEPS
 
-FEWEST_FOR_OMICS = 5  # training patients; with fewer, a split does without the omics
+FEWEST_TRAINING_PATIENTS = 5  # training patients; with fewer, a split does without the omics
 
 
 @dataclass(eq=False)
@@ -63,7 +63,7 @@ class ViewFactory:
 
     def usable(self, split: Split) -> bool:
         """Whether enough of the split's training patients have the omics."""
-        return int(self.modality.present[split.train].sum()) >= FEWEST_FOR_OMICS
+        return int(self.modality.present[split.train].sum()) >= FEWEST_TRAINING_PATIENTS
 
     def rows(self, split: Split) -> np.ndarray:
         """The patients behind the view's columns."""
@@ -108,6 +108,3 @@ def with_sample_statistics(
     for key, moments in runner.scan("totals", scaled).items():
         whole[key] = replace(whole[key], moments=moments)
     return {key: replace(whole[key].take(view.columns), training=view.training) for key, view in views.items()}
-
-
-complete = with_sample_statistics  # the name that the tests of the readers import

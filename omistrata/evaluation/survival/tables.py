@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from omistrata.evaluation import survival_statistics as statistics
 from omistrata.evaluation.assessment import Details
 from omistrata.evaluation.predictions import Predictions
-from omistrata.evaluation.survival_statistics import Terms
+from omistrata.evaluation.survival import statistics as statistics
+from omistrata.evaluation.survival.statistics import Terms
 from omistrata.models.covariates import may_be_codes
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import ndtr
 
-from omistrata.evaluation.cox import fit_cox
+from omistrata.evaluation.survival.cox import fit_cox
 
 if TYPE_CHECKING:
     from omistrata.tasks.survival import SurvivalTimes

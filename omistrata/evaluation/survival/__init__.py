@@ -1,0 +1,1 @@
+"""Kaplan-Meier curves, log-rank tests and Cox models of held-out patients."""
