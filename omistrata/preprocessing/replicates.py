@@ -78,8 +78,7 @@ def _sets(values: np.ndarray) -> list[np.ndarray]:
         return []
     profiles = _flattened(scores[usable])
     copies = _beyond_coincidence(_isolated_sets(profiles), scores[usable], profiles)
-    if not discrete:
-        copies += _identical_sets(values[:, usable])
+    copies += _identical_calls(values[:, usable]) if discrete else _identical_sets(values[:, usable])
     return [usable[list(members)] for members in copies]
 
 
@@ -161,10 +160,43 @@ def _identical_sets(values: np.ndarray) -> list[Members]:
     distinct = 1 + (np.diff(np.sort(values[:64], axis=1), axis=1) > 0).sum(axis=1)
     if np.log(distinct).sum() < 4 * np.log(values.shape[1]):
         return []
+    return [members for members in _by_profile(values) if 1 < len(members) <= MOST_COPIES]
+
+
+def _identical_calls(values: np.ndarray) -> list[Members]:
+    """Samples with the very same discrete values, such as mutations, in too many rare features for chance.
+
+    Each departure from a feature's median is as surprising as it is rare in the other profiles. Features that
+    go together in those, such as one arm's genes, share their surprise; all that no other profile has count as one.
+    """
+    alike = _by_profile(values)
+    repeated = [index for index, members in enumerate(alike) if 1 < len(members) <= MOST_COPIES]
+    if not repeated or len(alike) < 2:
+        return []
+    distinct = values[:, [members[0] for members in alike]]
+    departs = (np.abs(distinct - _medians(values)) > 0).astype(np.float32)
+    together = departs @ departs.T
+    copies = []
+    for index in repeated:
+        features = np.flatnonzero(departs[:, index])
+        joint = (together[np.ix_(features, features)].astype(float) - 1) / (len(alike) - 1)  # in the other profiles
+        rates = joint.diagonal()
+        covariance = joint - np.outer(rates, rates)
+        variance = np.maximum(covariance.diagonal(), 1e-12)
+        redundancy = covariance**2 / np.outer(variance, variance) + np.outer(rates == 0, rates == 0)
+        shares = 1 / np.maximum(redundancy.sum(axis=1), 1)
+        surprise = -shares @ np.log(np.minimum(rates + 1 / len(alike), 1))
+        if surprise > 2 * np.log(values.shape[1]) - np.log(FALSE_RATE):
+            copies.append(alike[index])
+    return copies
+
+
+def _by_profile(values: np.ndarray) -> list[Members]:
+    """For each different column of `values`, the samples that have it."""
     alike: dict[bytes, list[int]] = {}
     for sample, profile in enumerate(np.ascontiguousarray(values.T)):
         alike.setdefault(profile.tobytes(), []).append(sample)
-    return [tuple(members) for members in alike.values() if 1 < len(members) <= MOST_COPIES]
+    return [tuple(members) for members in alike.values()]
 
 
 def _isolated_sets(profiles: np.ndarray) -> dict[Members, int]:

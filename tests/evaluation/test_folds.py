@@ -60,6 +60,14 @@ def test_copies_in_one_omics_are_named(tmp_path, random, count, noise, times, me
     assert copies_in(study) == {" = ".join(f"P{one:03d}" for one in members) for members in sets}
 
 
+def test_exact_copies_of_sparse_mutations_are_named(tmp_path, random):
+    x = (random.random((60, 1000)) < 0.012).astype(int)
+    x[0] = np.arange(1000) == 0  # one shared mutation makes no copy
+    found = copies_in(study_of(tmp_path, {"mutations": np.vstack([x, x[:30]])}))
+    assert found <= {f"P{one:03d} = P{60 + one:03d}" for one in range(1, 30)}
+    assert len(found) >= 18
+
+
 def test_alike_patients_are_no_copies(tmp_path, random):
     tight = random.normal(size=(200, 200))
     tight[:6], tight[6:30] = tight[0] + 0.1 * tight[:6][::-1], tight[6] + 0.1 * random.normal(size=(24, 200))
