@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from omistrata.evaluation.residuals import Residuals, unexplained
-from omistrata.models.covariates import may_be_codes
+from omistrata.models.covariates import acts_as_codes
 from omistrata.models.outcome import Outcome
 from omistrata.preprocessing.ranks import normal_scores
 
@@ -55,7 +55,7 @@ def added_signal_p(
     float
     """
     folds = np.unique(folds, return_inverse=True)[1]
-    design = _design(covariates, len(folds))
+    design = _design(covariates, truth, len(folds))
     residuals = residual_model.fit(truth, design, folds)
     inflation = 2.0 if folds.max() > 0 else 1.0
     p = _score_test(residuals, signal, design, folds, groups, inflation)
@@ -111,13 +111,13 @@ def _share_between_folds(residuals: np.ndarray, folds: np.ndarray) -> float:
     return float((sums**2 / np.bincount(folds)).sum() / max((residuals**2).sum(), 1e-300))
 
 
-def _design(covariates: dict[str, np.ndarray], n_patients: int) -> np.ndarray:
+def _design(covariates: dict[str, np.ndarray], truth: Outcome, n_patients: int) -> np.ndarray:
     """A spline of each number, an indicator of each level, and an indicator of each missing value."""
     columns: list[np.ndarray] = []
     for values in covariates.values():
         if values.dtype.kind == "f":
             known = ~np.isnan(values)
-            if len(np.unique(values[known])) >= FEWEST_VALUES_FOR_SPLINE and not may_be_codes(values):
+            if len(np.unique(values[known])) >= FEWEST_VALUES_FOR_SPLINE and not acts_as_codes(values, truth):
                 columns += [*_spline(np.where(known, values, values[known].mean())), ~known]
                 continue
         _, members, counts = np.unique(values, return_inverse=True, return_counts=True)

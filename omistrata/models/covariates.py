@@ -159,3 +159,16 @@ def may_be_codes(column: np.ndarray) -> bool:
     """Whether a test should adjust for these numbers as categories: they are whole, and few or each common."""
     indicators = CodeIndicators.fit("", column)
     return indicators is not None and len(indicators.codes) <= max(FEW_CODES, len(column) / FEWEST_FOR_CODE)
+
+
+def acts_as_codes(column: np.ndarray, outcome: Outcome) -> bool:
+    """Whether these numbers `may_be_codes`, or `CovariateModel` fits them as categories although each is rare.
+
+    A test that took them for a number would then credit the omics with what the covariate model knows.
+    """
+    if CodeIndicators.fit("", column) is None:
+        return False
+    if may_be_codes(column):
+        return True
+    model = CovariateModel.fit({"": column}, outcome.standardised(), np.arange(len(column)))
+    return any(isinstance(coding, CodeIndicators) for coding in model.codings)

@@ -100,6 +100,18 @@ def test_omics_get_no_credit_for_a_covariate_of_codes(tmp_path, n_codes):
     assert scores["methods"]["auto"]["versus"]["no omics"]["accuracy"]["value"] < 0.02
 
 
+@pytest.mark.parametrize("effect", [0, 2], ids=["site alone", "site and omics"])
+def test_claims_are_adjusted_for_many_small_sites(tmp_path, effect):
+    random, site = np.random.default_rng(0), np.arange(200) % 25
+    signal = random.normal(size=200)
+    x = frame(random.normal(size=(200, 20)) + random.normal(size=(25, 20))[site] + signal[:, None])
+    days = 1000 * random.exponential(np.exp(1.5 * random.normal(size=25)[site] - effect * signal))
+    task = {"type": "survival", "target": None, "time": "y", "event": "event", "covariates": ["site"]}
+    results = run(tmp_path, {"rna": x}, {"y": days, "event": np.arange(200) % 7 > 0, "site": site}, **task)
+    claims = results.metrics["tasks"]["t"]["methods"]["auto"]
+    assert claims["omics_add"] == claims["groups_differ"] == bool(effect)
+
+
 @pytest.mark.parametrize("rounded", [False, True], ids=["positive", "with zeros"])
 def test_a_skewed_target_keeps_to_its_range(rounded):
     random = np.random.default_rng(0)
