@@ -1,5 +1,5 @@
 # Not yet built or run: see docs/clusters.md. From the repository root:
-#   docker build -f deploy/Dockerfile -t REGISTRY/omistrata:0.1.0 .
+#   docker build -f deploy/Dockerfile -t REGISTRY/omistrata:0.2.0 .
 # PyTorch's Linux wheel brings its own CUDA libraries, so one image serves the head and the GPU workers.
 FROM python:3.11-slim
 

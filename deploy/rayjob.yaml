@@ -13,7 +13,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: submitter
-          image: &image REGISTRY/omistrata:0.1.0
+          image: &image REGISTRY/omistrata:0.2.0
           envFrom: &secrets
             - secretRef: {name: omistrata}
   rayClusterSpec:

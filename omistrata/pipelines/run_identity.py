@@ -52,7 +52,7 @@ class RunIdentity:
     def matches(self, manifest: dict[str, Any]) -> bool:
         """Whether a manifest, of whatever version of the package, has this study and these inputs."""
         try:
-            earlier = Study.from_manifest(manifest)
+            earlier = Study.read(manifest.get("study", {}))
         except InputError:
             return False
         return earlier.model_dump_json() == self.study.model_dump_json() and manifest.get("inputs") == self.fingerprints

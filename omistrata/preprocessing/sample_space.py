@@ -47,6 +47,10 @@ class SampleSpacePCA:
     variance: np.ndarray
     squares: np.ndarray
 
+    def weights_on_patients(self, weights: np.ndarray) -> np.ndarray:
+        """From weights (n_leading_components, n_outputs) to the equivalent weights (n_training, n_outputs)."""
+        return self.dual[:, : len(weights)] @ weights
+
     def n_components(self, n_features: int) -> int:
         """How many components an encoder gets, for an omics of `n_features`.
 

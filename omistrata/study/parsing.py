@@ -20,7 +20,7 @@ def read_yaml(uri: str) -> Any:
         raise InputError(f"{uri} is not valid YAML: {error}".replace('"<byte string>"', "the file")) from error
 
 
-def validated(schema: Any, content: Any, place: str, folder: str = "", *, recorded: bool = False) -> Any:
+def validated(schema: Any, content: Any, place: str, folder: str = "") -> Any:
     """Check a section of a study, and word any faults for the user.
 
     Parameters
@@ -32,8 +32,6 @@ def validated(schema: Any, content: Any, place: str, folder: str = "", *, record
         Where they came from, which starts each message.
     folder : str, optional
         Where relative paths start. By default, the working directory.
-    recorded : bool, default False
-        The content is the record of a finished run, so options that its methods ignored are let through.
 
     Returns
     -------
@@ -45,7 +43,7 @@ def validated(schema: Any, content: Any, place: str, folder: str = "", *, record
     InputError
     """
     try:
-        return schema.model_validate(content, context={"folder": folder, "recorded": recorded})
+        return schema.model_validate(content, context={"folder": folder})
     except pydantic.ValidationError as error:
         raise InputError("\n".join(f"{place}: {_sentence(fault)}" for fault in error.errors()[:6])) from None
 
@@ -62,7 +60,8 @@ def _sentence(fault: Any) -> str:
         return f"the key {where!r} is required."
     if fault["type"] == "model_type":
         return f"{where} must be a set of `key: value` lines."
-    return f"{where}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+    sentence = f"{fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+    return f"{where}: {sentence}" if fault["loc"] else sentence
 
 
 class _Loader(yaml.BaseLoader):

@@ -73,6 +73,9 @@ class Study(Section):
     def _sections_agree(self) -> Self:
         if self.clinical is None and any(task.task_type.supervised for task in self.tasks.values()):
             raise ValueError("`clinical` is required, except for clustering")
+        for key in ("permutations", "batch_column"):
+            if getattr(self.validation, key) and not any(task.task_type.supervised for task in self.tasks.values()):
+                raise ValueError(f"`validation.{key}` does not apply: it is for tasks with an outcome")
         if len({name.casefold() for name in self.tasks}) < len(self.tasks):
             raise ValueError("two task names differ only in letter case")
         if len({uri.rsplit("/", 1)[-1] for uri in set(self.gene_sets)}) < len(set(self.gene_sets)):
@@ -82,7 +85,6 @@ class Study(Section):
             raise ValueError("`resources.replicas` does not apply: it is for methods with `solver: dense`")
         if self.gene_sets and not self.explain:
             raise ValueError("`gene_sets` needs biomarkers; remove `explain: false`")
-        methods = [method for task in self.tasks.values() for method in task.methods]
         for name in [name for method in methods for name in method.omics or ()]:
             if name not in self.omics:
                 raise ValueError(f"a method names the omics {name!r}. {suggest(name, self.omics)}")
@@ -112,20 +114,3 @@ class Study(Section):
             return validated(cls, source, "the study")
         uri = files.absolute(source)
         return validated(cls, read_yaml(uri), uri, files.parent(uri))
-
-    @classmethod
-    def from_manifest(cls, manifest: Mapping[str, Any]) -> "Study":
-        """The study that a run recorded.
-
-        Earlier releases took options that a method ignores. `read` refuses those, and this keeps them.
-
-        Parameters
-        ----------
-        manifest : dict
-            The content of a run's manifest.json.
-
-        Returns
-        -------
-        Study
-        """
-        return validated(cls, manifest.get("study", {}), "the run's manifest", recorded=True)

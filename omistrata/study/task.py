@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, SerializeAsAny, ValidationInfo, field_validator, model_validator
+from pydantic import Field, PositiveFloat, SerializeAsAny, field_validator, model_validator
 
 from omistrata.errors import examples, suggest
 from omistrata.methods import METHODS
@@ -115,9 +115,7 @@ class Task(Section):
         return self
 
     @model_validator(mode="after")
-    def _suits_its_methods(self, info: ValidationInfo) -> Self:
-        if (info.context or {}).get("recorded"):
-            return self
+    def _suits_its_methods(self) -> Self:
         labels = Counter([*REFERENCES, *(method.for_task(self.task_type).label for method in self.methods)])
         if twice := [label for label, count in labels.items() if count > 1]:
             raise ValueError(f"the method name {examples(twice)} is taken; give each method its own `name`")

@@ -1,4 +1,4 @@
-"""What the pipeline needs of a type of task. No other package branches on a task's type."""
+"""What the pipeline needs of a type of task. Other packages test a trait, such as `supervised`, and never a type."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

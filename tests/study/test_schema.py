@@ -32,19 +32,22 @@ def test_a_models_settings_read_with_a_coverage_and_no_methods():
     assert task(coverage=0.8).coverage == 0.8
 
 
-def test_a_recorded_study_keeps_a_coverage_that_nothing_used():
-    tasks = {"t": {"type": "regression", "target": "y", "coverage": 0.8, "methods": ["caem-gbdt"]}}
-    study = {"omics": {"rna": "rna.tsv"}, "clinical": "clinical.tsv", "tasks": tasks}
-    assert Study.from_manifest({"study": study}).tasks["t"].coverage == 0.8
+@pytest.mark.parametrize("validation", [{"permutations": 9}, {"batch_column": "plate"}])
+def test_validation_keys_that_need_an_outcome_are_refused_without_one(validation):
+    study = {"omics": {"rna": "rna.tsv"}, "clinical": "clinical.tsv", "validation": validation}
+    clusters = {"clusters": {"type": "clustering"}}
+    with pytest.raises(InputError, match="tasks with an outcome"):
+        Study.read(study | {"tasks": clusters})
+    assert len(Study.read(study | {"tasks": clusters | {"y": {"type": "regression", "target": "y"}}}).tasks) == 2
 
 
-def test_version_1_studies_and_model_settings_read():
-    study = Study.from_manifest(json.loads((VERSION_1 / "manifest.json").read_text()))
-    assert len(study.tasks) == 4
-    for name, stored in study.tasks.items():
+def test_version_1_model_settings_read():
+    tasks = json.loads((VERSION_1 / "manifest.json").read_text())["study"]["tasks"]
+    assert len(tasks) == 4
+    for name, stored in tasks.items():
         header = json.loads((VERSION_1 / "tasks" / name / "model/model.json").read_text())
         settings = validated(Task, header["settings"], name)
-        assert settings.model_dump(exclude={"methods"}) == stored.model_dump(exclude={"methods"})
+        assert settings.model_dump(mode="json", exclude={"methods", "calls"}) | {"methods": stored["methods"]} == stored
 
 
 @pytest.mark.parametrize("section", [Study, Task, OmicsEntry, ClinicalEntry, Validation, Basis, Resources])

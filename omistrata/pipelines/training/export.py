@@ -55,7 +55,7 @@ def export(trained: dict[FoldFit, FittedModel], runner: Runner) -> ExportedModel
             requests[name, type(aggregator)] = view, aggregator
     for projection in on_components:
         assert projection.weights is not None
-        dual = fold.pcas[projection.omics].dual[:, : len(projection.weights)] @ projection.weights
+        dual = fold.pcas[projection.omics].weights_on_patients(projection.weights)
         requests[projection] = fold.views[projection.omics], BackProject(dual)
     results = runner.scan("export", requests)
 
