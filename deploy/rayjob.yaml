@@ -1,5 +1,5 @@
 # A KubeRay job with GPU workers that scale from zero. Not yet run on Kubernetes: see docs/clusters.md.
-# Replace REGISTRY and BUCKET. The secret `omistrata` holds the S3 credentials and Ray's token.
+# Replace REGISTRY and BUCKET. The secret `omistrata` holds the S3 credentials. It needs KubeRay 1.6 or newer.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -18,6 +18,7 @@ spec:
             - secretRef: {name: omistrata}
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}  # the operator makes a token, and gives it to every container and to itself
     enableInTreeAutoscaling: true
     autoscalerOptions:
       idleTimeoutSeconds: 300

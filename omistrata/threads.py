@@ -1,20 +1,25 @@
 """Work on threads, with results in a fixed order and a bound on how many are held."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
+
+from omistrata.lazy import lazy_import
+
+joblib = lazy_import("joblib")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@cache
 def cores() -> int:
-    """The number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The number of cores that this process may use, within a container's CPU quota."""
+    return int(joblib.cpu_count())
 
 
 def in_order(

@@ -4,26 +4,29 @@ Workers put each result in the run's cache. Whatever Train or Tune leaves undone
 a node died or a job failed, is run again as a plain task; a job that fails there too stops the run.
 """
 
+import os
 import pickle
 import uuid
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import ray
 
 from omistrata.actors.engine import Engine, Job
+from omistrata.actors.ray_private import WORKER_START_TIMEOUT, trainer_class
 from omistrata.actors.ray_resources import WorkerResources
-from omistrata.actors.ray_start import hush
+from omistrata.actors.ray_start import hush, own_interrupt_handler
 from omistrata.errors import InputError
 from omistrata.preprocessing.blocks import Scan
 from omistrata.progress import Advance
 from omistrata.storage import files
 from omistrata.threads import one_core_each
 
+NODE_START_SECONDS = 1800  # for a cloud to start a node and pull its image; Ray Train would wait for 60
 RETRIES = 8  # of a task whose worker died
 
 
@@ -81,24 +84,21 @@ class RayEngine(Engine):
         return ray.get(started)
 
     def train(self, jobs: list[Job], advance: Advance) -> list[bytes]:
+        error = None
         if alone := [job for job in jobs if job.replicas == 1]:
-            self._fit(alone, min(len(alone), self.worker_resources.workers(True)), data_parallel=False)
+            error = self._fit(alone, min(len(alone), self.worker_resources.workers(True)), data_parallel=False)
         if replicated := [job for job in jobs if job.replicas > 1]:
-            self._fit(replicated, self.hardware.replicas, data_parallel=True)
-        return self._complete(jobs, advance, "Ray Train", gpu=True)
+            error = self._fit(replicated, self.hardware.replicas, data_parallel=True) or error
+        return self._complete(jobs, advance, "Ray Train", error, gpu=True)
 
-    def _fit(self, jobs: list[Job], workers: int, data_parallel: bool) -> None:
-        """One fit for all jobs, as starting one takes seconds. Its name is new, so it resumes nothing."""
+    def _fit(self, jobs: list[Job], workers: int, data_parallel: bool) -> Exception | None:
+        """One fit for all jobs, as starting one takes seconds. Gives the error that ended it, if one did.
+
+        Its name is new, so it resumes nothing.
+        """
         from ray import train
         from ray.train.backend import BackendConfig
         from ray.train.v2.api.config import FailureConfig
-        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
-
-        class Trainer(DataParallelTrainer):
-            def _create_default_callbacks(self) -> list[Any]:
-                """Without a dashboard, one of them holds up every fit for ten seconds; a job's end does its work."""
-                callbacks = super()._create_default_callbacks()
-                return [callback for callback in callbacks if "Cleaner" not in type(callback).__name__]
 
         backend = BackendConfig()  # encoders that train side by side need no process group, and no port
         if data_parallel:
@@ -106,8 +106,11 @@ class RayEngine(Engine):
 
             backend = TorchConfig(backend="gloo" if self.worker_resources.gpus < 1 else "nccl")
         hush()
-        with warnings.catch_warnings(action="ignore"), suppress(train.TrainingFailedError, ray.exceptions.RayError):
-            Trainer(
+        patience = (
+            {WORKER_START_TIMEOUT: str(NODE_START_SECONDS)} if self.worker_resources.requested.autoscaling else {}
+        )
+        with warnings.catch_warnings(action="ignore"), patch.dict(os.environ, patience | dict(os.environ)):
+            trainer = trainer_class()(
                 _train_loop,
                 train_loop_config={"jobs": _stored(jobs), "data_parallel": data_parallel},
                 backend_config=backend,
@@ -120,7 +123,13 @@ class RayEngine(Engine):
                     failure_config=FailureConfig(max_failures=2 * data_parallel, controller_failure_limit=1),
                     **self._storage(),
                 ),
-            ).fit()
+            )
+            try:
+                with own_interrupt_handler():
+                    trainer.fit()
+            except (train.TrainingFailedError, ray.exceptions.RayError) as error:
+                return error
+        return None
 
     def tune(self, jobs: list[Job], advance: Advance) -> list[bytes]:
         """One Tuner for all folds. Candidates were drawn beforehand, so no fold informs another."""
@@ -139,27 +148,37 @@ class RayEngine(Engine):
         hush()
         count = Count()
         trainable = tune.with_parameters(_trial, jobs=_stored(jobs))
-        with warnings.catch_warnings(action="ignore"), suppress(tune.TuneError, ray.exceptions.RayError, OSError):
-            tune.Tuner(
+        with warnings.catch_warnings(action="ignore"):
+            tuner = tune.Tuner(
                 tune.with_resources(trainable, self.worker_resources.per_worker(False)),
                 param_space={"job": tune.grid_search(list(range(len(jobs))))},
                 tune_config=tune.TuneConfig(
                     reuse_actors=True, max_concurrent_trials=self.worker_resources.workers(False)
                 ),
                 run_config=tune.RunConfig(verbose=0, callbacks=[count], **self._storage()),
-            ).fit()
+            )
+            try:
+                error = next(iter(tuner.fit().errors), None)
+            except (tune.TuneError, ray.exceptions.RayError, OSError) as failure:
+                error = failure
         advance(-count.done)
-        return self._complete(jobs, advance, "Ray Tune", gpu=False)
+        return self._complete(jobs, advance, "Ray Tune", error, gpu=False)
 
-    def _complete(self, jobs: list[Job], advance: Advance, library: str, gpu: bool) -> list[bytes]:
-        """Read the results from the cache, and run the jobs that have none as plain tasks."""
+    def _complete(
+        self, jobs: list[Job], advance: Advance, library: str, error: Exception | None, gpu: bool
+    ) -> list[bytes]:
+        """Read the results from the cache, and run the jobs that have none as plain tasks.
+
+        `error` is what the `library` reported. A job that fails as a task too raises its own.
+        """
+        cause = f" ({str(error).strip().splitlines()[-1]})" if error and str(error).strip() else ""
         results = [job.entry and job.entry.read() for job in jobs]
         undone = [job for job, data in zip(jobs, results) if data is None]
         advance(len(jobs) - len(undone))
         if any(job.replicas > 1 for job in undone):
-            raise InputError(f"Data-parallel training failed for {undone[0].name}. See Ray's logs, and run again.")
+            raise InputError(f"Data-parallel training failed for {undone[0].name}{cause}.") from error
         if undone:
-            self._say(f"{library} left {len(undone)} of {len(jobs)} jobs unfinished; running them again.")
+            self._say(f"{library} left {len(undone)} of {len(jobs)} jobs unfinished{cause}; running them again.")
         again = iter(self.map(undone, advance, gpu))
         return [data or next(again) for data in results]
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
+from omistrata.actors.ray_private import loopback_start
 from omistrata.errors import InputError
 
 SETTINGS = {
@@ -66,6 +68,19 @@ def _token() -> dict[str, str]:
     return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
+@contextmanager
+def own_interrupt_handler() -> Iterator[None]:
+    """Put the handler of Ctrl-C back after the block. Ray Train leaves its own, which ignores two and then exits 0."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit as stop:  # how Ray Train's handler ends a fit
+        raise KeyboardInterrupt from stop
+    finally:
+        if handler is not None and signal.getsignal(signal.SIGINT) is not handler:
+            signal.signal(signal.SIGINT, handler)
+
+
 def hush() -> None:
     """Silence Ray's loggers. Each of its libraries sets up its own when it is imported, so call this after."""
     for name in LOGGERS:
@@ -74,7 +89,6 @@ def hush() -> None:
 
 def _start(address: str | None, cpus: int | None) -> None:
     import ray
-    from ray._private import node, ray_constants
 
     quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
     if address:
@@ -88,6 +102,5 @@ def _start(address: str | None, cpus: int | None) -> None:
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
         return
-    # The API server asks cloud metadata addresses at every start, and no setting turns that off.
-    with patch.object(node.Node, "start_api_server"), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+    with loopback_start():
         ray.init("local", num_cpus=cpus, include_dashboard=False, _node_ip_address="127.0.0.1", **quiet)

@@ -10,13 +10,17 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, TypeGuard
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from omistrata.errors import InputError
+from omistrata.lazy import lazy_import
 from omistrata.storage.hashing import digest_bytes, digest_stream
+
+botocore_session = lazy_import("botocore.session")
 
 MAX_ATTEMPTS = 9  # with backoff, these outlast a store that is down for half a minute
 DRAFT = re.compile(r"(?P<name>.+)\.[0-9a-f]{8}\.part")  # a local file while it is being written
@@ -93,7 +97,17 @@ def locate(uri: str, attempts: int = MAX_ATTEMPTS) -> tuple[fsspec.AbstractFileS
     if uri.startswith("s3://"):
         retries = {"mode": "standard", "total_max_attempts": attempts}
         options = {"use_listings_cache": False, "default_block_size": 2**23, "config_kwargs": {"retries": retries}}
-    return fsspec.url_to_fs(uri, **options)
+        options["anon"] = not _has_aws_credentials()  # as for a public bucket
+    try:
+        return fsspec.url_to_fs(uri, **options)
+    except ImportError as error:
+        raise InputError(f"{uri}: {protocol}:// needs another package. {error}") from error
+
+
+@cache
+def _has_aws_credentials() -> bool:
+    with reaching("s3://"):
+        return botocore_session.get_session().get_credentials() is not None
 
 
 @contextmanager
@@ -116,11 +130,23 @@ def reaching(uri: str) -> Iterator[None]:
 
 
 def check_reachable(uri: str) -> None:
-    """A store that does not answer at the start is a wrong address, and not worth waiting for."""
+    """A store that does not answer at the start is a wrong address, and not worth waiting for.
+
+    It needs rights on `uri` alone, and none on the rest of its bucket.
+    """
     if is_remote(uri):
         fs, path = locate(uri, attempts=2)
         with reaching(uri):
-            fs.info(path.split("/")[0])
+            _list_prefix(fs, path)
+
+
+def _list_prefix(fs: fsspec.AbstractFileSystem, path: str) -> None:
+    """An empty prefix is no fault, and a missing bucket is. s3fs's own listing does not tell them apart."""
+    if hasattr(fs, "call_s3"):
+        bucket, key, _ = fs.split_path(path)
+        fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=f"{key}/".lstrip("/"), MaxKeys=1)
+    else:
+        fs.info(path.split("/")[0])
 
 
 def exists(uri: str) -> bool:
@@ -134,7 +160,7 @@ def is_folder(uri: str) -> bool:
     """Whether an address leads to a folder, or to a prefix of an object store."""
     fs, path = locate(uri)
     with reaching(uri):
-        return bool(fs.isdir(path))
+        return not fs.isfile(path) and bool(fs.isdir(path))  # a file may be readable where listing is not allowed
 
 
 def is_file(uri: str) -> bool:

@@ -48,4 +48,5 @@ def test_links_lead_somewhere():
 def test_the_ray_job_runs_a_real_command():
     job = yaml.safe_load((ROOT / "deploy/rayjob.yaml").read_text())["spec"]
     assert cli(*shlex.split(job["entrypoint"])[1:], "--help").returncode == 0
+    assert job["rayClusterSpec"]["authOptions"] == {"mode": "token"}
     assert job["rayClusterSpec"]["workerGroupSpecs"][0]["minReplicas"] == 0

@@ -134,7 +134,8 @@ def test_two_replicas_train_one_dense_network_from_ray_data(base_study, tmp_path
     }
     code = (
         f"import omistrata, omistrata.pipelines.training.folds as f; f.DENSE_IN_MEMORY = 1000; "
-        f"omistrata.run({study!r}, {str(tmp_path)!r})"
+        f"omistrata.run({study!r}, {str(tmp_path)!r}); "
+        "import signal; assert signal.getsignal(signal.SIGINT) is signal.default_int_handler"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
