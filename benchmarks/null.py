@@ -9,7 +9,6 @@ import argparse
 import tempfile
 import time
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -99,7 +98,6 @@ def simulated(kind, random, adjusted):
     return NullData(omics, clinical, ["age", "stage"], neighbours(max(x.shape[1] for x in omics.values())))
 
 
-@cache
 def read_cohort(folder):
     omics, label, value, _ = COHORTS[folder.name]
     clinical = pd.read_csv(folder / "clinical.tsv", sep="\t", index_col=0)
