@@ -92,7 +92,7 @@ def fit_clusters(x: np.ndarray, config: ClusteringConfig, survival: Outcome | No
     Examples
     --------
     >>> x = np.array([[0.0], [1], [2], [10], [11]])
-    >>> fit_grouping(x, ClusteringConfig(2, "euclidean")).name(np.array([[9.0], [3]])).tolist()
+    >>> fit_clusters(x, ClusteringConfig(2, "euclidean")).name(np.array([[9.0], [3]])).tolist()
     ['2', '1']
     """
     x = np.nan_to_num(x)
