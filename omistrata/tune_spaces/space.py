@@ -16,7 +16,7 @@ class Space(BaseModel):
     @classmethod
     def _listed(cls, values: Any) -> Any:
         if values == []:
-            raise ValueError("give index least one value")
+            raise ValueError("give at least one value")
         return values if isinstance(values, list) else [values]
 
     def draw(self, count: int | None = None) -> list[dict[str, Any]]:

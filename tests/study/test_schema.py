@@ -28,6 +28,11 @@ def test_coverage_needs_a_method_that_uses_it(kind):
     assert task(type=kind, coverage=0.9, methods=["caem-gbdt"]).coverage == 0.9
 
 
+def test_an_empty_search_asks_for_at_least_one_value():
+    with pytest.raises(InputError, match="give at least one value"):
+        task(methods=[{"method": "caem-gbdt", "search": {"gbdt": {"rounds": []}}}])
+
+
 def test_a_models_settings_read_with_a_coverage_and_no_methods():
     assert task(coverage=0.8).coverage == 0.8
 

@@ -88,7 +88,7 @@ def covariate_scores_by_fold(training_set: TrainingSet) -> list[np.ndarray]:
 def fit_late_fusion(training_set: TrainingSet, learner_configs: list[LearnerConfig], coverage: float) -> MethodFit:
     """Fit every learner in each inner fold, and pool their held-out scores, as in stacking (Wolpert, 1992).
 
-    Nothing is refitted index the end: each learner is the mean of its fits on the inner folds.
+    Nothing is refitted at the end: each learner is the mean of its fits on the inner folds.
 
     Parameters
     ----------
