@@ -9,7 +9,7 @@ from benchmarks.measure import cohort, fresh, main, simulated
 from benchmarks.peers import dense_autoencoder
 from omistrata.actors.local import LocalEngine
 from omistrata.evaluation.predictions import repeats
-from omistrata.evaluation.survival import statistics as statistics
+from omistrata.evaluation.survival import statistics
 from omistrata.models.encoders import EncoderConfig, train_autoencoder
 from omistrata.models.hardware import Hardware
 from omistrata.pipelines.experiment import build_experiment

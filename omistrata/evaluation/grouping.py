@@ -93,10 +93,8 @@ def group_cohort(cohort: Cohort, scheme: "Validation") -> GroupedCohort:
             )
         notes.append(f"left out {int((~kept).sum()):,} copies that {column!r} puts apart from their patient: {listed}")
     rows = np.flatnonzero(kept)
-    remaining = cohort.take(rows)
-    remaining.notes = [*cohort.notes, *notes]
     patients = join_groups(by_id[rows], copies[rows])
-    return GroupedCohort(remaining, patients, join_groups(declared[rows], copies[rows]))
+    return GroupedCohort(cohort.take(rows).noting(notes), patients, join_groups(declared[rows], copies[rows]))
 
 
 def _copies(cohort: Cohort) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from omistrata.evaluation.splits import Split
-from omistrata.models.outputs import Columns
+from omistrata.models.outputs import Columns, take_rows
 
 
 @dataclass
@@ -63,11 +63,10 @@ class Predictions:
         columns: Columns = {}
         for name, first in next(iter(parts.values())).columns.items():
             if isinstance(first, list):
-                listed = [value for part in parts.values() for value in part.columns[name]]
-                columns[name] = [listed[position] for position in order]
+                columns[name] = [value for part in parts.values() for value in part.columns[name]]
             else:
-                columns[name] = np.concatenate([part.columns[name] for part in parts.values()])[order]
-        return cls(rows[order], np.concatenate(folds)[order], columns)
+                columns[name] = np.concatenate([part.columns[name] for part in parts.values()])
+        return cls(rows[order], np.concatenate(folds)[order], take_rows(columns, order))
 
 
 Folds = dict[Split, HeldOut]

@@ -66,6 +66,14 @@ class Outputs(ABC):
         return scores.argmax(axis=1)
 
 
+def take_rows(columns: Columns, rows: np.ndarray) -> Columns:
+    """The columns of the patients at `rows`."""
+    return {
+        name: [column[row] for row in rows] if isinstance(column, list) else column[rows]
+        for name, column in columns.items()
+    }
+
+
 def by_patient(values: np.ndarray, n_draws: int) -> np.ndarray:
     """From the shape (n_patients × n_draws, ...) to (n_patients, n_draws, ...)."""
     return values.reshape(-1, n_draws, *values.shape[1:])

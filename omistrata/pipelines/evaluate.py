@@ -16,7 +16,7 @@ from omistrata.evaluation.predictions import HeldOut
 from omistrata.evaluation.schemes import find_groups
 from omistrata.evaluation.splits import Split
 from omistrata.evaluation.task_results import ScoredCohort, TaskResults, evaluate_task
-from omistrata.models.outputs import Columns
+from omistrata.models.outputs import Columns, take_rows
 from omistrata.models.predictor import Model
 from omistrata.pipelines import outputs
 from omistrata.pipelines.inference.cohort import InferenceCohort, Say
@@ -225,14 +225,10 @@ def _held_out(
     """The model's columns for these rows; the same without each of the `ablated` omics; and its members' columns."""
 
     def columns(shown: ModelInputs) -> Columns:
-        return {name: _take(values, rows) for name, values in inference.columns(model, shown, coverage).items()}
+        return take_rows(inference.columns(model, shown, coverage), rows)
 
     without = {name: columns(inputs.only(set(ablated) - {name})) for name in ablated if len(ablated) > 1}
     return HeldOut(rows, columns(inputs), without, model.member_columns(inputs.take(rows)))
-
-
-def _take(column: Any, rows: np.ndarray) -> Any:
-    return [column[row] for row in rows] if isinstance(column, list) else column[rows]
 
 
 def _with_caveats(task_results: TaskResults, selection: _Selection) -> TaskResults:

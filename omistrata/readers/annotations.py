@@ -96,8 +96,7 @@ def read_gene_symbols(uri: str | None, features: Sequence[str]) -> list[list[str
 
 def read_gene_sets(uri: str) -> list[tuple[str, str, list[str]]]:
     """Read the name, description and upper-case genes of each line of a GMT file."""
-    source = TextLines(uri)
-    rows = [line.split("\t") for line in source.decode(b"".join(source.chunks())).splitlines() if line.strip()]
+    rows = [line.split("\t") for line in TextLines(uri).lines() if line.strip()]
     gene_sets = [(row[0], row[1], " ".join(row[2:]).upper().split()) for row in rows if len(row) > 2]
     if not gene_sets:
         raise InputError(

@@ -101,8 +101,7 @@ def sequenced_samples(table: Table, columns: EventColumns, options: MatrixOption
     names = ("sv", "sequenced") if columns.kind == "fusions" else ("sequenced",)
     case_lists = (f"{files.parent(table.uri)}/case_lists/cases_{name}.txt" for name in names)
     if listing := options.sequenced or next(filter(files.exists, case_lists), None):
-        source = TextLines(listing)
-        listed = source.decode(b"".join(source.chunks())).splitlines()
+        listed = TextLines(listing).lines()
         lines += [line for line in listed if line.startswith("case_list_ids")] or listed
     return [sample for line in lines for sample in line.split(":", 1)[-1].split()]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from omistrata.evaluation.survival import statistics as statistics
+from omistrata.evaluation.survival import statistics
 from omistrata.models.clustering import ClusteringConfig, fit_clusters
 from omistrata.tasks.survival import SurvivalTimes
 

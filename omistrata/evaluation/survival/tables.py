@@ -6,7 +6,7 @@ import numpy as np
 
 from omistrata.evaluation.assessment import Details
 from omistrata.evaluation.predictions import Predictions
-from omistrata.evaluation.survival import statistics as statistics
+from omistrata.evaluation.survival import statistics
 from omistrata.evaluation.survival.statistics import Terms
 from omistrata.models.covariates import may_be_codes
 

@@ -46,6 +46,10 @@ class TextLines:
                 chunk += self._rest_of_line(stream)
                 yield chunk
 
+    def lines(self) -> list[str]:
+        """The whole of a small file, line by line."""
+        return self.decode(b"".join(self.chunks())).splitlines()
+
     def decode(self, chunk: bytes) -> str:
         """A chunk as text. Raises `InputError` if it is not UTF-8."""
         with self._messages():
