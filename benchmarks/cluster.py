@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
-from omistrata.actors.ray_start import LOOPBACK
+from omistrata.actors.on_ray.start import LOOPBACK
 
 os.environ |= LOOPBACK | {
     "AWS_ACCESS_KEY_ID": "benchmark",

@@ -4,6 +4,8 @@ import threading
 from importlib import import_module
 from typing import Any
 
+from omistrata.threads import renew_openmp_limit
+
 # Jobs run on threads. PyTorch and scikit-learn import themselves in circles, and Python can then hand one thread
 # a package that another is still setting up. So first uses take turns.
 _importing = threading.RLock()
@@ -19,7 +21,9 @@ class _LazyModule:
             raise AttributeError(attribute)
         with _importing:
             self._module = self._module or import_module(self._name)
-            return getattr(self._module, attribute)
+            found = getattr(self._module, attribute)
+        renew_openmp_limit()
+        return found
 
 
 def lazy_import(name: str) -> Any:

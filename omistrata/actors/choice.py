@@ -4,14 +4,16 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from omistrata.actors.engine import Engine
 from omistrata.actors.local import LocalEngine
-from omistrata.actors.ray_start import connected, is_connected
+from omistrata.actors.on_ray.start import connected, is_connected
+from omistrata.devices import usable_device
 from omistrata.errors import InputError, suggest
 from omistrata.lazy import lazy_import
 from omistrata.models.hardware import Hardware
+from omistrata.storage import files
 from omistrata.storage.cache import Cache
 from omistrata.study.compute import Resources
 from omistrata.threads import cores
@@ -26,7 +28,7 @@ RAY_FROM_NETWORKS = 100
 
 def has_gpu() -> bool:
     """Whether PyTorch can use a GPU here. A machine without NVIDIA's driver is spared its import."""
-    return bool(shutil.which("nvidia-smi")) and torch.cuda.is_available()
+    return bool(shutil.which("nvidia-smi")) and torch.cuda.is_available() and usable_device("cuda") == "cuda"
 
 
 def check_engine_name(name: str, address: str | None) -> None:
@@ -92,7 +94,7 @@ def open_engine(
     name, address, resources, n_networks
         As for `choose_engine`.
     cache : Cache
-        A cluster's scratch folder goes there, where every node can read it.
+        A cluster's scratch folder goes there, where every node can read it. Ray Tune's results go beside it.
     say : callable
         Shows a message to the user.
 
@@ -104,18 +106,21 @@ def open_engine(
         yield _local_engine(resources)
         return
     address = _cluster_address(name, address)
-    with connected(address, None if address else cores()), ExitStack() as stack:
+    on_one_machine = not address and not is_connected()
+    with connected(address, None if address else cores(), resources.autoscaling), ExitStack() as stack:
         # These import Ray, which reads its settings then: not before `connected` has made them.
-        from omistrata.actors.ray_engine import RayEngine
-        from omistrata.actors.ray_resources import WorkerResources, require_shared
+        from omistrata.actors.on_ray.engine import RayEngine
+        from omistrata.actors.on_ray.resources import WorkerResources
+        from omistrata.actors.on_ray.storage import require_shared
 
         worker_resources = WorkerResources.check(resources)
-        if address:
+        if on_one_machine:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="omistrata-", ignore_cleanup_errors=True))
+        else:
             scratch = stack.enter_context(cache.scratch())
             require_shared(scratch)
-        else:
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="omistrata-", ignore_cleanup_errors=True))
-        yield RayEngine(worker_resources, scratch, say)
+        experiments = f"{files.parent(cache.folder)}/ray_results"
+        yield stack.enter_context(closing(RayEngine(worker_resources, scratch, experiments, say, on_one_machine)))
 
 
 def _cluster_address(name: str, address: str | None) -> str | None:

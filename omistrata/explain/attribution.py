@@ -166,6 +166,25 @@ class Importance(BlockAggregator):
 
 
 @dataclass
+class _Largest:
+    """Features and their SHAP values, of shape (n_patients, at most `count`). Two add up to the largest of both."""
+
+    features: np.ndarray
+    values: np.ndarray
+    count: int
+
+    @classmethod
+    def among(cls, features: np.ndarray, values: np.ndarray, count: int) -> "_Largest":
+        places = top_k(np.abs(values), count)
+        return cls(np.take_along_axis(features, places, 1), np.take_along_axis(values, places, 1), count)
+
+    def __add__(self, other: "_Largest") -> "_Largest":
+        return self.among(
+            np.hstack([self.features, other.features]), np.hstack([self.values, other.values]), self.count
+        )
+
+
+@dataclass
 class Reasons(BlockAggregator):
     """Each patient's `count` features with the largest absolute SHAP values of the first output.
 
@@ -175,13 +194,9 @@ class Reasons(BlockAggregator):
     count: int
     attribution: FeatureAttribution
 
-    def map(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    def map(self, block: Block) -> _Largest:
         values = self.attribution.values(block)[:, :, 0].T
-        return self._largest(np.broadcast_to(block.features, values.shape), values)
+        return _Largest.among(np.broadcast_to(block.features, values.shape), values, self.count)
 
-    def merge(self, total: Any, part: Any) -> tuple[np.ndarray, np.ndarray]:
-        return self._largest(*map(np.hstack, zip(total, part)))
-
-    def _largest(self, features: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        places = top_k(np.abs(values), self.count)
-        return np.take_along_axis(features, places, 1), np.take_along_axis(values, places, 1)
+    def finalize(self, total: _Largest, view: SplitView) -> tuple[np.ndarray, np.ndarray]:
+        return total.features, total.values

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from omistrata.explain.association import Association
-from omistrata.explain.attribution import AttributionSummary
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,14 @@ class ImportanceAccumulator:
     patients: int = 0
     latents: list[pl.DataFrame] = field(default_factory=list)
 
-    def with_fold(
-        self, outputs: list[str], summaries: dict[str, AttributionSummary], patients: int
-    ) -> "ImportanceAccumulator":
-        """The totals with one more fold, whose model has these `outputs` and explained this many `patients`."""
-        size = {name: self.size.get(name, 0) + summary.size for name, summary in summaries.items()}
-        trend = {name: self.trend.get(name, 0) + summary.trend for name, summary in summaries.items()}
+    def __add__(self, later: "ImportanceAccumulator") -> "ImportanceAccumulator":
+        """The totals of both. The outputs are named as in the last fit that explained any patient."""
         return replace(
-            self, outputs=outputs, size=self.size | size, trend=self.trend | trend, patients=self.patients + patients
+            self,
+            outputs=later.outputs if later.patients else self.outputs,
+            size=self.size | {name: self.size.get(name, 0) + size for name, size in later.size.items()},
+            trend=self.trend | {name: self.trend.get(name, 0) + trend for name, trend in later.trend.items()},
+            associations=self.associations | later.associations,
+            patients=self.patients + later.patients,
+            latents=[*self.latents, *later.latents],
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from omistrata.methods.encoder_method import EncoderMethod, HeadName
-from omistrata.methods.method import OmicsShape, SearchResult
+from omistrata.methods.method import OmicsShape, Prepared, SearchResult
 from omistrata.models.encoders import EncoderConfig
 from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, try_head
 from omistrata.models.predictor import MethodFit
@@ -76,8 +76,8 @@ class AeTensor(EncoderMethod):
         factors = Trial("factors", candidate, loss, notes=notes, factor_projection=projection)
         return [factors, *(replace(trial, within=candidate) for trial in groups)]
 
-    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
-        assert search is not None
+    def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
+        search = SearchResult.of(prepared)
         encoder_model = search.encoder_model
         encoded = search.encoded
         trials = [trial for trial in search.trials if trial.part == "factors"]

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from omistrata.methods.encoder_method import EncoderMethod
-from omistrata.methods.method import Method, OmicsShape, SearchResult
+from omistrata.methods.method import Method, OmicsShape, Prepared, SearchResult
 from omistrata.models.encoders import EncoderConfig
-from omistrata.models.fusion.late_fusion import fit_late_fusion
+from omistrata.models.fusion.late_fusion import InnerFits, pool_learners
 from omistrata.models.fusion.learners import LearnerConfig
 from omistrata.models.fusion.missing_omics import EVERY_PATTERN_UP_TO
 from omistrata.models.multi_omics_encoder import principal_projection
@@ -44,10 +44,10 @@ class Auto(Method):
             for n_selected, strength in space.strengths.items()
         ]
 
-    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
-        return fit_late_fusion(
-            training_set, self.learner_configs(params.type, list(training_set.patients.omics)), params.coverage
-        )
+    def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
+        assert isinstance(prepared, InnerFits)
+        learner_configs = self.learner_configs(params.type, list(training_set.patients.omics))
+        return pool_learners(training_set, learner_configs, prepared, params.coverage)
 
 
 class PrincipalClusters(EncoderMethod):
@@ -62,8 +62,8 @@ class PrincipalClusters(EncoderMethod):
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
         return [self.encoder_config(name, shape, ()) for name, shape in shapes.items()]
 
-    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
-        assert search is not None
+    def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
+        search = SearchResult.of(prepared)
         factor_projection = principal_projection(search.encoded.x, CLUSTER_COMPONENTS)
         encoded = replace(search.encoded, x=factor_projection.factors(search.encoded.x))
         encoder_model = replace(search.encoder_model, factor_projection=factor_projection)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from omistrata.methods.encoder_method import Attention, EncoderMethod, EncoderName, HeadName
-from omistrata.methods.method import OmicsShape, SearchResult
+from omistrata.methods.method import OmicsShape, Prepared, SearchResult
 from omistrata.models.encoders import AUTOENCODERS, EncoderConfig
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import TrainingSet
@@ -36,6 +36,6 @@ class CaemGbdt(EncoderMethod):
     def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
         return self.head_candidates(self.head)
 
-    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
-        assert search is not None
+    def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
+        search = SearchResult.of(prepared)
         return self.compose(training_set, search, self.head)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from omistrata.models.encoders import EncoderConfig
+from omistrata.models.fusion.late_fusion import InnerFits
 from omistrata.models.fusion.learners import LearnerConfig
 from omistrata.models.heads.search import EncodedTrainingSet, Trial
 from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
@@ -42,6 +43,15 @@ class SearchResult:
     encoded: EncodedTrainingSet
     trials: list[Trial]
 
+    @classmethod
+    def of(cls, prepared: "Prepared") -> "SearchResult":
+        """What `Method.fit` is given, for a method that has encoders."""
+        assert isinstance(prepared, cls)
+        return prepared
+
+
+Prepared = SearchResult | InnerFits | None
+
 
 class Method(BaseModel):
     """A method's options in the study file, and the steps that fit it. A subclass needs only `fit`.
@@ -73,6 +83,10 @@ class Method(BaseModel):
     def label(self) -> str:
         """What the results call it."""
         return self.name or self.method
+
+    def anonymous(self) -> "Method":
+        """The method without what cannot change its result, so that renaming it costs nothing."""
+        return self.model_copy(update={"name": None, "omics": None})
 
     def supports(self, task_type: TaskType) -> bool:
         """Whether the method can do this type of task."""
@@ -109,7 +123,7 @@ class Method(BaseModel):
         return reduce(getattr, inner, getattr(self, name)) != reduce(getattr, inner, default)
 
     def learner_configs(self, task_type: TaskType, omics: list[str]) -> list[LearnerConfig]:
-        """Learners that read features. They get a ranking of features for each inner fold."""
+        """Learners to fit in each inner fold, each as a job of its own, on the features that that fold ranks best."""
         return []
 
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
@@ -129,15 +143,15 @@ class Method(BaseModel):
         """Judge one candidate on the inner folds."""
         return []
 
-    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
+    def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
         """Fit on all patients of a training set.
 
         Parameters
         ----------
         training_set : TrainingSet
         params : TaskParams
-        search : SearchResult or None
-            None for a method without encoders.
+        prepared : SearchResult, InnerFits or None
+            The first for a method with encoders, and the second for one with learners.
 
         Returns
         -------

@@ -1,6 +1,6 @@
 """The plain models that every result stands beside."""
 
-from omistrata.methods.method import Method, SearchResult
+from omistrata.methods.method import Method, Prepared
 from omistrata.models.fusion.late_fusion import fit_plain
 from omistrata.models.fusion.learners import LearnerConfig
 from omistrata.models.predictor import MethodFit
@@ -14,7 +14,7 @@ class Baseline(Method):
 
     method: str = "baseline"
 
-    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
+    def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
         penalty = PRESETS[params.type.learners].baseline_penalty
         return fit_plain(training_set, [LearnerConfig("ridge", tuple(training_set.patients.omics), strength=penalty)])
 
@@ -24,5 +24,5 @@ class NoOmics(Method):
 
     method: str = "no omics"
 
-    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
+    def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
         return fit_plain(training_set, [])

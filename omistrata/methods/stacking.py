@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 from omistrata.explain.shapley import shap_directions
 from omistrata.methods.encoder_head_model import EncoderHeadModel
 from omistrata.methods.encoder_method import EncoderMethod, HeadName, search_rows
-from omistrata.methods.method import OmicsShape, SearchResult
+from omistrata.methods.method import OmicsShape, Prepared, SearchResult
 from omistrata.models.encoders import EncoderConfig
 from omistrata.models.heads.networks import StackedHead, fit_meta, meta_features
 from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, refit_head, try_head
@@ -66,8 +66,8 @@ class Stacking(EncoderMethod):
     def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
         return [try_head(encoded, candidate["head"], candidate["settings"], self.balance)]
 
-    def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
-        assert search is not None
+    def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
+        search = SearchResult.of(prepared)
         chosen = [best(search.trials, head) for head in self.heads(params.type)]
         prior = training_set.outcome.prior()
         covariate_model, data = self.head_data(training_set, search.encoded.x)

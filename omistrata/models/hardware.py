@@ -21,5 +21,10 @@ class Hardware:
     mixed_precision: bool = False
     replicas: int = 1
 
+    @property
+    def on_gpu(self) -> bool:
+        """Whether the device is a GPU."""
+        return self.device.startswith("cuda")
+
 
 CPU = Hardware()

@@ -52,7 +52,7 @@ class ModalityData:
 
     def columns(self, features: np.ndarray) -> np.ndarray:
         """The values of `features`, all of which must have been gathered."""
-        return self.values[:, np.searchsorted(self.features, features)]
+        return self.values.take(np.searchsorted(self.features, features), axis=1)
 
     def read(self, projection: LinearProjection) -> np.ndarray:
         """The projected values, with a row for each patient."""
@@ -73,6 +73,11 @@ class PatientData:
     omics: dict[str, ModalityData]
     covariates: dict[str, np.ndarray] = field(default_factory=dict)
 
+    @property
+    def present(self) -> dict[str, np.ndarray]:
+        """Who has each omics."""
+        return {name: data.present for name, data in self.omics.items()}
+
     def take(self, rows: np.ndarray) -> "PatientData":
         """The patients at `rows`."""
         omics = {name: data.take(rows) for name, data in self.omics.items()}
@@ -81,9 +86,7 @@ class PatientData:
     def inputs(self, model: object) -> ModelInputs:
         """These patients, through every linear projection that `model` holds."""
         values = {projection: self.omics[projection.omics].read(projection) for projection in projections_of(model)}
-        return ModelInputs(
-            self.size, values, {name: data.present for name, data in self.omics.items()}, self.covariates
-        )
+        return ModelInputs(self.size, values, self.present, self.covariates)
 
 
 @dataclass

@@ -101,11 +101,6 @@ class Experiment:
         """The split that trains on everyone."""
         return Split("final", 0, np.arange(len(self.groups)), np.empty(0, int))
 
-    @property
-    def n_networks(self) -> int:
-        """About how many autoencoders a run trains."""
-        return (len(self.splits) + 1) * sum(len(spec.omics) for spec in self.specs if hasattr(spec.method, "encoder"))
-
     def scored_cohort(self, spec: ModelSpec) -> ScoredCohort:
         """The patients and outcomes on which `spec` is scored."""
         return ScoredCohort(spec.params.type, self.cohort.samples, spec.labels, spec.covariates, self.groups, self.seed)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from omistrata.actors.graph import Call
 from omistrata.actors.local import LocalEngine
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.labels import Labels
@@ -78,5 +79,5 @@ def fit_cohort(
     check_omics(experiment)
     runner = Runner(LocalEngine())
     with one_core_each():
-        exported = export(fit_round(experiment, [spec], [experiment.final], runner), runner)
-    return CohortFit(exported.models[spec], exported.omics_references, spec.omics)
+        exported = export(fit_round(experiment, [spec], [experiment.final], runner))
+        return runner.compute(Call(CohortFit, exported.models[spec], exported.omics_references, spec.omics))

@@ -5,7 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+from omistrata.actors.graph import Call, Deferred, Job, Kind
+from omistrata.actors.local import LocalEngine
 from omistrata.cohort.clinical import ClinicalTable
+from omistrata.pipelines.runner import Runner
 from omistrata.progress import Progress
 from omistrata.readers.clinical import read_clinical
 from omistrata.readers.omics_file import READER_VERSION, OmicsFile, open_omics
@@ -88,14 +91,18 @@ def open_inputs(study: Study) -> tuple[ClinicalTable | None, dict[str, OmicsSour
     return clinical, dict(zip(study.omics, sources))
 
 
+def shard_jobs(sources: dict[str, OmicsSource], out: str, on_workers: bool) -> dict[str, Deferred[Shards]]:
+    """The shards of each omics, of which those that `out` lacks are written: by the workers, or by this process."""
+    kind: Kind = "plain" if on_workers else "here"
+    return {
+        name: Job("ingest", source.uri, Call(OmicsSource.shards, source, out), kind=kind)
+        for name, source in sources.items()
+    }
+
+
 def write_all(sources: dict[str, OmicsSource], out: str, progress: Progress) -> dict[str, Shards]:
-    """The shards of each omics, of which those that `out` lacks are written."""
-    written = {}
-    with progress.stage("ingest", len(sources)) as advance:
-        for name, source in sources.items():
-            written[name] = source.shards(out)
-            advance(1)
-    return written
+    """The shards of each omics, written by this process."""
+    return Runner(LocalEngine(), progress=progress).compute(shard_jobs(sources, out, on_workers=False))
 
 
 def ingest(

@@ -12,12 +12,15 @@ import polars as pl
 
 from omistrata import __version__
 from omistrata.actors.engine import Engine
+from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.cohort.cohort import Cohort
 from omistrata.evaluation.task_results import TaskResults, evaluate_task
 from omistrata.explain.biomarkers import GeneSets, biomarker_tables
+from omistrata.explain.importance import ImportanceAccumulator
 from omistrata.pipelines.experiment import Experiment, ModelSpec
 from omistrata.pipelines.run_identity import RunIdentity
 from omistrata.pipelines.training.export import ExportedModels
+from omistrata.pipelines.training.fit import TableRows
 from omistrata.pipelines.training.rounds import TrainingResults
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.report.page import draw
@@ -41,6 +44,8 @@ LIBRARIES = (
     "shap",
     "captum",
 )
+
+NamedTables = list[tuple[str, pl.DataFrame]]
 
 
 def provenance() -> dict[str, Any]:
@@ -78,65 +83,71 @@ def describe_cohort(cohort: Cohort, omics_references: dict[str, OmicsReference])
 
 
 def task_results(
-    task: str,
-    experiment: Experiment,
-    trained: TrainingResults,
-    permutations: dict[ModelSpec, dict[str, float]],
-    gene_sets: GeneSets,
-) -> TaskResults:
-    """Score a task's models, and gather the tables of their fits, embeddings and biomarkers.
-
-    Parameters
-    ----------
-    task : str
-    experiment : Experiment
-    trained : TrainingResults
-    permutations : dict
-        From `permutation_test`.
-    gene_sets : GeneSets
-
-    Returns
-    -------
-    TaskResults
-    """
+    task: str, experiment: Experiment, trained: TrainingResults, gene_sets: Deferred[GeneSets]
+) -> Job[TaskResults]:
+    """Score a task's models, and gather the tables of their fits, embeddings and biomarkers."""
     specs = experiment.of_task(task)
     requested = [spec for spec in specs if spec.requested]
-    scored = evaluate_task(
-        experiment.scored_cohort(specs[0]),
-        {spec.label: trained.held_out[spec] for spec in requested},
-        {spec.label: trained.held_out[spec] for spec in specs if not spec.requested},
-    )
-    methods = dict(scored.metrics["methods"])
+    methods = {spec.label: trained.held_out[spec] for spec in requested}
+    references = {spec.label: trained.held_out[spec] for spec in specs if not spec.requested}
+    scores = Call(evaluate_task, experiment.scored_cohort(specs[0]), methods, references)
+    scored = Job("evaluate", f"the scores of task {task}", scores)
     tables = []
     for spec in requested:
-        if spec in permutations:
-            methods[spec.label] = methods[spec.label] | {"permutation": permutations[spec]}
-        for name, rows in trained.tables.get(spec, {}).items():
-            tables.append((name, pl.DataFrame(rows, infer_schema_length=None)))
-        tables.append(("embeddings", _embedding_table(spec.label, experiment.cohort.samples, trained.embeddings[spec])))
-        if spec in trained.importances:
-            tables += biomarker_tables(
-                spec.label,
-                supervised=spec.params.type.supervised,
-                importances=trained.importances[spec],
-                omics_add=methods[spec.label].get("omics_add", False),
-                cohort=experiment.cohort,
-                gene_sets=gene_sets,
-            ).items()
-    return replace(scored, metrics=scored.metrics | {"methods": methods}).with_tables(tables)
+        fits = (trained.tables[spec], trained.embeddings[spec], trained.importances.get(spec, []))
+        call = Call(_method_tables, spec, experiment.cohort, scored, *fits, gene_sets)
+        tables.append(Job("evaluate", f"the tables of {spec.label}", call))
+    return Job("evaluate", f"the results of task {task}", Call(_with_tables, scored, tables))
 
 
-def model_files(study: Study, experiment: Experiment, exported: ExportedModels) -> dict[str, bytes]:
-    """The saved models of every task, by their paths in the run's folder."""
-    contents = {}
-    for task in study.tasks:
-        specs = [spec for spec in experiment.of_task(task) if spec in exported.models]
-        models = {spec.label: exported.models[spec] for spec in specs}
-        for name, data in saved_model_files(
-            _model_header(task, study, specs), exported.omics_references, models
-        ).items():
-            contents[f"tasks/{task}/model/{name}"] = data
-    return contents
+def _method_tables(
+    spec: ModelSpec,
+    cohort: Cohort,
+    scored: TaskResults,
+    rows_by_split: list[TableRows],
+    embedding: dict[str, np.ndarray],
+    importances: list[ImportanceAccumulator],
+    gene_sets: GeneSets,
+) -> NamedTables:
+    tables = []
+    for name in dict.fromkeys(name for by_name in rows_by_split for name in by_name):
+        rows = [row for by_name in rows_by_split for row in by_name.get(name, ())]
+        tables.append((name, pl.DataFrame(rows, infer_schema_length=None)))
+    tables.append(("embeddings", _embedding_table(spec.label, cohort.samples, embedding)))
+    if importances:
+        tables += biomarker_tables(
+            spec.label,
+            supervised=spec.params.type.supervised,
+            importances=sum(importances[1:], importances[0]),
+            omics_add=scored.metrics["methods"][spec.label].get("omics_add", False),
+            cohort=cohort,
+            gene_sets=gene_sets,
+        ).items()
+    return tables
+
+
+def _with_tables(scored: TaskResults, by_method: list[NamedTables]) -> TaskResults:
+    return scored.with_tables([table for tables in by_method for table in tables])
+
+
+def with_permutations(results: TaskResults, by_method: dict[str, dict[str, float]]) -> TaskResults:
+    """A task's results, with what `permutation_test` found for some of its methods."""
+    methods = dict(results.metrics["methods"])
+    for label, found in by_method.items():
+        methods[label] = methods[label] | {"permutation": found}
+    return replace(results, metrics=results.metrics | {"methods": methods})
+
+
+def model_files(task: str, study: Study, experiment: Experiment, exported: ExportedModels) -> Job[dict[str, bytes]]:
+    """The saved models of a task, by their paths in the run's folder."""
+    specs = [spec for spec in experiment.of_task(task) if spec in exported.models]
+    models = {spec.label: exported.models[spec] for spec in specs}
+    contents = Call(saved_model_files, _model_header(task, study, specs), exported.omics_references, models)
+    return Job("export", f"the models of task {task}", Call(_within, f"tasks/{task}/model", contents))
+
+
+def _within(folder: str, contents: dict[str, bytes]) -> dict[str, bytes]:
+    return {f"{folder}/{name}": data for name, data in contents.items()}
 
 
 def result_files(manifest: dict[str, Any], cohort: dict[str, Any], tasks: dict[str, TaskResults]) -> dict[str, bytes]:

@@ -5,16 +5,22 @@ from contextlib import suppress
 from typing import Any
 
 from omistrata.actors.choice import check_engine_name, check_resources, open_engine
+from omistrata.actors.graph import Call, Deferred, Job, Kind
+from omistrata.cohort.clinical import ClinicalTable
+from omistrata.cohort.cohort import Cohort
 from omistrata.errors import InputError
+from omistrata.evaluation.task_results import TaskResults
+from omistrata.explain.biomarkers import GeneSets
 from omistrata.pipelines import outputs
-from omistrata.pipelines.experiment import build_experiment, check_clinical
+from omistrata.pipelines.experiment import Experiment, build_experiment, check_clinical
 from omistrata.pipelines.gene_sets import link_gene_sets
-from omistrata.pipelines.ingest import input_files, open_inputs, shards_in_use, write_all
+from omistrata.pipelines.ingest import OmicsSource, input_files, open_inputs, shard_jobs, shards_in_use
 from omistrata.pipelines.permutation import permutation_test
 from omistrata.pipelines.results import Results, load
 from omistrata.pipelines.run_identity import RunIdentity
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.rounds import train
+from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.progress import Progress
 from omistrata.storage import files, leases, shard_store
 from omistrata.storage.cache import Cache
@@ -80,39 +86,76 @@ def run(
             return load(out)
         check_resources(engine, ray_address, study.resources)
 
-    with shards_in_use(sources, out):
-        shards = write_all(sources, out, progress)
-        with one_core_each():
-            experiment = build_experiment(study, shards, clinical)
-            gene_sets = link_gene_sets(study, experiment.cohort)
-
-            with open_engine(
-                engine, ray_address, study.resources, cache, experiment.n_networks, progress.say
-            ) as opened:
-                started = provenance | outputs.describe_setup(identity, experiment, opened)
-                folder.claim(_timed(started, progress))
-                runner = Runner(opened, cache, progress)
-                trained = train(experiment, runner, study.explain)
-                permutations = permutation_test(experiment, trained.held_out, study.validation.permutations, runner)
-            manifest = started | {"results": {"computed": runner.computed, "reused": runner.reused}}
-
-            with progress.stage("evaluate"):
-                tasks = {
-                    task: outputs.task_results(task, experiment, trained, permutations, gene_sets)
-                    for task in study.tasks
-                }
-                cohort = outputs.describe_cohort(experiment.cohort, trained.exported.omics_references)
-                cohort |= {"genes_matched": gene_sets.matched}
-            with progress.stage("report"):
-                result_files = outputs.result_files(_timed(manifest, progress), cohort, tasks)
-
-        with progress.stage("save"):
-            model_files = outputs.model_files(study, experiment, trained.exported)
-            folder.publish(_timed(manifest, progress), result_files | model_files)
-            cache.prune()
-            shard_store.remove_superseded(f"{out}/shards", folder.inputs)
+    starting = open_engine(engine, ray_address, study.resources, cache, _n_networks(study), progress.say)
+    with shards_in_use(sources, out), one_core_each(), starting as opened:
+        runner = Runner(opened, cache, progress)
+        experiment, gene_sets = _read(study, clinical, sources, out, runner)
+        manifest = provenance | outputs.describe_setup(identity, experiment, opened)
+        folder.claim(_timed(manifest, progress))
+        cohort, tasks, models = _analyse(study, experiment, gene_sets, runner)
+        manifest |= {"results": {"computed": len(runner.computed), "reused": len(runner.reused)}}
+        report = Call(outputs.result_files, _timed(manifest, progress), cohort, tasks)
+        results = runner.persist(Job("report", "the report", report))
+        publish = Call(_publish, folder, _timed(manifest, progress), [results, *models])
+        runner.compute(Job("save", out, publish, kind="plain" if opened.is_distributed else "here"))
+        cache.prune()
+        shard_store.remove_superseded(f"{out}/shards", folder.inputs)
     _remove_drafts(folder, cache)
     return load(out)
+
+
+def _n_networks(study: Study) -> int:
+    """About how many autoencoders a run trains."""
+    methods = [method for task in study.tasks.values() for method in task.methods]
+    per_split = sum(len(method.omics or study.omics) for method in methods if hasattr(method, "encoder"))
+    return per_split * (
+        1 + study.validation.repeats * (1 if study.validation.test_fraction else study.validation.folds)
+    )
+
+
+def _read(
+    study: Study, clinical: ClinicalTable | None, sources: dict[str, OmicsSource], out: str, runner: Runner
+) -> tuple[Experiment, Deferred[GeneSets]]:
+    """Write the shards, and match them with the study. Files that only the driver can read are read there."""
+    on_workers = runner.engine.is_distributed and runner.engine.can_read(input_files(study))
+    kind: Kind = "plain" if on_workers else "here"
+    shards = shard_jobs(sources, out, on_workers)
+    experiment = Job("split", "the cohort", Call(build_experiment, study, shards, clinical), kind=kind)
+    gene_sets = Job(
+        "split", "the gene sets", Call(link_gene_sets, study, Call(getattr, experiment, "cohort")), kind=kind
+    )
+    experiment, gene_sets = runner.persist((experiment, gene_sets))
+    return runner.compute(experiment), gene_sets
+
+
+def _analyse(
+    study: Study, experiment: Experiment, gene_sets: Deferred[GeneSets], runner: Runner
+) -> tuple[Deferred[dict[str, Any]], dict[str, Deferred[TaskResults]], list[Deferred[dict[str, bytes]]]]:
+    """Train, score and explain. Gives the cohort's description, each task's results, and the files of the models."""
+    trained = train(experiment, runner, study.explain)
+    described = Call(_describe, experiment.cohort, trained.exported.omics_references, gene_sets)
+    cohort, tasks, models, held_out = runner.persist(
+        (
+            Job("evaluate", "the cohort", described),
+            {task: outputs.task_results(task, experiment, trained, gene_sets) for task in study.tasks},
+            [outputs.model_files(task, study, experiment, trained.exported) for task in study.tasks],
+            trained.held_out,
+        )
+    )
+    permutations = permutation_test(experiment, held_out, study.validation.permutations, runner)
+    tested: dict[str, Deferred[TaskResults]] = {}
+    for task, results in tasks.items():
+        by_method = {spec.label: found for spec, found in permutations.items() if spec.task == task}
+        tested[task] = Call(outputs.with_permutations, results, by_method)
+    return cohort, tested, list(models)
+
+
+def _describe(cohort: Cohort, omics_references: dict[str, OmicsReference], gene_sets: GeneSets) -> dict[str, Any]:
+    return outputs.describe_cohort(cohort, omics_references) | {"genes_matched": gene_sets.matched}
+
+
+def _publish(folder: RunFolder, manifest: dict[str, Any], parts: list[dict[str, bytes]]) -> None:
+    folder.publish(manifest, {name: data for part in parts for name, data in part.items()})
 
 
 def _timed(manifest: dict[str, Any], progress: Progress) -> dict[str, Any]:

@@ -1,147 +1,91 @@
-"""Hands work to an engine. Identical work is done once, and finished work is taken from the cache."""
+"""Computes deferred values on an engine."""
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from omistrata.actors.engine import Engine, Job
-from omistrata.pipelines.stage_versions import PREPROCESSING_VERSION, STAGE_VERSIONS
-from omistrata.preprocessing.blocks import BlockAggregator, Scan, SplitView
-from omistrata.progress import Advance, Progress
-from omistrata.storage import serialisation
-from omistrata.storage.cache import Cache, CacheEntry
-from omistrata.storage.records import digest
-from omistrata.threads import cores, in_order
+from omistrata.actors.engine import Engine, ResultLostError
+from omistrata.actors.graph import Known, detach, evaluate, rewrite
+from omistrata.actors.scheduler import run_jobs
+from omistrata.errors import InputError
+from omistrata.pipelines.passes import Aggregate
+from omistrata.pipelines.planning import Plan
+from omistrata.preprocessing.blocks import BlockAggregator, SplitView
+from omistrata.progress import Progress
+from omistrata.storage.cache import Cache
 
-Key = TypeVar("Key", bound=Hashable)
-BlockRequest = tuple[SplitView, BlockAggregator]
+Key = TypeVar("Key")
+Nested = TypeVar("Nested")
 
-CACHE_READERS = 8  # threads
+MOST_LOSSES = 3  # in a row, with no new result stored and no damaged one removed in between
 
 
 @dataclass
 class Runner:
-    """Runs the jobs and the passes over the shards that the stages need.
+    """Runs what the stages describe. Identical work is done once, and finished work is taken from the cache.
 
     Attributes
     ----------
     engine : Engine
     cache : Cache, optional
     progress : Progress
-    reused, computed : int
-        How many results so far were found in the cache, and how many were added to it.
+    reused, computed : set of str
+        The keys of the results so far that were found in the cache, and of those that were added to it.
     """
 
     engine: Engine
     cache: Cache | None = None
     progress: Progress = field(default_factory=Progress)
-    reused: int = 0
-    computed: int = 0
+    reused: set[str] = field(default_factory=set)
+    computed: set[str] = field(default_factory=set)
+    _scratch: ExitStack = field(default_factory=ExitStack)
 
-    def jobs(
-        self, stage: str, jobs: dict[Key, Job], operation: Callable[[list[Job], Advance], list[bytes]] | None = None
-    ) -> dict[Key, Any]:
-        """Run one stage's jobs. Those with equal arguments are one job, and share their result.
+    def compute(self, wanted: Any) -> Any:
+        """Compute deferred values, and bring them to this process.
 
         Parameters
         ----------
-        stage : str
-            One of `STAGE_VERSIONS`.
-        jobs : dict
-            By any key.
-        operation : callable, optional
-            The method of the engine that runs them. By default, its `map`.
-
-        Returns
-        -------
-        dict
-            Each job's result, by its key.
+        wanted : object
+            Deferred values, nested at will in lists, tuples and dicts.
 
         Examples
         --------
+        >>> from omistrata.actors.graph import Call, Job
         >>> from omistrata.actors.local import LocalEngine
-        >>> Runner(LocalEngine()).jobs("fit", {"a": Job("a sum", sum, ([1, 2],))})
-        {'a': 3}
+        >>> three = Job("fit", "a sum", Call(sum, [1, 2]))
+        >>> Runner(LocalEngine()).compute({"a": Job("fit", "a power", Call(pow, three, 2))})
+        {'a': 9}
         """
-        digests = _digests((stage, STAGE_VERSIONS[stage]), {key: job.arguments for key, job in jobs.items()})
-        results, entries = self._recall(list(digests.values()))
-        pending = {
-            digests[key]: replace(job, entry=entries.get(digests[key]))
-            for key, job in jobs.items()
-            if digests[key] not in results
-        }
-        if pending:
-            with self.progress.stage(stage, len(pending)) as advance:
-                encoded = (operation or self.engine.map)(list(pending.values()), advance)
-                results |= zip(pending, map(serialisation.from_bytes, encoded))
-        return {key: results[digests[key]] for key in jobs}
+        detached, known = detach(self.persist(wanted))
+        return evaluate(detached, lambda position: self.engine.fetch(known[position].handle))
 
-    def scan(self, stage: str, requests: Mapping[Key, BlockRequest]) -> dict[Key, Any]:
-        """Run aggregators over views, in one pass over each omics.
+    def persist(self, wanted: Nested) -> Nested:
+        """Like `compute`, but the results stay with the workers, and come back as deferred values that are ready."""
+        with self._scratch:
+            losses = 0
+            while True:
+                before = self.cache and self.cache.stored() if losses else None
+                try:
+                    return self._attempt(wanted)
+                except ResultLostError as error:
+                    losses = 1 if before != (self.cache and self.cache.stored()) else losses + 1
+                    if losses >= MOST_LOSSES:
+                        raise InputError(f"Results keep being lost: {error}. Run again to resume.") from error
 
-        Parameters
-        ----------
-        stage : str
-            The results are cached if it is one of `STAGE_VERSIONS`.
-        requests : mapping
-            A view and an aggregator, by any key.
+    def scan(self, stage: str, requests: Mapping[Key, tuple[SplitView, BlockAggregator]]) -> dict[Key, Any]:
+        """Compute what each aggregator finds in its view, in one pass over each omics and without the cache."""
+        return self.compute({key: Aggregate(stage, *request) for key, request in requests.items()})
 
-        Returns
-        -------
-        dict
-            Each aggregator's result, by its key.
-        """
-        cached = stage in STAGE_VERSIONS
-        digests = _digests((stage, STAGE_VERSIONS.get(stage), PREPROCESSING_VERSION), requests)
-        results, entries = self._recall(list(digests.values()) if cached else [])
-        by_omics = _by_omics(
-            {digests[key]: request for key, request in requests.items() if digests[key] not in results}
-        )
-        scans = [Scan(next(iter(group.values()))[0].omics, list(group.values())) for group in by_omics]
+    def scratch(self) -> str:
+        """A new folder that every worker can write. It lasts until the next computation has ended."""
+        return self._scratch.enter_context(self.cache.scratch() if self.cache else tempfile.TemporaryDirectory())
 
-        def finalize(item: tuple[str, BlockRequest, Any]) -> tuple[str, Any]:
-            request_digest, (view, aggregator), total = item
-            result = aggregator.finalize(total, view)
-            if cached:  # through bytes, so that a fresh result is like a stored one
-                encoded = serialisation.to_bytes(result)
-                result = serialisation.from_bytes(encoded)
-                if request_digest in entries:
-                    entries[request_digest].write(encoded)
-            return request_digest, result
-
-        if scans:
-            with self.progress.stage(stage, sum(len(scan.omics.blocks) for scan in scans)) as advance:
-                items = (
-                    (request_digest, request, totals.pop(0))  # popped, so that each is released once finalized
-                    for group, totals in zip(by_omics, self.engine.scan(scans, advance))
-                    for request_digest, request in group.items()
-                )
-                results |= in_order(finalize, items, cores())
-        return {key: results[digests[key]] for key in requests}
-
-    def _recall(self, digests: list[str]) -> tuple[dict[str, Any], dict[str, CacheEntry]]:
-        """The results that the cache has, and the entry of each digest."""
-        entries = {name: self.cache.entry(name) for name in digests} if self.cache else {}
-        stored = zip(entries, in_order(CacheEntry.read, entries.values(), CACHE_READERS))
-        results = {name: serialisation.from_bytes(data) for name, data in stored if data}
-        self.reused += len(results)
-        self.computed += len(entries) - len(results)
-        return results, entries
-
-
-def _by_omics(requests: dict[str, BlockRequest]) -> list[dict[str, BlockRequest]]:
-    """The requests of each omics. Those of one view are adjacent, so that they share its scaled blocks."""
-    by_view: dict[SplitView, dict[str, BlockRequest]] = {}
-    for name, request in requests.items():
-        by_view.setdefault(request[0], {})[name] = request
-    by_omics: dict[int, dict[str, BlockRequest]] = {}
-    for view, of_view in by_view.items():
-        by_omics.setdefault(id(view.omics), {}).update(of_view)
-    return list(by_omics.values())
-
-
-def _digests(stage: tuple[Any, ...], calls: Mapping[Key, Any]) -> dict[Key, str]:
-    """A digest of each call's stage and arguments. An argument that many calls share is hashed once."""
-    arguments = {id(argument): argument for call in calls.values() for argument in call}
-    hashed = {address: digest(argument) for address, argument in arguments.items()}
-    return {key: digest([stage, *(hashed[id(argument)] for argument in call)]) for key, call in calls.items()}
+    def _attempt(self, wanted: Any) -> Any:
+        plan = Plan(wanted, self.cache, self.engine.workers)
+        self.computed |= plan.computed
+        self.reused = (self.reused | plan.reused) - self.computed
+        sources = detach(plan.value)[1]
+        handles = dict(zip(sources, run_jobs(sources, self.engine, self.progress)))
+        return rewrite(plan.value, lambda source: Known(handles[source]))

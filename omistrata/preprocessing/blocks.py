@@ -1,10 +1,11 @@
 """The streaming pass: one reading of an omics, a block of features at a time, serves many aggregators and splits.
 
-Blocks are added up within partitions whose edges depend on the omics' shape alone, and partitions are added in order.
-So the result does not depend on where, or on how many workers, the partitions were read.
+Blocks are added up in the order of `tree_sum`, so a result does not depend on where, or on how many workers, they
+were read.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from omistrata.preprocessing.normalisation import Normalisation
 from omistrata.preprocessing.steps import STEPS
 from omistrata.preprocessing.steps.fitted_step import FittedStep
 from omistrata.preprocessing.steps.scaling import Scaler
+from omistrata.preprocessing.tree_sum import add_lists, branches
 from omistrata.storage.matrix import OmicsMatrix
 
 
@@ -174,54 +176,57 @@ class BlockAggregator(ABC):
 
     @abstractmethod
     def map(self, block: Block) -> Any:
-        """One block's part of the result."""
-
-    def merge(self, total: Any, part: Any) -> Any:
-        """Add a later `part` to the running `total`, which may be overwritten. Arrays add up and lists join."""
-        total += part
-        return total
-
-    def close_partition(self, total: Any, last: Block) -> Any:
-        """What leaves the worker that read a partition, whose final block was `last`."""
-        return total
+        """One block's part of the result. Parts are summed by `tree_sum.add`: arrays add up, and lists join."""
 
     def finalize(self, total: Any, view: SplitView) -> Any:
         """The result, from the total over all blocks."""
         return total
 
 
-@dataclass(eq=False)
-class Scan:
-    """One pass over one omics.
+@dataclass
+class Nothing(BlockAggregator):
+    """Stands in where it turns out that there is nothing to aggregate. Its result is None."""
 
-    Attributes
+    def map(self, block: Block) -> list[None]:
+        return []
+
+    def finalize(self, total: Any, view: SplitView) -> None:
+        return None
+
+
+def map_blocks(
+    requests: list[tuple[SplitView, list[BlockAggregator]]], blocks: range, values: Iterable[np.ndarray]
+) -> list[list[Any]]:
+    """Each aggregator's total over some blocks of an omics.
+
+    Parameters
     ----------
-    omics : OmicsMatrix
-    aggregators : list of (SplitView, BlockAggregator)
-        Those of one view should be adjacent, as they then share its scaled values.
+    requests : list of (SplitView, list of BlockAggregator)
+        The aggregators of one view share its scaled values.
+    blocks : range
+        A branch of the tree of sums.
+    values : iterable of ndarray
+        Those blocks, as the omics stores them.
+
+    Returns
+    -------
+    list of list
+        By view, then by aggregator.
     """
+    totals = iter(_totals(requests, blocks, iter(values)))
+    return [[next(totals) for _ in aggregators] for _, aggregators in requests]
 
-    omics: OmicsMatrix
-    aggregators: list[tuple[SplitView, BlockAggregator]]
 
-    def map_partition(self, partition: range) -> list[Any]:
-        """Each aggregator's total over the blocks of one of the omics' partitions."""
-        totals: list[Any] = [None] * len(self.aggregators)
-        for index in partition:
-            stored = self.omics.block(index)
-            span = self.omics.span(index)
-            block = None
-            for position, (view, aggregator) in enumerate(self.aggregators):
-                if block is None or block.view is not view:
-                    block = Block(view, np.arange(span.start, span.stop), stored)
-                part = aggregator.map(block)
-                totals[position] = part if index == partition[0] else aggregator.merge(totals[position], part)
-                if index == partition[-1]:
-                    totals[position] = aggregator.close_partition(totals[position], block)
-        return totals
-
-    def merge(self, totals: list[Any] | None, parts: list[Any]) -> list[Any]:
-        """Add the next partition's `parts` to the running `totals`, which are None before the first."""
-        if totals is None:
-            return parts
-        return [aggregator.merge(total, part) for (_, aggregator), total, part in zip(self.aggregators, totals, parts)]
+def _totals(
+    requests: list[tuple[SplitView, list[BlockAggregator]]], blocks: range, values: Iterator[np.ndarray]
+) -> Iterator[Any]:
+    """A block's parts are made one at a time, so that each is added before the next takes memory."""
+    if len(blocks) > 1:
+        yield from add_lists(_totals(requests, branch, values) for branch in branches(blocks))
+        return
+    stored = next(values)
+    for view, aggregators in requests:
+        span = view.omics.span(blocks[0])
+        block = Block(view, np.arange(span.start, span.stop), stored)
+        for aggregator in aggregators:
+            yield aggregator.map(block)

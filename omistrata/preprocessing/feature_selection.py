@@ -34,29 +34,39 @@ class Ranking:
 
 
 @dataclass
+class BestSoFar:
+    """The `count` best features of some blocks. Two of them add up to the best of both."""
+
+    ranking: Ranking
+    count: int
+
+    def __add__(self, other: "BestSoFar") -> "BestSoFar":
+        ours, theirs = self.ranking, other.ranking
+        both = Ranking(np.hstack([ours.features, theirs.features]), np.hstack([ours.scores, theirs.scores]))
+        return BestSoFar(both.best(self.count), self.count)
+
+
+@dataclass
 class Ranked(BlockAggregator):
     """Keeps the `count` best features as blocks go by, and gives their `Ranking`, best first."""
 
     count: int
 
-    def rank(self, block: Block, scores: np.ndarray) -> Ranking:
+    def rank(self, block: Block, scores: np.ndarray) -> BestSoFar:
         """A block's best features, by `scores` of shape (n_scores, len(block.features))."""
-        return Ranking(np.broadcast_to(block.features, scores.shape), scores).best(self.count)
+        return BestSoFar(Ranking(np.broadcast_to(block.features, scores.shape), scores).best(self.count), self.count)
 
-    def merge(self, total: Ranking, part: Ranking) -> Ranking:
-        both = Ranking(np.hstack([total.features, part.features]), np.hstack([total.scores, part.scores]))
-        return both.best(self.count)
-
-    def finalize(self, total: Ranking, view: SplitView) -> Ranking:
-        order = np.lexsort((total.features, -total.scores))
-        return Ranking(*(np.take_along_axis(part, order, 1) for part in (total.features, total.scores)))
+    def finalize(self, total: BestSoFar, view: SplitView) -> Ranking:
+        best = total.ranking
+        order = np.lexsort((best.features, -best.scores))
+        return Ranking(*(np.take_along_axis(part, order, 1) for part in (best.features, best.scores)))
 
 
 @dataclass
 class MostVariable(Ranked):
     """Features by their variance in training, before scaling."""
 
-    def map(self, block: Block) -> Ranking:
+    def map(self, block: Block) -> BestSoFar:
         return self.rank(block, block.scaler.variance[None])
 
 
@@ -66,7 +76,7 @@ class ScoreRanking(Ranked):
 
     targets: np.ndarray
 
-    def map(self, block: Block) -> Ranking:
+    def map(self, block: Block) -> BestSoFar:
         return self.rank(block, np.abs(self.targets @ block.z_training.T))
 
 
@@ -133,4 +143,4 @@ class GatherFeatures(BlockAggregator):
         return [wanted.z] if len(positions) else []
 
     def finalize(self, total: Any, view: SplitView) -> np.ndarray:
-        return np.ascontiguousarray(np.vstack(total).T)
+        return np.ascontiguousarray(np.vstack(total).T) if total else np.empty((len(view.columns), 0), np.float32)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from omistrata.devices import usable_device
 from omistrata.lazy import lazy_import
 from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
 from omistrata.preprocessing.pca import eigendecomposition
@@ -66,7 +67,7 @@ class SampleSpacePCA:
 
 def _multiply(device: str, *factors: np.ndarray) -> np.ndarray:
     """The product, taken from the right. Half precision would drown the minor components."""
-    if device == "cpu":
+    if (device := usable_device(device)) == "cpu":
         return factors[0] @ (factors[1] if len(factors) == 2 else factors[1] @ factors[2])
     return torch.linalg.multi_dot([torch.as_tensor(factor, device=device) for factor in factors]).cpu().numpy()
 
@@ -77,25 +78,25 @@ class RangeFinder(BlockAggregator):
 
     Attributes
     ----------
-    rank : int
-    seed : int
+    start : ndarray of shape (n_training, rank)
+        From `random_start`.
     device : str
         Where the products are taken: "cpu" for NumPy, or a device of PyTorch's.
     """
 
-    rank: int
-    seed: int
+    start: np.ndarray
     device: str = "cpu"
 
     def map(self, block: Block) -> np.ndarray:
-        if "_random" not in vars(self):
-            shape = block.view.training, min(self.rank, block.view.training)
-            self._random = np.random.default_rng(self.seed).standard_normal(shape, np.float32)
-        return _multiply(self.device, block.z_training.T, block.z_training, self._random)
+        return _multiply(self.device, block.z_training.T, block.z_training, self.start)
 
     def finalize(self, total: np.ndarray, view: SplitView) -> np.ndarray:
-        vars(self).pop("_random", None)
         return linalg.qr(total, mode="economic")[0]
+
+
+def random_start(n_training: int, rank: int, seed: int) -> np.ndarray:
+    """The random directions from which a `RangeFinder` of this rank starts."""
+    return np.random.default_rng(seed).standard_normal((n_training, min(rank, n_training)), np.float32)
 
 
 @dataclass
@@ -119,9 +120,6 @@ class GramMatrix(BlockAggregator):
             return gram, gram.diagonal().copy()
         products = _multiply(self.device, block.z.T, block.z_training, self.basis)
         return products, np.einsum("ij,ij->j", block.z, block.z)
-
-    def merge(self, total: Any, part: Any) -> Any:
-        return tuple(np.add(ours, theirs, out=ours) for ours, theirs in zip(total, part))
 
     def finalize(self, total: Any, view: SplitView) -> SampleSpacePCA:
         products, squares = total

@@ -43,6 +43,15 @@ class CacheEntry:
         """Store the result."""
         files.write(self.uri, data + digest_bytes(data).encode())
 
+    def beside(self, name: str) -> "CacheEntry":
+        """An entry for something on the way to this result, such as a checkpoint. `Cache.prune` does not keep it."""
+        folder, own = self.uri.rsplit("/", 1)
+        return CacheEntry(f"{folder}/{digest_bytes((own + name).encode())}")
+
+    def remove(self) -> None:
+        """Forget the result."""
+        files.remove(self.uri)
+
 
 @dataclass
 class Cache:
@@ -63,6 +72,10 @@ class Cache:
         name = digest_bytes((library_versions() + key).encode())
         self.used.add(name)
         return CacheEntry(f"{self.folder}/results/{name}")
+
+    def stored(self) -> set[CacheEntry]:
+        """The entries that are there now. Whether they are whole shows when they are read."""
+        return {CacheEntry(f"{self.folder}/results/{name}") for name in files.names(f"{self.folder}/results")}
 
     @contextmanager
     def scratch(self) -> Iterator[str]:

@@ -199,6 +199,14 @@ def read_if_there(uri: str) -> bytes | None:
     return None
 
 
+def read_ranges(ranges: list[tuple[str, int, int]]) -> list[bytes]:
+    """Parts of files of one store, each given as its address, start and end. An object store sends them at once."""
+    fs, _ = locate(ranges[0][0])
+    uris, starts, ends = map(list, zip(*ranges))
+    with reaching(uris[0]):
+        return fs.cat_ranges([locate(uri)[1] for uri in uris], starts, ends, on_error="raise")
+
+
 def write(uri: str, data: bytes | memoryview, *, exclusive: bool = False) -> None:
     """Write a whole file or nothing. With `exclusive`, raise FileExistsError if it is there."""
     if not is_remote(uri):
@@ -271,6 +279,14 @@ def checksum(uri: str) -> str:
     fs, path = locate(uri)
     with reaching(uri), fs.open(path, "rb") as file:
         return digest_stream(file)
+
+
+def stamp(uri: str) -> str:
+    """The size and age of a file, by which another machine can tell that it sees the same one."""
+    fs, path = locate(uri)
+    with reaching(uri):
+        about = fs.info(path)
+    return repr([about.get(name) for name in ("type", "size", "mtime", "ETag")])
 
 
 def fingerprint(uri: str) -> str:

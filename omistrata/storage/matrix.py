@@ -11,8 +11,6 @@ from omistrata.storage.hashing import digest_bytes
 
 BLOCK_VALUES = 2**21
 FEWEST_ROWS = 256  # thinner blocks make products wait for memory
-PARTITION_BLOCKS = 8  # at least
-MOST_PARTITIONS = 128
 
 
 def block_rows(n_samples: int) -> int:
@@ -75,12 +73,6 @@ class OmicsMatrix(ABC):
     def blocks(self) -> range:
         """The blocks' indices."""
         return range(-(-self.n_features // self.rows_per_block))
-
-    @property
-    def partitions(self) -> list[range]:
-        """The runs of blocks that one worker reads at a time."""
-        step = max(PARTITION_BLOCKS, -(-len(self.blocks) // MOST_PARTITIONS))
-        return [self.blocks[start : start + step] for start in self.blocks[::step]]
 
     def span(self, index: int) -> slice:
         """The features that a block holds."""

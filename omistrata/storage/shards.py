@@ -95,7 +95,7 @@ class Shards(OmicsMatrix):
     def rows_per_block(self) -> int:
         return self.rows
 
-    @property
+    @cached_property
     def key(self) -> str:
         return digest_bytes(repr((self.samples, self.checksums)).encode())
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from omistrata.actors import ray_private
-from omistrata.actors.ray_start import own_interrupt_handler
+from omistrata.actors.on_ray import private as ray_private
+from omistrata.actors.on_ray.start import own_interrupt_handler
 
 
 def test_the_start_that_is_patched_is_still_there():

@@ -16,7 +16,7 @@ from omistrata.tune_spaces.encoders import MIN_GAIN_OF_WIDER_CODE
 from omistrata.tune_spaces.networks import AUTOENCODER_SCHEDULES, RANDOM_START_MIN_STEPS
 
 if TYPE_CHECKING:
-    from omistrata.models.neural.training import Examples
+    from omistrata.models.neural.training import Examples, Monitor
 
 torch = lazy_import("torch")
 modules = lazy_import("omistrata.models.neural.modules")
@@ -46,7 +46,12 @@ class TrainedAutoencoder:
 
 
 def train_autoencoder(
-    config: EncoderConfig, data: ModalityData, seed: int, hardware: Hardware = CPU, streamed: "Examples | None" = None
+    config: EncoderConfig,
+    data: ModalityData,
+    seed: int,
+    hardware: Hardware = CPU,
+    streamed: "Examples | None" = None,
+    monitor: "Monitor | None" = None,
 ) -> TrainedAutoencoder:
     """Train ever wider autoencoders, until the validation loss no longer falls enough.
 
@@ -59,6 +64,7 @@ def train_autoencoder(
     hardware : Hardware
     streamed : Examples, optional
         Batches to train on in place of `data.values`.
+    monitor : Monitor, optional
 
     Returns
     -------
@@ -101,7 +107,8 @@ def train_autoencoder(
         if starts_as_pca:
             module.start_from(torch.from_numpy(_components(data, config.dense)))
         examples = streamed or training.InMemory([x * np.float32(gain)], seed)
-        losses = np.array(training.train(module, examples, schedule, seed, hardware))  # (n_epochs, 2)
+        curve = training.train(module, examples, schedule, seed, hardware, monitor, name=str(widths))
+        losses = np.array(curve)  # (n_epochs, 2)
         unexplained = losses * share_per_loss + (1 - input_variance / total_variance)
         curves += [
             {"omics": config.omics[0], "latent": widths[-1], "epoch": epoch, "training": fitted, "validation": held_out}

@@ -14,7 +14,7 @@ from omistrata.models.training_set import PatientData
 from omistrata.preprocessing.projection import LinearProjection
 
 if TYPE_CHECKING:
-    from omistrata.models.neural.training import Examples
+    from omistrata.models.neural.training import Examples, Monitor
 
 
 def fit_encoder(
@@ -24,6 +24,7 @@ def fit_encoder(
     seed: int,
     hardware: Hardware = CPU,
     streamed: "Examples | None" = None,
+    monitor: "Monitor | None" = None,
 ) -> EncoderFit:
     """Fit one encoder to the training patients who have its omics.
 
@@ -38,6 +39,8 @@ def fit_encoder(
         Where an autoencoder trains.
     streamed : Examples, optional
         The batches of a dense autoencoder whose omics does not fit in memory.
+    monitor : Monitor, optional
+        Follows an autoencoder's training.
 
     Returns
     -------
@@ -50,7 +53,7 @@ def fit_encoder(
     data = training.omics[name].take(np.flatnonzero(training.omics[name].present))
     curves = []
     if config.kind in AUTOENCODERS:
-        trained = train_autoencoder(config, data, seed, hardware, streamed)
+        trained = train_autoencoder(config, data, seed, hardware, streamed, monitor)
         encoder = as_encoder(trained, config, data, variable[name], streamed=streamed is not None)
         curves = trained.curves
     elif config.kind == "nmf":

@@ -85,15 +85,70 @@ def covariate_scores_by_fold(training_set: TrainingSet) -> list[np.ndarray]:
     ]
 
 
-def fit_late_fusion(training_set: TrainingSet, learner_configs: list[LearnerConfig], coverage: float) -> MethodFit:
-    """Fit every learner in each inner fold, and pool their held-out scores, as in stacking (Wolpert, 1992).
+@dataclass
+class InnerFit:
+    """One learner, fitted in one inner fold.
+
+    Attributes
+    ----------
+    learner : Learner
+    scores : ndarray of shape (n_maskings, n_held_out, n_outputs)
+        Of the fold's held-out patients, under each pattern of missing omics.
+    """
+
+    learner: Learner
+    scores: np.ndarray
+
+
+@dataclass
+class InnerFits:
+    """All that `pool_learners` takes from the inner folds.
+
+    Attributes
+    ----------
+    offsets : list of ndarray
+        From `covariate_scores_by_fold`.
+    fits : list of list of InnerFit
+        By inner fold, then by learner.
+    """
+
+    offsets: list[np.ndarray]
+    fits: list[list[InnerFit]]
+
+
+def fit_learners(
+    training_set: TrainingSet, offsets: list[np.ndarray], fold: int, learner_configs: list[LearnerConfig]
+) -> list[InnerFit]:
+    """Fit some learners in one inner fold, and score its held-out patients. No learner depends on another."""
+    patients = training_set.patients
+    rows, unseen = training_set.folds()[fold]
+    rankings = {name: by_fold[fold] for name, by_fold in training_set.rankings_by_omics.items()}
+    examples = patients, training_set.outcome, offsets[fold], rows
+    learners = [config.fit(*examples, rankings, derive(training_set.seed, fold)) for config in learner_configs]
+    maskings = maskings_for(patients.present, training_set.seed)
+    scores = np.zeros((len(learners), len(maskings), len(unseen), training_set.outcome.outputs), np.float32)
+    inputs = patients.take(unseen).inputs(learners)
+    for position, masking in enumerate(maskings):
+        masked = masking.apply(inputs, unseen)
+        for index, learner in enumerate(learners):
+            if learner.omics & set(masking.omics):
+                scores[index, position] = learner.scores(masked)
+    return list(map(InnerFit, learners, scores))
+
+
+def pool_learners(
+    training_set: TrainingSet, learner_configs: list[LearnerConfig], inner: InnerFits, coverage: float
+) -> MethodFit:
+    """Pool the learners' held-out scores, as in stacking (Wolpert, 1992).
 
     Nothing is refitted at the end: each learner is the mean of its fits on the inner folds.
 
     Parameters
     ----------
     training_set : TrainingSet
+        Of its omics, only who has each is read.
     learner_configs : list of LearnerConfig
+    inner : InnerFits
     coverage : float
         Of the conformal thresholds.
 
@@ -103,23 +158,13 @@ def fit_late_fusion(training_set: TrainingSet, learner_configs: list[LearnerConf
         With a `LateFusion`, and the `weights` table of the pool for all omics.
     """
     patients, outcome = training_set.patients, training_set.outcome
-    present = {name: data.present for name, data in patients.omics.items()}
+    present = patients.present
     maskings = maskings_for(present, training_set.seed)
     offsets = np.zeros((patients.size, outcome.outputs))  # held out, like the learners' scores
     held_out = np.zeros((len(maskings), len(learner_configs), *offsets.shape), np.float32)
-    learners_by_fold = []
-    for fold, ((rows, unseen), offset) in enumerate(zip(training_set.folds(), covariate_scores_by_fold(training_set))):
-        rankings = {name: by_fold[fold] for name, by_fold in training_set.rankings_by_omics.items()}
-        examples = patients.take(rows), outcome.take(rows), offset[rows]
-        learners = [config.fit(*examples, rankings, derive(training_set.seed, fold)) for config in learner_configs]
-        learners_by_fold.append(learners)
+    for (_, unseen), offset, fits in zip(training_set.folds(), inner.offsets, inner.fits):
         offsets[unseen] = offset[unseen]
-        inputs = patients.take(unseen).inputs(learners)
-        for masking, scores in zip(maskings, held_out):
-            masked = masking.apply(inputs, unseen)
-            for index, learner in enumerate(learners):
-                if learner.omics & set(masking.omics):
-                    scores[index, unseen] = learner.scores(masked)
+        held_out[:, :, unseen] = np.stack([fit.scores for fit in fits], axis=1)
     pools = []
     for masking, scores in zip(maskings, held_out):
         rows = masking.rows
@@ -132,7 +177,7 @@ def fit_late_fusion(training_set: TrainingSet, learner_configs: list[LearnerConf
         {"learner": config.name, "omics": " + ".join(config.omics), "weight": float(weight)}
         for config, weight in zip(learner_configs, pools[0].weights)
     ]
-    fusion = LateFusion(covariate_model, [bag(list(fits)) for fits in zip(*learners_by_fold)], pools)
+    fusion = LateFusion(covariate_model, [bag([fit.learner for fit in fits]) for fits in zip(*inner.fits)], pools)
     return MethodFit(fusion, pooled[chosen, np.arange(patients.size)], {"weights": weights})
 
 
@@ -142,9 +187,10 @@ def fit_plain(training_set: TrainingSet, learner_configs: list[LearnerConfig]) -
     There are no inner folds, so the fit's `held_out` scores are in fact those of patients whom it saw.
     """
     patients, outcome = training_set.patients, training_set.outcome
-    covariate_model = CovariateModel.fit(patients.covariates, outcome, np.arange(patients.size))
+    everyone = np.arange(patients.size)
+    covariate_model = CovariateModel.fit(patients.covariates, outcome, everyone)
     offset = covariate_model.scores(patients.covariates, patients.size)
-    learners = [config.fit(patients, outcome, offset, {}, training_set.seed) for config in learner_configs]
+    learners = [config.fit(patients, outcome, offset, everyone, {}, training_set.seed) for config in learner_configs]
     plain = AdditiveModel(covariate_model, learners)
     return MethodFit(plain, plain.scores(patients.inputs(plain)))
 

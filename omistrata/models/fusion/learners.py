@@ -109,10 +109,11 @@ class LearnerConfig:
         patients: PatientData,
         outcome: Outcome,
         offset: np.ndarray,
+        rows: np.ndarray,
         rankings_by_omics: dict[str, Ranking],
         seed: int,
     ) -> Learner:
-        """Fit to those of the patients who have any of its omics.
+        """Fit to those of the patients at `rows` who have any of its omics.
 
         Parameters
         ----------
@@ -120,15 +121,16 @@ class LearnerConfig:
         outcome : Outcome
         offset : ndarray of shape (n_patients, n_outputs)
             The covariate model's scores.
+        rows : ndarray of int
         rankings_by_omics : dict of str to Ranking
-            Made from these patients alone.
+            Made from the patients at `rows` alone.
         seed : int
 
         Returns
         -------
         Learner
         """
-        rows = np.flatnonzero(np.any([patients.omics[name].present for name in self.omics], axis=0))
+        rows = rows[np.any([patients.omics[name].present[rows] for name in self.omics], axis=0)]
         nothing = np.zeros(outcome.outputs)
         if len(rows) < FEWEST_PATIENTS:
             return Learner([], nothing, [])

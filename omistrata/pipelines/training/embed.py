@@ -2,32 +2,19 @@
 
 import numpy as np
 
-from omistrata.actors.engine import Job
+from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.explain.embedding import latent_coordinates, map_input, tsne_map
-from omistrata.pipelines.experiment import ModelSpec
-from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training.fit import FittedModel
+from omistrata.models.predictor import Model
+from omistrata.models.training_set import PatientData
 from omistrata.pipelines.training.folds import FoldFit
 
 
-def embed_patients(final: dict[FoldFit, FittedModel], runner: Runner) -> dict[ModelSpec, dict[str, np.ndarray]]:
-    """Embed all patients with each requested model.
+def embed_patients(final: FoldFit, model: Deferred[Model]) -> Deferred[dict[str, np.ndarray]]:
+    """The arrays of `latent_coordinates`, and "tsne", from a fit on all patients. Each has a row for every patient."""
+    call = Call(_embed, model, final.patients(final.fold.split.train))
+    return Job("map", f"the map of {final.spec.label}", call, stored=True)
 
-    Parameters
-    ----------
-    final : dict of FoldFit to FittedModel
-        The fits on all patients.
-    runner : Runner
 
-    Returns
-    -------
-    dict of ModelSpec to dict of str to ndarray
-        The arrays of `latent_coordinates`, and "tsne". Each has a row for every patient of the study.
-    """
-    latents = {
-        fold_fit.spec: latent_coordinates(fit.model, fold_fit.patients(fold_fit.fold.split.train))
-        for fold_fit, fit in final.items()
-        if fold_fit.spec.requested
-    }
-    jobs = {spec: Job(f"the map of {spec.label}", tsne_map, (map_input(latents[spec]),)) for spec in latents}
-    return {spec: latents[spec] | {"tsne": positions} for spec, positions in runner.jobs("map", jobs).items()}
+def _embed(model: Model, patients: PatientData) -> dict[str, np.ndarray]:
+    latents = latent_coordinates(model, patients)
+    return latents | {"tsne": tsne_map(map_input(latents))}

@@ -2,19 +2,25 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from operator import getitem
 from typing import Any
 
+import numpy as np
+
+from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.models.predictor import Model
 from omistrata.pipelines.experiment import ModelSpec
-from omistrata.pipelines.runner import BlockRequest, Runner
-from omistrata.pipelines.training.fit import FittedModel
-from omistrata.pipelines.training.folds import FoldFit
+from omistrata.pipelines.passes import Aggregate
+from omistrata.pipelines.training.fit import FittedModels
+from omistrata.pipelines.training.folds import FoldData, FoldFit
 from omistrata.preprocessing.aggregators import BackProject, CollectSteps
-from omistrata.preprocessing.blocks import BlockAggregator, SplitView
+from omistrata.preprocessing.blocks import BlockAggregator, Nothing, SplitView
 from omistrata.preprocessing.new_samples.distribution import CountMissing, Loadings, TrainingDistribution, Unscaled
-from omistrata.preprocessing.new_samples.profiles import Profiles
+from omistrata.preprocessing.new_samples.missingness import TrainingMissingness
+from omistrata.preprocessing.new_samples.probabilistic_pca import ProbabilisticPCA
+from omistrata.preprocessing.new_samples.profiles import Profile, Profiles
 from omistrata.preprocessing.new_samples.reference import OmicsReference
-from omistrata.preprocessing.projection import projections_of
+from omistrata.preprocessing.projection import LinearProjection, projections_of
 from omistrata.preprocessing.sample_space import SampleSpacePCA
 
 
@@ -24,58 +30,82 @@ class ExportedModels:
 
     Attributes
     ----------
-    omics_references : dict of str to OmicsReference
-    models : dict of ModelSpec to Model
+    omics_references : dict of str to Deferred of OmicsReference
+    models : dict of ModelSpec to Deferred of Model
     """
 
-    omics_references: dict[str, OmicsReference]
-    models: dict[ModelSpec, Model]
+    omics_references: dict[str, Deferred[OmicsReference]]
+    models: dict[ModelSpec, Deferred[Model]]
 
 
-def export(trained: dict[FoldFit, FittedModel], runner: Runner) -> ExportedModels:
+def export(final: FittedModels) -> ExportedModels:
     """Collect each omics' fitted steps and distribution, and move weights from principal components to features.
 
     Parameters
     ----------
-    trained : dict of FoldFit to FittedModel
-        The fits of the final split, which trains on every patient. Their models are copied.
-    runner : Runner
+    final : dict
+        The fits of the final split, which trains on every patient.
 
     Returns
     -------
     ExportedModels
     """
-    fold = next(iter(trained)).fold
-    models = {fold_fit.spec: deepcopy(fitted.model) for fold_fit, fitted in trained.items()}
-    on_components = [projection for projection in projections_of(list(models.values())) if projection.on_components]
-
-    requests: dict[Any, BlockRequest] = {}
-    for name, view in fold.views.items():
-        for aggregator in _reference_aggregators(view, fold.pcas[name]):
-            requests[name, type(aggregator)] = view, aggregator
-    for projection in on_components:
-        assert projection.weights is not None
-        dual = fold.pcas[projection.omics].weights_on_patients(projection.weights)
-        requests[projection] = fold.views[projection.omics], BackProject(dual)
-    results = runner.scan("export", requests)
-
-    for projection in on_components:
-        projection.weights = results[projection]
-        projection.on_components = False
-    return ExportedModels({name: _reference(name, view, results) for name, view in fold.views.items()}, models)
+    fold = next(iter(final)).fold
+    references = {name: _omics_reference(fold, name) for name in fold.views}
+    return ExportedModels(references, {fold_fit.spec: _model(fold_fit, fit.model) for fold_fit, fit in final.items()})
 
 
-def _reference_aggregators(view: SplitView, pca: SampleSpacePCA) -> list[BlockAggregator]:
-    return [CollectSteps(), Profiles(), Loadings.of(view, pca), CountMissing(), Unscaled.for_limits(view)]
+def _omics_reference(fold: FoldData, omics: str) -> Deferred[OmicsReference]:
+    view = fold.views[omics]
+    loadings = Job("export", f"the leading components of {omics}", Call(Loadings.of, view, fold.pcas[omics]))
+    aggregators: list[Any] = [CollectSteps(), Profiles(), loadings, CountMissing(), Unscaled.for_limits(view)]
+    found: list[Aggregate[Any]] = [Aggregate("export", view, aggregator) for aggregator in aggregators]
+    return Job("export", f"the distribution of {omics}", Call(_reference, view, *found))
 
 
-def _reference(name: str, view: SplitView, results: dict[Any, Any]) -> OmicsReference:
-    *steps, scaler = results[name, CollectSteps]
-    distribution = TrainingDistribution.of(
-        view,
-        scaler,
-        subspace=results[name, Loadings],
-        missingness=results[name, CountMissing],
-        probed=results[name, Unscaled],
-    )
-    return OmicsReference.of(view, steps, scaler, results[name, Profiles], distribution)
+def _reference(
+    view: SplitView,
+    fitted_steps: list[Any],
+    profile: Profile,
+    subspace: ProbabilisticPCA,
+    missingness: TrainingMissingness,
+    probed: np.ndarray,
+) -> OmicsReference:
+    *steps, scaler = fitted_steps
+    distribution = TrainingDistribution.of(view, scaler, subspace, missingness, probed)
+    return OmicsReference.of(view, steps, scaler, profile, distribution)
+
+
+def _model(fold_fit: FoldFit, model: Deferred[Model]) -> Deferred[Model]:
+    fold, name = fold_fit.fold, f"the weights of {fold_fit}"
+    aggregators = Job("export", name, Call(_back_projections, model, {one: fold.pcas[one] for one in fold_fit.omics}))
+    weights: dict[str, Aggregate[Any]] = {
+        omics: Aggregate("export", fold.views[omics], Call(getitem, aggregators, omics)) for omics in fold_fit.omics
+    }
+    return Job("export", name, Call(_on_features, model, weights))
+
+
+def _on_components(model: Model, omics: str) -> list[tuple[LinearProjection, np.ndarray]]:
+    """The projections on one omics' principal components, with their weights."""
+    of_omics = [one for one in projections_of(model) if one.omics == omics and one.on_components]
+    return [(projection, projection.weights) for projection in of_omics if projection.weights is not None]
+
+
+def _back_projections(model: Model, pcas: dict[str, SampleSpacePCA]) -> dict[str, BlockAggregator]:
+    """For each omics, the pass that gives the weights on features of all its projections, side by side."""
+    aggregators: dict[str, BlockAggregator] = {}
+    for omics, pca in pcas.items():
+        duals = [pca.weights_on_patients(weights) for _, weights in _on_components(model, omics)]
+        aggregators[omics] = BackProject(np.hstack(duals)) if duals else Nothing()
+    return aggregators
+
+
+def _on_features(model: Model, side_by_side: dict[str, np.ndarray]) -> Model:
+    model = deepcopy(model)
+    for omics, on_features in side_by_side.items():
+        start = 0
+        for projection, weights in _on_components(model, omics):
+            projection.weights = np.ascontiguousarray(on_features[:, start : start + weights.shape[1]])
+            projection.on_components = False
+            start += weights.shape[1]
+    return model

@@ -1,89 +1,82 @@
-"""Search each method's settings on its inner folds, and fit the best on all its training patients."""
+"""Fit each method on all its training patients: after its search, or after its learners' fits in the inner folds."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
+from operator import getitem
 from typing import Any
 
-from omistrata.actors.engine import Job
-from omistrata.methods.method import Method, SearchResult
-from omistrata.models.fusion.late_fusion import covariate_scores_by_fold
-from omistrata.models.heads.search import EncodedTrainingSet, Trial
-from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
-from omistrata.models.predictor import MethodFit, Model
-from omistrata.models.training_set import TrainingSet
-from omistrata.pipelines.runner import Runner
+from omistrata.actors.graph import Call, Deferred, Job
+from omistrata.methods.method import Method, Prepared
+from omistrata.models.fusion.late_fusion import InnerFit, InnerFits, fit_learners
+from omistrata.models.outcome import Outcome
+from omistrata.models.predictor import Model
+from omistrata.models.training_set import PatientData, TrainingSet
 from omistrata.pipelines.training.folds import FoldFit
+from omistrata.pipelines.training.search import search_candidates
+from omistrata.preprocessing.feature_selection import Ranking
 from omistrata.tasks.task_type import TaskParams
-from omistrata.threads import cores, in_order
+
+ONE_JOB_EACH_FROM = 2000  # training patients; with fewer, a learner is too quick to be a job of its own
+
+TableRows = dict[str, list[dict[str, Any]]]  # by the table's name
 
 
 @dataclass(frozen=True)
 class FittedModel:
     """A model of one split, and the rows that its fit adds to each of the run's tables, by name."""
 
-    model: Model
-    tables: dict[str, list[dict[str, Any]]]
+    model: Deferred[Model]
+    tables: Deferred[TableRows]
 
 
-def search_candidates(fold_fits: list[FoldFit], runner: Runner) -> dict[FoldFit, SearchResult]:
-    """Score the candidate settings of each method that has encoders, on its inner folds."""
-    encoders = {fold_fit: fold_fit.encoders.model for fold_fit in fold_fits if fold_fit.encoders}
-    encoded = dict(zip(encoders, in_order(lambda item: _encode_training_set(*item), encoders.items(), cores())))
-    jobs = {}
-    for fold_fit, training_set in encoded.items():
-        method = _anonymous(fold_fit.spec.method)
-        for number, candidate in enumerate(method.candidates(fold_fit.spec.params)):
-            arguments = (method, training_set, candidate, fold_fit.spec.params)
-            jobs[fold_fit, number] = Job(f"the candidate {candidate} for {fold_fit}", _try_candidate, arguments)
-    trials: dict[FoldFit, list[Trial]] = {fold_fit: [] for fold_fit in encoders}
-    for (fold_fit, _), of_candidate in runner.jobs("search", jobs, runner.engine.tune).items():
-        trials[fold_fit] += of_candidate
-    return {fold_fit: SearchResult(encoders[fold_fit], encoded[fold_fit], trials[fold_fit]) for fold_fit in encoders}
+FittedModels = dict[FoldFit, FittedModel]
 
 
-def fit_models(
-    fold_fits: list[FoldFit], searches: dict[FoldFit, SearchResult], runner: Runner
-) -> dict[FoldFit, FittedModel]:
-    """Fit each method, and what turns its scores into the task's output columns."""
-    jobs = {fold_fit: _fit_job(fold_fit, searches.get(fold_fit)) for fold_fit in fold_fits}
-    fitted = {}
-    for fold_fit, fit in runner.jobs("fit", jobs).items():
-        spec = fold_fit.spec
-        outputs = spec.params.type.fit_outputs(fit, spec.labels.outcome.take(fold_fit.rows), spec.params)
-        curves = {"curves": fold_fit.encoders.curves} if fold_fit.encoders else {}
-        fitted[fold_fit] = FittedModel(Model(fit.predictor, outputs), fit.tables | curves)
-    return fitted
-
-
-def _anonymous(method: Method) -> Method:
-    """The method without what cannot change its result, so that renaming it costs nothing."""
-    return method.model_copy(update={"name": None, "omics": None})
-
-
-def _encode_training_set(fold_fit: FoldFit, encoder: MultiOmicsEncoder) -> EncodedTrainingSet:
-    training_set = fold_fit.training_set
-    codes = encoder.codes(fold_fit.patients(fold_fit.rows).inputs(encoder))
-    return EncodedTrainingSet(
-        encoder.columns(codes),
-        [] if encoder.factor_projection else encoder.widths,
-        training_set.outcome,
-        training_set.folds(),
-        covariate_scores_by_fold(training_set),
-        training_set.seed,
+def fit_model(fold_fit: FoldFit) -> FittedModel:
+    """Fit a method, and what turns its scores into the task's output columns."""
+    spec = fold_fit.spec
+    prepared: Deferred[Prepared] | None = None
+    training_set: TrainingSet | Deferred[TrainingSet] = fold_fit.training_set
+    if fold_fit.encoders:  # the codes stand for the omics
+        prepared = search_candidates(fold_fit, fold_fit.encoders)
+    else:
+        training_set = Call(_with_omics, training_set, fold_fit.patients(fold_fit.rows), fold_fit.rankings)
+        if fold_fit.learner_configs:
+            training_set = Job("fit", f"the training set of {fold_fit}", training_set)
+            prepared = _fit_in_inner_folds(fold_fit, training_set)
+    call = Call(
+        _fit, spec.method.anonymous(), training_set, spec.params, prepared, spec.labels.outcome.take(fold_fit.rows)
     )
+    fit = Job("fit", str(fold_fit), call, stored=True)
+    curves = {"curves": fold_fit.encoders.curves} if fold_fit.encoders else {}
+    return FittedModel(Call(getitem, fit, "model"), Call(_tables, fit, curves))
 
 
-def _fit_job(fold_fit: FoldFit, search: SearchResult | None) -> Job:
-    training_set = fold_fit.training_set
-    if search is None:  # otherwise the codes stand for the omics
-        training_set = replace(training_set, patients=fold_fit.patients(fold_fit.rows))
-    return Job(str(fold_fit), _fit, (_anonymous(fold_fit.spec.method), training_set, fold_fit.spec.params, search))
+def _fit_in_inner_folds(fold_fit: FoldFit, training_set: Job[TrainingSet]) -> Deferred[InnerFits]:
+    configs = fold_fit.learner_configs
+    groups = [[config] for config in configs] if len(fold_fit.rows) >= ONE_JOB_EACH_FROM else [configs]
+    by_fold = []
+    for fold in range(len(fold_fit.training_set.folds())):
+        calls = [Call(fit_learners, training_set, fold_fit.offsets, fold, group) for group in groups]
+        by_fold.append(Call(_joined, [Job("fit", f"{fold_fit}, inner fold {fold + 1}", call) for call in calls]))
+    return Call(InnerFits, fold_fit.offsets, by_fold)
 
 
-def _try_candidate(
-    method: Method, training_set: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams
-) -> list[Trial]:
-    return method.trial(training_set, candidate, params)
+def _joined(groups: list[list[InnerFit]]) -> list[InnerFit]:
+    return list(chain(*groups))
 
 
-def _fit(method: Method, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
-    return method.fit(training_set, params, search)
+def _with_omics(training_set: TrainingSet, patients: PatientData, rankings: dict[str, list[Ranking]]) -> TrainingSet:
+    return replace(training_set, patients=patients, rankings_by_omics=rankings)
+
+
+def _fit(
+    method: Method, training_set: TrainingSet, params: TaskParams, prepared: Prepared, outcome: Outcome
+) -> dict[str, Any]:
+    """`outcome` is in its own units, whereas the training set's is standardised."""
+    fit = method.fit(training_set, params, prepared)
+    return {"model": Model(fit.predictor, params.type.fit_outputs(fit, outcome, params)), "tables": fit.tables}
+
+
+def _tables(fit: dict[str, Any], others: TableRows) -> TableRows:
+    return fit["tables"] | others

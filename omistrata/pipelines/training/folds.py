@@ -1,27 +1,30 @@
 """What the stages hand on: each split's omics, and each model to be fitted on each split.
 
-`FoldViews` and `FitPlan` are known before the shards are read. `FoldData` and `FoldFit` add what was read.
+They hold who is in each split, and deferred values for all that is read from the shards.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from omistrata.actors.graph import Call, Deferred
 from omistrata.evaluation.splits import Split
 from omistrata.models.encoders import EncoderConfig
 from omistrata.models.fusion.learners import LearnerConfig
 from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
 from omistrata.models.training_set import ModalityData, PatientData, TrainingSet
 from omistrata.pipelines.experiment import ModelSpec
+from omistrata.pipelines.passes import Aggregate
 from omistrata.preprocessing.blocks import SplitView
+from omistrata.preprocessing.feature_selection import GatherFeatures, MostVariable, Ranking
 from omistrata.preprocessing.sample_space import SampleSpacePCA
 
 DENSE_IN_MEMORY = 2**25  # values of one omics; a dense solver streams a larger one
+RANKED_BY_VARIANCE = 2000  # features of each omics
 
-Features = dict[str, np.ndarray]  # positions of features, by omics
-Streamed = dict[str, dict[str, np.ndarray]]  # (n_columns, n_outputs), by omics and then by a projection's digest
+Features = dict[str, Deferred[np.ndarray] | None]  # by omics: positions of features in rising order, or None for none
+Streamed = dict[str, Deferred[dict[str, np.ndarray]]]  # (n_columns, n_outputs), by omics and a projection's digest
 NO_FEATURES = np.empty(0, int)
 
 
@@ -54,73 +57,46 @@ class FoldViews:
         view = self.views[config.omics[0]]
         return config.dense and view.omics.n_features * view.training > DENSE_IN_MEMORY
 
-    def encoder_features(self, config: EncoderConfig, by_variance: Features) -> Features:
+    def most_variable(self, config: EncoderConfig) -> dict[str, Deferred[np.ndarray]]:
+        """As many of each omics' most variable features as an encoder is set to use, in rising order."""
+        if not config.features:
+            return {name: Call(np.arange, 0) for name in config.omics}
+        rankings: dict[str, Aggregate[Ranking]] = {
+            name: Aggregate("project", self.views[name], MostVariable(RANKED_BY_VARIANCE), stored=True)
+            for name in config.omics
+        }
+        return {name: Call(_leading, ranking, config.features) for name, ranking in rankings.items()}
+
+    def encoder_features(self, config: EncoderConfig) -> Features:
         """The features whose values an encoder needs in memory."""
         if config.dense and not self.streams(config):
-            return {name: np.arange(self.views[name].omics.n_features) for name in config.omics}
-        return most_variable(config, by_variance)
-
-
-@dataclass(frozen=True)
-class GatheredFeatures:
-    """Some features of a view, in rising order, and their scaled values of shape (n_columns, n_features)."""
-
-    features: np.ndarray
-    values: np.ndarray
-
-    def take(self, features: np.ndarray) -> np.ndarray:
-        """The values of some of these features."""
-        return self.values.take(np.searchsorted(self.features, features), axis=1)
+            return {name: Call(np.arange, self.views[name].omics.n_features) for name in config.omics}
+        return dict(self.most_variable(config)) if config.features else dict.fromkeys(config.omics)
 
 
 @dataclass(frozen=True, eq=False)
 class FoldData(FoldViews):
-    """One split's omics in memory.
+    """One split's omics, with the `pcas` of each."""
 
-    Attributes
-    ----------
-    pcas : dict of str to SampleSpacePCA
-    by_variance : dict of str to ndarray of int
-        The most variable features first, for the omics of which an encoder needs them.
-    gathered : dict of str to GatheredFeatures
-        All features that some model of this split reads.
-    """
+    pcas: dict[str, Deferred[SampleSpacePCA]]
 
-    pcas: dict[str, SampleSpacePCA]
-    by_variance: Features
-    gathered: dict[str, GatheredFeatures]
-
-    def patients(self, rows: np.ndarray, features: Features, streamed: Streamed | None = None) -> PatientData:
+    def patients(
+        self,
+        rows: np.ndarray,
+        features: Features,
+        streamed: Streamed | None = None,
+        covariates: dict[str, np.ndarray] | None = None,
+    ) -> Call[PatientData]:
         """The patients at `rows`, with the omics that `features` names and only the features that it lists."""
-        omics = {
-            name: self._modality(name, rows, wanted, (streamed or {}).get(name, {}))
-            for name, wanted in features.items()
-        }
-        return PatientData(len(rows), omics)
-
-    def _modality(
-        self, name: str, rows: np.ndarray, features: np.ndarray, streamed: Mapping[str, np.ndarray]
-    ) -> ModalityData:
-        view, pca = self.views[name], self.pcas[name]
-        columns = self.columns(name, rows)
-
-        def by_patient(by_column: np.ndarray) -> np.ndarray:
-            picked = by_column[columns]
-            picked[columns < 0] = 0
-            return picked
-
-        no_values = np.empty((len(rows), 0), np.float32)
-        return ModalityData(
-            n_features=view.omics.n_features,
-            kind=view.normalisation.kind,
-            present=columns >= 0,
-            coordinates=by_patient(pca.coordinates),
-            squares=by_patient(pca.squares),
-            n_components=pca.n_components(view.omics.n_features),
-            features=features,
-            values=by_patient(self.gathered[name].take(features)) if len(features) else no_values,
-            streamed={key: by_patient(values) for key, values in streamed.items()},
-        )
+        omics = {}
+        for name, wanted in features.items():
+            view = self.views[name]
+            values: Deferred[np.ndarray] | None = wanted and Aggregate("gather", view, Call(GatherFeatures, wanted))
+            parts = (self.pcas[name], wanted, values, (streamed or {}).get(name, Call(dict)))
+            omics[name] = Call(
+                _modality, view.omics.n_features, view.normalisation.kind, self.columns(name, rows), *parts
+            )
+        return Call(PatientData, len(rows), omics, covariates or {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,18 +106,21 @@ class FitPlan:
     Attributes
     ----------
     spec : ModelSpec
-    fold : FoldViews
+    fold : FoldData
     rows : ndarray of int
         The split's training patients who have the outcome.
     training_set : TrainingSet
         Their outcomes, covariates and inner folds, without omics.
+    offsets : Deferred of list of ndarray
+        Their scores from the covariate model of each inner fold.
     encoder_configs : list of EncoderConfig
     """
 
     spec: ModelSpec
-    fold: FoldViews
+    fold: FoldData
     rows: np.ndarray
     training_set: TrainingSet
+    offsets: Deferred[list[np.ndarray]]
     encoder_configs: list[EncoderConfig]
 
     def __str__(self) -> str:
@@ -164,43 +143,70 @@ class FittedEncoders:
 
     Attributes
     ----------
-    model : MultiOmicsEncoder
-    curves : list of dict
+    model : Deferred of MultiOmicsEncoder
+    curves : Deferred of list of dict
         Rows of the table of training losses.
-    streamed : dict of str to dict of str to ndarray
+    streamed : dict
         The output of each of its first layers that spans a streamed omics.
     """
 
-    model: MultiOmicsEncoder
-    curves: list[dict[str, Any]]
+    model: Deferred[MultiOmicsEncoder]
+    curves: Deferred[list[dict[str, Any]]]
     streamed: Streamed
 
 
 @dataclass(frozen=True, eq=False)
 class FoldFit(FitPlan):
-    """A `FitPlan` with its data in memory. Its `training_set` has the rankings of features.
+    """A `FitPlan` with what it reads.
 
     Attributes
     ----------
-    fold : FoldData
-    features : dict of str to ndarray of int
-        For each of its omics, the features whose values it reads, in rising order.
+    rankings : dict of str to Deferred of list of Ranking
+        For a method with learners, each omics' features as each inner fold ranks them.
+    features : dict
+        For each of its omics, the features whose values it reads.
     encoders : FittedEncoders or None
         In what `fit_encoders` returns, for a method that has any.
     """
 
-    fold: FoldData
+    rankings: dict[str, Deferred[list[Ranking]]]
     features: Features
     encoders: FittedEncoders | None = field(default=None, kw_only=True)
 
-    def patients(self, rows: np.ndarray) -> PatientData:
+    def patients(self, rows: np.ndarray) -> Call[PatientData]:
         """All that the model reads of these patients, and nothing that only other models read."""
-        patients = self.fold.patients(rows, self.features, self.encoders.streamed if self.encoders else None)
-        return replace(patients, covariates=self.spec.covariates_of(rows))
+        streamed = self.encoders.streamed if self.encoders else None
+        return self.fold.patients(rows, self.features, streamed, self.spec.covariates_of(rows))
 
 
-def most_variable(config: EncoderConfig, by_variance: Features) -> Features:
-    """As many of each omics' most variable features as an encoder is set to use, in rising order."""
-    if not config.features:
-        return dict.fromkeys(config.omics, NO_FEATURES)
-    return {name: np.sort(by_variance[name][: config.features]) for name in config.omics}
+def _leading(ranking: Ranking, count: int) -> np.ndarray:
+    return np.sort(ranking.features[0, :count])
+
+
+def _modality(
+    n_features: int,
+    kind: str,
+    columns: np.ndarray,
+    pca: SampleSpacePCA,
+    features: np.ndarray | None,
+    values: np.ndarray | None,
+    streamed: dict[str, np.ndarray],
+) -> ModalityData:
+    """From arrays with a row for each of a view's columns, to the patients at `columns`, which is −1 for none."""
+
+    def by_patient(by_column: np.ndarray) -> np.ndarray:
+        picked = by_column[columns]
+        picked[columns < 0] = 0
+        return picked
+
+    return ModalityData(
+        n_features=n_features,
+        kind=kind,
+        present=columns >= 0,
+        coordinates=by_patient(pca.coordinates),
+        squares=by_patient(pca.squares),
+        n_components=pca.n_components(n_features),
+        features=NO_FEATURES if features is None else features,
+        values=np.empty((len(columns), 0), np.float32) if values is None else by_patient(values),
+        streamed={key: by_patient(output) for key, output in streamed.items()},
+    )

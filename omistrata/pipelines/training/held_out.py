@@ -4,33 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.actors.engine import Job
-from omistrata.evaluation.predictions import Folds, HeldOut
+from omistrata.actors.graph import Call, Deferred, Job
+from omistrata.evaluation.predictions import HeldOut
 from omistrata.models.predictor import Model
 from omistrata.models.training_set import PatientData
 from omistrata.pipelines.experiment import ModelSpec
-from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training.fit import FittedModel
+from omistrata.pipelines.training.fit import FittedModels
 from omistrata.pipelines.training.folds import FoldFit
 
 
-def predict_held_out(fitted: dict[FoldFit, FittedModel], runner: Runner) -> dict[FoldFit, HeldOut]:
+def predict_held_out(fitted: FittedModels) -> dict[FoldFit, Deferred[HeldOut]]:
     """Each model's output for the held-out patients who have the outcome. A fit that has none is left out."""
-    rows = {fold_fit: _held_out_rows(fold_fit) for fold_fit in fitted}
-    jobs = {}
+    predictions: dict[FoldFit, Deferred[HeldOut]] = {}
     for fold_fit, fit in fitted.items():
-        if len(rows[fold_fit]):
-            arguments = (fit.model, fold_fit.patients(rows[fold_fit]), _ablated_omics(fold_fit.spec))
-            jobs[fold_fit] = Job(f"the predictions of {fold_fit}", _predict, arguments)
-    return {fold_fit: HeldOut(rows[fold_fit], **parts) for fold_fit, parts in runner.jobs("predict", jobs).items()}
+        if len(rows := _held_out_rows(fold_fit)):
+            call = Call(_predict, fit.model, fold_fit.patients(rows), _ablated_omics(fold_fit.spec))
+            parts = Job("predict", f"the predictions of {fold_fit}", call, stored=True)
+            predictions[fold_fit] = Call(_held_out, rows, parts)
+    return predictions
 
 
-def with_predictions(earlier: dict[ModelSpec, Folds], predictions: dict[FoldFit, HeldOut]) -> dict[ModelSpec, Folds]:
-    """Predictions by model and split, with those of more splits added."""
-    joined = {spec: dict(folds) for spec, folds in earlier.items()}
-    for fold_fit, held_out in predictions.items():
-        joined.setdefault(fold_fit.spec, {})[fold_fit.fold.split] = held_out
-    return joined
+def _held_out(rows: np.ndarray, parts: dict[str, Any]) -> HeldOut:
+    return HeldOut(rows, **parts)
 
 
 def _held_out_rows(fold_fit: FoldFit) -> np.ndarray:

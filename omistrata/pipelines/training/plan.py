@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from omistrata.actors.graph import Call, Job
 from omistrata.cohort.labels import Labels
 from omistrata.evaluation.splits import Split, assign_folds
 from omistrata.methods.method import OmicsShape
+from omistrata.models.fusion.late_fusion import covariate_scores_by_fold
 from omistrata.models.training_set import PatientData, TrainingSet
 from omistrata.pipelines.experiment import Experiment, ModelSpec
 from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.training.folds import FitPlan, FoldViews
+from omistrata.pipelines.training.folds import FitPlan, FoldData, FoldViews
 from omistrata.pipelines.training.views import with_sample_statistics
 from omistrata.seeds import derive
 
@@ -32,14 +34,14 @@ def normalise_splits(experiment: Experiment, splits: list[Split], runner: Runner
     ]
 
 
-def plan_fits(specs: list[ModelSpec], folds: list[FoldViews], groups: np.ndarray) -> list[FitPlan]:
+def plan_fits(specs: list[ModelSpec], folds: list[FoldData], groups: np.ndarray) -> list[FitPlan]:
     """Assign the inner folds, and list the encoders, of each model on each split.
 
     Parameters
     ----------
     specs : list of ModelSpec
         Those with the same labels and number of inner folds share one assignment.
-    folds : list of FoldViews
+    folds : list of FoldData
     groups : ndarray of int, of shape (n_patients,)
         Patients with the same value go to the same inner fold.
 
@@ -60,7 +62,10 @@ def plan_fits(specs: list[ModelSpec], folds: list[FoldViews], groups: np.ndarray
                 shared[key] = _with_inner_folds(spec.labels, rows, groups, spec.method.inner_folds, fold.seed)
             training_set = replace(shared[key], patients=PatientData(len(rows), {}, spec.covariates_of(rows)))
             encoder_configs = spec.method.encoder_configs(_shapes(fold, spec.omics))
-            plans.append(FitPlan(spec, fold, rows, training_set, encoder_configs))
+            offsets = Job(
+                "project", f"the covariates of task {spec.task}", Call(covariate_scores_by_fold, training_set)
+            )
+            plans.append(FitPlan(spec, fold, rows, training_set, offsets, encoder_configs))
     return plans
 
 

@@ -1,62 +1,68 @@
-"""The order of the training stages. Splits go through them together, in rounds of as many as memory allows."""
+"""The order of the training stages.
 
-from dataclasses import dataclass, field, replace
+All splits go through them together, and share each pass over the shards. Only in-process, where their data take this
+process's memory, do they go in rounds of as many as fit.
+"""
+
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from omistrata.evaluation.predictions import Folds
+from omistrata.actors.engine import Engine
+from omistrata.actors.graph import Call, Deferred, Job
+from omistrata.evaluation.predictions import HeldOut
 from omistrata.evaluation.splits import Split
 from omistrata.explain.importance import ImportanceAccumulator
 from omistrata.pipelines.experiment import Experiment, ModelSpec
 from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.embed import embed_patients
 from omistrata.pipelines.training.encode import fit_encoders
-from omistrata.pipelines.training.explain import explain_models
+from omistrata.pipelines.training.explain import explain_model
 from omistrata.pipelines.training.export import ExportedModels, export
-from omistrata.pipelines.training.features import fit_pcas_and_rankings, gather_features, select_features
-from omistrata.pipelines.training.fit import FittedModel, fit_models, search_candidates
-from omistrata.pipelines.training.folds import FoldFit
-from omistrata.pipelines.training.held_out import predict_held_out, with_predictions
+from omistrata.pipelines.training.features import fit_pcas, select_features
+from omistrata.pipelines.training.fit import FittedModels, TableRows, fit_model
+from omistrata.pipelines.training.held_out import predict_held_out
 from omistrata.pipelines.training.plan import normalise_splits, plan_fits
 from omistrata.pipelines.training.score_tests import plan_score_tests
 
 ROUND_BYTES = 1.5e9
 GATHERED_FEATURES = 1500  # about what one method reads of one omics
 
-TableRows = dict[str, list[dict[str, Any]]]  # by the table's name
+HeldOutBySplit = dict[ModelSpec, dict[Split, Deferred[HeldOut]]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainingResults:
-    """What is kept of the rounds. Each dict is by model.
+    """What is kept of the fits. Each dict is by model, and each list has an item for each split.
 
     Attributes
     ----------
-    held_out : dict of ModelSpec to Folds
-    tables : dict of ModelSpec to dict of str to list of dict
-        Rows of the tables that the fits write, such as those of the search.
-    importances : dict of ModelSpec to ImportanceAccumulator
+    held_out : dict of ModelSpec to dict of Split to Deferred of HeldOut
+    tables : dict of ModelSpec to list of Deferred of dict
+        Rows of the tables that the requested models' fits write, such as those of the search.
+    importances : dict of ModelSpec to list of Deferred of ImportanceAccumulator
         Empty without explanations.
-    embeddings : dict of ModelSpec to dict of str to ndarray
+    embeddings : dict of ModelSpec to Deferred of dict of str to ndarray
     exported : ExportedModels
         The fits on all patients.
     """
 
-    held_out: dict[ModelSpec, Folds] = field(default_factory=dict)
-    tables: dict[ModelSpec, TableRows] = field(default_factory=dict)
-    importances: dict[ModelSpec, ImportanceAccumulator] = field(default_factory=dict)
-    embeddings: dict[ModelSpec, dict[str, np.ndarray]] = field(default_factory=dict)
+    held_out: HeldOutBySplit = field(default_factory=dict)
+    tables: dict[ModelSpec, list[Deferred[TableRows]]] = field(default_factory=dict)
+    importances: dict[ModelSpec, list[Deferred[ImportanceAccumulator]]] = field(default_factory=dict)
+    embeddings: dict[ModelSpec, Deferred[dict[str, np.ndarray]]] = field(default_factory=dict)
     exported: ExportedModels = field(default_factory=lambda: ExportedModels({}, {}))
 
 
 def train(experiment: Experiment, runner: Runner, explain: bool) -> TrainingResults:
-    """Cross-validate every model of an experiment, then fit it on all patients.
+    """Cross-validate every model of an experiment, and fit it on all patients.
 
     Parameters
     ----------
     experiment : Experiment
     runner : Runner
+        It computes every round but the last, which is left for whatever takes these results.
     explain : bool
         Whether to attribute predictions to features, and to test the features.
 
@@ -65,44 +71,40 @@ def train(experiment: Experiment, runner: Runner, explain: bool) -> TrainingResu
     TrainingResults
     """
     results = TrainingResults()
-    for splits in plan_rounds(experiment, experiment.specs, [*experiment.splits, experiment.final]):
-        results = _after_round(results, experiment, splits, runner, explain)
+    for splits in plan_rounds(experiment, experiment.specs, [*experiment.splits, experiment.final], runner.engine):
+        so_far = runner.persist((results.held_out, results.tables, results.importances))
+        results = TrainingResults(*so_far)
+        _add_round(results, experiment, fit_round(experiment, experiment.specs, splits, runner), explain)
     return results
 
 
 def cross_validate(
     experiment: Experiment, specs: list[ModelSpec], splits: list[Split], runner: Runner
-) -> dict[ModelSpec, Folds]:
-    """The held-out predictions of these models on these splits, and nothing else."""
-    held_out: dict[ModelSpec, Folds] = {}
-    for in_round in plan_rounds(experiment, specs, splits):
-        # The fits get no name, so that they are released before the next round.
-        held_out = with_predictions(held_out, predict_held_out(fit_round(experiment, specs, in_round, runner), runner))
+) -> HeldOutBySplit:
+    """The held-out predictions of these models on these splits, and nothing else. The last round is not computed."""
+    held_out: HeldOutBySplit = {}
+    for in_round in plan_rounds(experiment, specs, splits, runner.engine):
+        held_out = runner.persist(held_out)
+        for fold_fit, predicted in predict_held_out(fit_round(experiment, specs, in_round, runner)).items():
+            held_out.setdefault(fold_fit.spec, {})[fold_fit.fold.split] = predicted
     return held_out
 
 
-def fit_round(
-    experiment: Experiment, specs: list[ModelSpec], splits: list[Split], runner: Runner
-) -> dict[FoldFit, FittedModel]:
-    """Fit these models on these splits, with each pass over the shards shared by all of them.
-
-    Returns
-    -------
-    dict of FoldFit to FittedModel
-        The keys hold the splits' data, which stay in memory for as long as they do.
-    """
+def fit_round(experiment: Experiment, specs: list[ModelSpec], splits: list[Split], runner: Runner) -> FittedModels:
+    """Describe the fits of these models on these splits."""
     folds = normalise_splits(experiment, splits, runner)
-    plans = plan_fits(specs, folds, experiment.groups)
-    summaries = fit_pcas_and_rankings(folds, plans, experiment.basis, runner)
-    selected = select_features(plans, summaries)
-    fold_fits = gather_features(selected, summaries, runner)
-    fold_fits = fit_encoders(fold_fits, runner)
-    searches = search_candidates(fold_fits, runner)
-    return fit_models(fold_fits, searches, runner)
+    with_pcas = [fit_pcas(fold, experiment.basis, runner.engine.hardware) for fold in folds]
+    plans = plan_fits(specs, with_pcas, experiment.groups)
+    fold_fits = [fit_encoders(select_features(plan), runner) for plan in plans]
+    return {fold_fit: fit_model(fold_fit) for fold_fit in fold_fits}
 
 
-def plan_rounds(experiment: Experiment, specs: list[ModelSpec], splits: list[Split]) -> list[list[Split]]:
-    """The splits in order, in the fewest even rounds that take about `ROUND_BYTES` each."""
+def plan_rounds(
+    experiment: Experiment, specs: list[ModelSpec], splits: list[Split], engine: Engine
+) -> list[list[Split]]:
+    """The splits in order: all at once on Ray, and otherwise in the fewest even rounds of about `ROUND_BYTES`."""
+    if engine.is_distributed:
+        return [splits]
     n_rounds = min(len(splits), int(np.ceil(len(splits) * split_bytes(experiment, specs) / ROUND_BYTES)))
     return [[splits[number] for number in numbers] for numbers in np.array_split(np.arange(len(splits)), n_rounds)]
 
@@ -120,29 +122,25 @@ def split_bytes(experiment: Experiment, specs: list[ModelSpec]) -> int:
     return 4 * n_patients * values_per_patient
 
 
-def _after_round(
-    earlier: TrainingResults, experiment: Experiment, splits: list[Split], runner: Runner, explain: bool
-) -> TrainingResults:
-    """The results with one more round's. None of them refers to the round's data, which are released on return."""
-    fitted = fit_round(experiment, experiment.specs, splits, runner)
-    predictions = predict_held_out(fitted, runner)
-    results = replace(
-        earlier, held_out=with_predictions(earlier.held_out, predictions), tables=_with_rows(earlier.tables, fitted)
-    )
-    if explain:
-        tests = plan_score_tests(experiment, fitted, predictions)
-        results = replace(results, importances=explain_models(fitted, tests, earlier.importances, runner))
-    if final := {fold_fit: fit for fold_fit, fit in fitted.items() if fold_fit.fold.split.final}:
-        results = replace(results, embeddings=embed_patients(final, runner), exported=export(final, runner))
-    return results
-
-
-def _with_rows(earlier: dict[ModelSpec, TableRows], fitted: dict[FoldFit, FittedModel]) -> dict[ModelSpec, TableRows]:
-    tables = {spec: dict(by_name) for spec, by_name in earlier.items()}
+def _add_round(results: TrainingResults, experiment: Experiment, fitted: FittedModels, explain: bool) -> None:
+    predictions = predict_held_out(fitted)
     for fold_fit, fit in fitted.items():
-        split = fold_fit.fold.split
-        origin = {"method": fold_fit.spec.label, "repeat": split.repeat, "fold": str(split.fold)}
-        by_name = tables.setdefault(fold_fit.spec, {})
-        for name, rows in fit.tables.items():
-            by_name[name] = [*by_name.get(name, ()), *(origin | row for row in rows)]
-    return tables
+        spec, split = fold_fit.spec, fold_fit.fold.split
+        if fold_fit in predictions:
+            results.held_out.setdefault(spec, {})[split] = predictions[fold_fit]
+        if not spec.requested:
+            continue
+        origin = {"method": spec.label, "repeat": split.repeat, "fold": str(split.fold)}
+        rows = Job("collect", f"the tables of {fold_fit}", Call(_with_origin, origin, fit.tables))
+        results.tables.setdefault(spec, []).append(rows)
+        if explain and split.repeat < 2:
+            tests = plan_score_tests(experiment, fold_fit, fit.model, predictions.get(fold_fit)) if split.final else {}
+            results.importances.setdefault(spec, []).append(explain_model(fold_fit, fit.model, tests))
+        if split.final:
+            results.embeddings[spec] = embed_patients(fold_fit, fit.model)
+    if final := {fold_fit: fit for fold_fit, fit in fitted.items() if fold_fit.fold.split.final}:
+        results.exported = export(final)
+
+
+def _with_origin(origin: dict[str, Any], tables: TableRows) -> TableRows:
+    return {name: [origin | row for row in rows] for name, rows in tables.items()}

@@ -2,47 +2,39 @@
 
 import numpy as np
 
+from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.evaluation.predictions import HeldOut
-from omistrata.explain.association import ScoreTest
+from omistrata.explain.association import Association, ScoreTest
 from omistrata.models.outcome import Outcome
+from omistrata.models.predictor import Model
 from omistrata.pipelines.experiment import Experiment
-from omistrata.pipelines.runner import BlockRequest
-from omistrata.pipelines.training.fit import FittedModel
+from omistrata.pipelines.passes import Aggregate
 from omistrata.pipelines.training.folds import FoldFit
 from omistrata.tasks.classification import ClassLabels
 
 
 def plan_score_tests(
-    experiment: Experiment, fitted: dict[FoldFit, FittedModel], predictions: dict[FoldFit, HeldOut]
-) -> dict[tuple[FoldFit, str], BlockRequest]:
-    """The tests of single features for the final fits among `fitted`, by fit and omics.
+    experiment: Experiment, final: FoldFit, model: Deferred[Model], placed: Deferred[HeldOut] | None
+) -> dict[str, Deferred[Association]]:
+    """The tests of each omics' features for a fit on all patients, on those who have both the omics and the outcome.
 
-    A task's methods share one test of each omics, except in a clustering, where each has its own clusters.
+    A task's methods share them, except in a clustering, where each is tested against the clusters that it `placed`.
     """
-    requests: dict[tuple[FoldFit, str], BlockRequest] = {}
-    shared: dict[tuple[object, str], ScoreTest] = {}
-    for fold_fit, fit in fitted.items():
-        spec = fold_fit.spec
-        if not (spec.requested and fold_fit.fold.split.final):
-            continue
-        supervised = spec.params.type.supervised
-        outcome = spec.labels.outcome if supervised else _clusters(fit.model.outputs.names, predictions[fold_fit])
-        for name in fold_fit.omics:
-            key = (spec.task if supervised else spec, name)
-            if key not in shared:
-                shared[key] = _score_test(experiment, fold_fit, name, outcome)
-            requests[fold_fit, name] = fold_fit.fold.views[name], shared[key]
-    return requests
+    spec = final.spec
+    tests: dict[str, Deferred[Association]] = {}
+    for name in final.omics:
+        columns = final.fold.columns(name, final.rows)
+        rows = final.rows[columns >= 0]
+        outcome = (
+            spec.labels.outcome.take(rows) if spec.params.type.supervised else Call(_clusters, model, placed, rows)
+        )
+        in_training = np.array([np.isin(rows, split.train) for split in experiment.splits if split.repeat < 2])
+        arguments = (columns[columns >= 0], outcome, spec.covariates_of(rows), experiment.groups[rows], in_training)
+        test = Job("attribute", f"the null model of task {spec.task}", Call(ScoreTest.of, *arguments))
+        tests[name] = Aggregate("attribute", final.fold.views[name], test, stored=True)
+    return tests
 
 
-def _clusters(names: list[str], predictions: HeldOut) -> ClassLabels:
-    return ClassLabels(np.array([names.index(cluster) for cluster in predictions.columns["cluster"]]), names)
-
-
-def _score_test(experiment: Experiment, fold_fit: FoldFit, omics: str, outcome: Outcome) -> ScoreTest:
-    """On the patients who have both the omics and the outcome."""
-    columns = fold_fit.fold.columns(omics, fold_fit.rows)
-    rows = fold_fit.rows[columns >= 0]
-    covariates = fold_fit.spec.covariates_of(rows)
-    in_training = np.array([np.isin(rows, split.train) for split in experiment.splits if split.repeat < 2])
-    return ScoreTest.of(columns[columns >= 0], outcome.take(rows), covariates, experiment.groups[rows], in_training)
+def _clusters(model: Model, placed: HeldOut, rows: np.ndarray) -> Outcome:
+    names = model.outputs.names
+    return ClassLabels(np.array([names.index(cluster) for cluster in placed.columns["cluster"]]), names).take(rows)

@@ -9,8 +9,9 @@ import numpy as np
 from omistrata.cohort.cohort import Modality
 from omistrata.errors import InputError
 from omistrata.evaluation.splits import Split
+from omistrata.pipelines.passes import Aggregate
 from omistrata.pipelines.runner import Key, Runner
-from omistrata.preprocessing.blocks import SplitView
+from omistrata.preprocessing.blocks import BlockAggregator, SplitView
 from omistrata.preprocessing.normalisation import Normalisation, SampleRanges, Scaling, Transform
 from omistrata.preprocessing.sample_statistics import LibrarySizes, SampleMoments
 from omistrata.preprocessing.steps import STEPS
@@ -101,10 +102,16 @@ def with_sample_statistics(
     """
     # Every sample is read, so that splits with one normalisation share one result.
     whole = {key: replace(view, columns=np.arange(len(view.omics.samples)), training=0) for key, view in views.items()}
-    counted = {key: (view, LibrarySizes()) for key, view in whole.items() if view.normalisation.needs_totals}
-    for key, totals in runner.scan("totals", counted).items():
+    counted = {key: _summed(view, LibrarySizes()) for key, view in whole.items() if view.normalisation.needs_totals}
+    for key, totals in runner.compute(counted).items():
         whole[key] = replace(whole[key], totals=totals / (coverage or {}).get(key, 1))
-    scaled = {key: (view, SampleMoments()) for key, view in whole.items() if view.normalisation.scaling == "sample"}
-    for key, moments in runner.scan("totals", scaled).items():
+    scaled = {
+        key: _summed(view, SampleMoments()) for key, view in whole.items() if view.normalisation.scaling == "sample"
+    }
+    for key, moments in runner.compute(scaled).items():
         whole[key] = replace(whole[key], moments=moments)
     return {key: replace(whole[key].take(view.columns), training=view.training) for key, view in views.items()}
+
+
+def _summed(view: SplitView, aggregator: BlockAggregator) -> Aggregate[np.ndarray]:
+    return Aggregate("totals", view, aggregator, stored=True)

@@ -3,7 +3,6 @@
 import logging
 import os
 import secrets
-import signal
 import sys
 import warnings
 from collections.abc import Iterator
@@ -11,24 +10,28 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
-from omistrata.actors.ray_private import loopback_start
+from omistrata.actors.on_ray.private import WORKER_START_TIMEOUT, loopback_start
 from omistrata.errors import InputError
 
+NODE_START_SECONDS = 1800  # for a cloud to start a node and pull its image; Ray Train would wait for 60
 SETTINGS = {
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # or a thread that outlives the connection would start another Ray
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` uploads the working directory, with its data
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.1",
-    "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a trial that fails has no loss
     "TUNE_GLOBAL_CHECKPOINT_S": "3600",  # finished trials are in the run's own cache
 }
 LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",  # there is no dashboard to show it
     "OMP_NUM_THREADS": "1",
+    "POLARS_MAX_THREADS": "1",
 }
 LOGGERS = ("ray", "ray.data", "ray.train", "ray.tune", "ray.air")
 
@@ -39,7 +42,7 @@ def is_connected() -> bool:
 
 
 @contextmanager
-def connected(address: str | None, cpus: int | None) -> Iterator[None]:
+def connected(address: str | None, cpus: int | None, autoscaling: bool = False) -> Iterator[None]:
     """Stay connected to Ray for the `with` block. A connection that the caller already has is used, and left open.
 
     Parameters
@@ -48,9 +51,14 @@ def connected(address: str | None, cpus: int | None) -> Iterator[None]:
         The cluster to join. Without one, Ray is started on this machine.
     cpus : int or None
         The cores of a Ray that is started here.
+    autoscaling : bool
+        Whether to wait for nodes that are not there yet.
     """
     starts_here = not address and not is_connected()
-    with patch.dict(os.environ, SETTINGS | (LOOPBACK | _token() if starts_here else {})), ExitStack() as stack:
+    settings = SETTINGS | (LOOPBACK | _token() if starts_here else {})
+    if autoscaling and WORKER_START_TIMEOUT not in os.environ:
+        settings[WORKER_START_TIMEOUT] = str(NODE_START_SECONDS)
+    with patch.dict(os.environ, settings), ExitStack() as stack:
         import ray
 
         if not ray.is_initialized():
@@ -66,19 +74,6 @@ def _token() -> dict[str, str]:
     if given or os.path.exists(os.path.expanduser("~/.ray/auth_token")):
         return {}
     return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-
-
-@contextmanager
-def own_interrupt_handler() -> Iterator[None]:
-    """Put the handler of Ctrl-C back after the block. Ray Train leaves its own, which ignores two and then exits 0."""
-    handler = signal.getsignal(signal.SIGINT)
-    try:
-        yield
-    except SystemExit as stop:  # how Ray Train's handler ends a fit
-        raise KeyboardInterrupt from stop
-    finally:
-        if handler is not None and signal.getsignal(signal.SIGINT) is not handler:
-            signal.signal(signal.SIGINT, handler)
 
 
 def hush() -> None:
