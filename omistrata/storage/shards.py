@@ -10,13 +10,14 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from omistrata.errors import InputError
 from omistrata.storage import files
+from omistrata.storage.chunks import in_groups, joined
 from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.matrix import Chunk, OmicsMatrix, block_rows, empty_columns
 from omistrata.threads import in_order
@@ -118,6 +119,22 @@ class Shards(OmicsMatrix):
         return ((names[self.span(index)], self.block(index)) for index in self.blocks)
 
 
+class WrittenBlock(NamedTuple):
+    """What the header needs to know of one shard.
+
+    Attributes
+    ----------
+    features : polars.Series of str
+    checksum : str
+    empty : set of int
+        The samples without a value in it.
+    """
+
+    features: pl.Series
+    checksum: str
+    empty: set[int]
+
+
 def is_shards(uri: str) -> bool:
     """Whether an address is a folder of finished shards."""
     return files.is_folder(uri) and files.exists(f"{uri}/{HEADER}")
@@ -144,11 +161,23 @@ def write_shards(folder: str, stream: "OmicsStream", origin: str | None = None) 
     -------
     Shards
     """
-    rows = block_rows(len(stream.samples))
-    parts = enumerate(_resized(stream.chunks(), rows))
-    written = in_order(lambda part: _write_part(f"{folder}/{part_name(part[0])}", *part[1]), parts, 2)
-    ids, checksums, empty = zip(*written)
-    features = pl.concat(ids).to_list()
+    written = write_blocks(folder, stream.chunks(), block_rows(len(stream.samples)), threads=2)
+    return write_header(folder, written, stream.samples, stream.notes, sparse=stream.sparse, origin=origin)
+
+
+def write_blocks(
+    folder: str, chunks: Iterable[Chunk], rows: int, *, first: int = 0, threads: int = 1
+) -> list[WrittenBlock]:
+    """Write chunks of any size as shards of `rows` features, which are numbered from `first`."""
+    blocks = enumerate(map(joined, in_groups(chunks, rows)), first)
+    return list(in_order(lambda block: _write_part(f"{folder}/{part_name(block[0])}", *block[1]), blocks, threads))
+
+
+def write_header(
+    folder: str, written: list[WrittenBlock], samples: list[str], notes: list[str], *, sparse: bool, origin: str | None
+) -> Shards:
+    """Finish a folder whose blocks are all written: list the features, and then write the header."""
+    features = pl.concat(block.features for block in written).to_list()
     listed = json.dumps(features).encode()
     files.write(f"{folder}/{FEATURES}", listed)
     header = {
@@ -156,14 +185,14 @@ def write_shards(folder: str, stream: "OmicsStream", origin: str | None = None) 
         "format_version": FORMAT_VERSION,
         "features": len(features),
         "features_checksum": digest_bytes(listed),
-        "features_per_shard": rows,
+        "features_per_shard": block_rows(len(samples)),
         "samples_per_tile": TILE_SAMPLES,
         "origin": origin,
-        "notes": stream.notes,
-        "sparse": stream.sparse,
-        "samples": stream.samples,
-        "empty": sorted(set.intersection(*empty)),
-        "checksums": checksums,
+        "notes": notes,
+        "sparse": sparse,
+        "samples": samples,
+        "empty": sorted(set.intersection(*(block.empty for block in written))),
+        "checksums": [block.checksum for block in written],
     }
     files.write(f"{folder}/{HEADER}", files.json_bytes(header))
     return Shards.open(folder)
@@ -174,8 +203,7 @@ def part_name(index: int) -> str:
     return f"part-{index:05d}.parquet"
 
 
-def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[pl.Series, str, set[int]]:
-    """Write one shard. Gives its features' ids, its checksum, and the samples without a value in it."""
+def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> WrittenBlock:
     tiles = {
         f"values_{tile}": pl.Series(np.ascontiguousarray(values[:, start : start + TILE_SAMPLES]))
         for tile, start in enumerate(range(0, values.shape[1], TILE_SAMPLES))
@@ -183,28 +211,4 @@ def _write_part(uri: str, ids: pl.Series, values: np.ndarray) -> tuple[pl.Series
     buffer = io.BytesIO()
     pl.DataFrame({"feature": ids, **tiles}).write_parquet(buffer, compression="uncompressed", statistics=False)
     files.write(uri, buffer.getbuffer())
-    return ids, digest_bytes(buffer.getbuffer()), empty_columns(values)
-
-
-def _resized(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
-    """The same features, in chunks of `rows` but for the last."""
-    pending: list[Chunk] = []
-    room = rows
-    for ids, values in chunks:
-        while len(ids):
-            pending.append((ids[:room], values[:room]))
-            taken = min(room, len(ids))
-            ids, values = ids[taken:], values[taken:]
-            room -= taken
-            if room == 0:
-                yield _joined(pending)
-                pending = []
-                room = rows
-    if pending:
-        yield _joined(pending)
-
-
-def _joined(chunks: list[Chunk]) -> Chunk:
-    ids, values = zip(*chunks)
-    block = np.empty((sum(map(len, ids)), values[0].shape[1]), np.float32)
-    return pl.concat(ids, rechunk=True), np.concatenate(values, out=block)
+    return WrittenBlock(ids, digest_bytes(buffer.getbuffer()), empty_columns(values))
