@@ -2,6 +2,8 @@
 
 import csv
 import io
+from dataclasses import dataclass
+from functools import cached_property
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -12,6 +14,28 @@ from omistrata.readers.tables.table import Table
 from omistrata.readers.tables.text_lines import TextLines
 from omistrata.readers.tables.text_table import TextTable
 from omistrata.storage import files
+
+
+@dataclass
+class TableFile:
+    """A table that is opened once in each process. It pickles as its address, without its cells.
+
+    Attributes
+    ----------
+    uri : str
+    options : TableOptions
+    """
+
+    uri: str
+    options: TableOptions
+
+    @cached_property
+    def table(self) -> Table:
+        """The open table."""
+        return open_table(self.uri, self.options)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"uri": self.uri, "options": self.options}
 
 
 def open_table(uri: str, options: TableOptions) -> Table:
