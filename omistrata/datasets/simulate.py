@@ -13,7 +13,7 @@ from omistrata.datasets.gene_sets import gene_sets_gmt
 from omistrata.datasets.omics import SimulatedOmics
 from omistrata.datasets.patients import draw_patients
 from omistrata.errors import InputError
-from omistrata.readers.stream import MAX_FEATURES, MAX_SAMPLES
+from omistrata.readers.cleaning import MAX_FEATURES, MAX_SAMPLES
 from omistrata.seeds import derive
 from omistrata.storage import files, ownership
 from omistrata.study.schema import Study

@@ -1,6 +1,7 @@
 """Count files from the Genomic Data Commons: one sample to a file, from STAR or HTSeq."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -24,32 +25,62 @@ def is_count_file(uri: str) -> bool:
     return bool(re.search(r"(star_gene_counts\.tsv|htseq[._]counts(\.txt)?)(\.gz)?$", uri, re.IGNORECASE))
 
 
+@dataclass
+class CountFiles:
+    """The count files and the sample sheets of a folder.
+
+    Attributes
+    ----------
+    paths, sheets : list of str
+    """
+
+    paths: list[str]
+    sheets: list[str]
+
+    @classmethod
+    def find(cls, uri: str) -> "CountFiles":
+        """List a folder, or take one file."""
+        paths = [f"{uri}/{name}" for name in files.names(uri, deep=True)] if files.is_folder(uri) else [uri]
+        sheets = [path for path in paths if "sample_sheet" in path.rsplit("/", 1)[1].lower()]
+        paths = [path for path in paths if _ENDING.search(path) and "/." not in path[len(uri) :]]
+        if not paths:
+            raise InputError(f"{uri} is a folder without GDC count files (*star_gene_counts.tsv or *.counts).")
+        return cls(paths, sheets)
+
+    def samples(self) -> list[str]:
+        """Each file's sample, from a sample sheet or else from the file's name."""
+        sample_of_file = {name: sample for sheet in self.sheets for name, sample in _sample_sheet(sheet)}
+        file_names = [path.rsplit("/", 1)[1].removesuffix(".gz") for path in self.paths]
+        return [sample_of_file.get(name, _ENDING.sub("", name)) for name in file_names]
+
+    def notes(self) -> list[str]:
+        """How the files are read."""
+        naming = "the sample sheet" if self.sheets else "their files, as the folder has no gdc_sample_sheet"
+        return [f"{len(self.paths):,} GDC count files; samples are named by {naming}"]
+
+
 def read_counts(uri: str, options: MatrixOptions) -> OmicsStream:
     """Read a folder of count files, or one file.
 
     A sample sheet in the folder names the samples; without one, the files' names do. The option `value` names
     the column of a STAR file, by default `unstranded`.
     """
-    paths = [f"{uri}/{name}" for name in files.names(uri, deep=True)] if files.is_folder(uri) else [uri]
-    sheets = [path for path in paths if "sample_sheet" in path.rsplit("/", 1)[1].lower()]
-    paths = [path for path in paths if _ENDING.search(path) and "/." not in path[len(uri) :]]
-    if not paths:
-        raise InputError(f"{uri} is a folder without GDC count files (*star_gene_counts.tsv or *.counts).")
-    sample_of_file = {name: sample for sheet in sheets for name, sample in _sample_sheet(sheet)}
-    file_names = [path.rsplit("/", 1)[1].removesuffix(".gz") for path in paths]
-    samples = [sample_of_file.get(name, _ENDING.sub("", name)) for name in file_names]
-    genes, _ = _counts(paths[0], options)
+    found = CountFiles.find(uri)
+    return OmicsStream(uri, found.samples(), [count_matrix(found.paths, found.paths[0], options, 2)], found.notes())
+
+
+def count_matrix(paths: list[str], reference: str, options: MatrixOptions, threads: int) -> Chunk:
+    """The genes of the file `reference`, and their counts in each of `paths`, as genes × files."""
+    genes, _ = _counts(reference, options)
     values = np.empty((len(genes), len(paths)), np.float32)
-    for column, (listed, counts) in enumerate(in_order(lambda path: _counts(path, options), paths, 2)):
+    for column, (listed, counts) in enumerate(in_order(lambda path: _counts(path, options), paths, threads)):
         if not listed.sort().equals(genes.sort()):
             raise InputError(
-                f"{paths[column]} lists other genes ({len(listed):,}) than {paths[0]} ({len(genes):,}). "
+                f"{paths[column]} lists other genes ({len(listed):,}) than {reference} ({len(genes):,}). "
                 "It is cut short, or from another pipeline or release; download the files together."
             )
         values[genes.arg_sort().to_numpy(), column] = counts[listed.arg_sort().to_numpy()]
-    naming = "the sample sheet" if sheets else "their files, as the folder has no gdc_sample_sheet"
-    notes = [f"{len(paths):,} GDC count files; samples are named by {naming}"]
-    return OmicsStream(uri, samples, [(genes, values)], notes)
+    return genes, values
 
 
 def _sample_sheet(uri: str) -> list[tuple[str, str]]:

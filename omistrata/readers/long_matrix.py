@@ -6,8 +6,9 @@ import polars as pl
 from omistrata.cohort.cells import plain
 from omistrata.cohort.column_names import ANNOTATIONS, SAMPLE_COLUMNS
 from omistrata.errors import InputError
+from omistrata.readers.cleaning import check_size
 from omistrata.readers.options import MatrixOptions
-from omistrata.readers.stream import OmicsStream, check_size
+from omistrata.readers.stream import OmicsStream
 from omistrata.readers.tables.table import Table
 
 MAX_VALUES = 2 * 10**9  # these forms are laid out in memory before they are sharded

@@ -10,9 +10,10 @@ import polars as pl
 from omistrata.cohort import cells
 from omistrata.cohort.column_names import CHROMOSOME_COLUMNS, END_COLUMNS, SAMPLE_COLUMNS, START_COLUMNS
 from omistrata.errors import InputError, suggest
+from omistrata.readers.cleaning import check_size
 from omistrata.readers.long_matrix import FEATURE_COLUMNS, grid
 from omistrata.readers.options import MatrixOptions
-from omistrata.readers.stream import OmicsStream, check_size
+from omistrata.readers.stream import OmicsStream
 from omistrata.readers.tables.table import Table
 
 SEGMENT_VALUES = ("seg.mean", "Segment_Mean", "seg.cn", "seg.median", "log2", "log2_ratio", "Copy_Number", "value")

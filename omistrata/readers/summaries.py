@@ -1,6 +1,7 @@
 """Rows and columns that summarise a table, and are neither features nor samples."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,8 @@ UNASSIGNED = (
 # Max, Min and Sd are left out: they are genes of mice and flies.
 TOTALS = r"(grand[ ._]?|col(umn)?[ ._]?|row[ ._]?)?(totals?|sums?)|total[ ._]?(counts?|reads)|lib(rary)?[ ._]?size"
 STATISTICS = rf"{TOTALS}|mean|average|median|st(d|andard)?[ ._]?dev(iation)?"
+WINDOW_VALUES = 2**22
+FEWEST_WINDOW_ROWS = 16
 
 
 def is_summary_sample(name: str) -> bool:
@@ -20,7 +23,12 @@ def is_summary_sample(name: str) -> bool:
     return bool(re.fullmatch(STATISTICS, name, re.IGNORECASE))
 
 
-def summary_features(features: pl.Series, values: np.ndarray) -> np.ndarray:
+def window_rows(n_samples: int) -> int:
+    """How many rows of a text file are searched for summaries together, wherever the file is cut to be read."""
+    return max(FEWEST_WINDOW_ROWS, WINDOW_VALUES // n_samples)
+
+
+def summary_features(features: pl.Series, read_values: Callable[[], np.ndarray]) -> np.ndarray:
     """Find the rows of a chunk that summarise the others.
 
     One word in capitals, such as `MEAN`, could be a gene's symbol. It is a summary only if its values say so.
@@ -28,7 +36,8 @@ def summary_features(features: pl.Series, values: np.ndarray) -> np.ndarray:
     Parameters
     ----------
     features : Series of shape (n_features,)
-    values : ndarray of shape (n_features, n_samples)
+    read_values : callable
+        Gives an array of shape (n_features, n_samples). It is called only if there is such a word.
 
     Returns
     -------
@@ -36,9 +45,9 @@ def summary_features(features: pl.Series, values: np.ndarray) -> np.ndarray:
     """
     named = features.str.contains(rf"^({UNASSIGNED}|(?i:{STATISTICS}))$").to_numpy()
     is_summary = named.copy()
-    for row in np.flatnonzero(named).tolist():
-        if re.fullmatch("[A-Z]+", features[row]):
-            is_summary[row] = _summarises(features[row], values[row], values[~named])
+    if doubtful := [row for row in np.flatnonzero(named).tolist() if re.fullmatch("[A-Z]+", features[row])]:
+        values = np.ascontiguousarray(read_values())
+        is_summary[doubtful] = [_summarises(features[row], values[row], values[~named]) for row in doubtful]
     return is_summary
 
 

@@ -12,12 +12,14 @@ from omistrata.cohort import ids
 from omistrata.cohort.cells import is_text, plain
 from omistrata.cohort.column_names import ANNOTATIONS, CHROMOSOME_COLUMNS, END_COLUMNS, PROTEIN_GROUPS, START_COLUMNS
 from omistrata.errors import InputError, examples, suggest
-from omistrata.readers import orientation
+from omistrata.readers import orientation, summaries
+from omistrata.readers.cleaning import check_size
 from omistrata.readers.measurements import choose_measurement
 from omistrata.readers.options import MatrixOptions
 from omistrata.readers.orientation import MOST_ANNOTATIONS
-from omistrata.readers.stream import OmicsStream, check_size
-from omistrata.readers.tables.table import Table
+from omistrata.readers.stream import OmicsStream
+from omistrata.readers.tables.table import Rows, Table
+from omistrata.readers.tables.text_table import TextTable
 from omistrata.storage.matrix import Chunk
 
 # Where a sample has several measurements, the first of these that it has is taken.
@@ -45,8 +47,8 @@ class WideLayout:
     patients_in : {"rows", "columns"}
     ids : list of int
         The id column, then the one that stands in where it is blank.
-    numbers : list of int
-        The columns of values.
+    numbers : sequence of int
+        The columns of values. Where they lie side by side, a range.
     skip : int
         Rows of sample annotation under the header.
     declared : int or None
@@ -63,7 +65,7 @@ class WideLayout:
 
     patients_in: str
     ids: list[int]
-    numbers: list[int]
+    numbers: Sequence[int]
     skip: int = 0
     declared: int | None = None
     samples: list[str] | None = None
@@ -71,6 +73,32 @@ class WideLayout:
     flags: list[int] = field(default_factory=list)
     zero_is_missing: bool = False
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> list[int]:
+        """The columns that are read as text."""
+        return [*self.ids, *self.place, *self.flags]
+
+
+@dataclass
+class RowCounts:
+    """What was found in the rows of a wide table.
+
+    Attributes
+    ----------
+    rows : int
+    flagged : int
+        Rows that were left out.
+    zeros : int
+        Values that were made missing.
+    """
+
+    rows: int = 0
+    flagged: int = 0
+    zeros: int = 0
+
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(self.rows + other.rows, self.flagged + other.flagged, self.zeros + other.zeros)
 
 
 def wide_layout(table: Table, options: MatrixOptions, hints: KnownIds) -> WideLayout:
@@ -87,6 +115,13 @@ def wide_layout(table: Table, options: MatrixOptions, hints: KnownIds) -> WideLa
     -------
     WideLayout
     """
+    layout = _layout(table, options, hints)
+    if layout.numbers and len(span := range(layout.numbers[0], layout.numbers[-1] + 1)) == len(layout.numbers):
+        layout.numbers = span
+    return layout
+
+
+def _layout(table: Table, options: MatrixOptions, hints: KnownIds) -> WideLayout:
     header, rows = table.header, table.head
     used = [column for column, name in enumerate(header) if name or any(row[column] for row in rows)]
     if table.preamble and table.preamble[0].startswith(("#1.2", "#1.3")):
@@ -184,7 +219,7 @@ def _flag_columns(table: Table, names: Iterable[str]) -> list[int]:
     return [column for column in sorted(ends) if plain(table.header[column]) in wanted]
 
 
-def _are_intensities(table: Table, columns: list[int]) -> bool:
+def _are_intensities(table: Table, columns: Sequence[int]) -> bool:
     first = pl.Series([row[column] for row in table.head for column in columns[:200]], dtype=pl.String)
     values = first.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_numpy()
     measured = values[values != 0]
@@ -198,18 +233,14 @@ def _are_measurements(cells: list[str]) -> bool:
 
 def read_wide(table: Table, layout: WideLayout) -> OmicsStream:
     """Read a wide table, as `wide_layout` found it laid out."""
-    names = [table.header[column] for column in layout.numbers]
-    notes = [f"patients are in {layout.patients_in}", *layout.notes]
-    taken = {*layout.numbers, layout.ids[0], *layout.place}
-    if others := {name for column, name in enumerate(table.header) if name and column not in taken} - set(names):
-        notes.append(f"left out the {'' if layout.notes else 'annotation '}columns {examples(sorted(others))}")
+    names = column_ids(table, layout)
+    notes = layout_notes(table, layout)
     if layout.patients_in == "columns":
-        return OmicsStream(table.uri, layout.samples or names, _feature_rows(table, layout), notes)
-    check_size(table.uri, 0, len(names))
-    (samples, *flags), blocks = table.transposed([layout.ids[0], *layout.flags], layout.numbers)
-    kept = ~_flagged(flags, ("no", "false"), len(samples))
-    if not kept.all():
-        notes.append(f"left out {(~kept).sum():,} rows that are not their model's default entry")
+        window = summaries.window_rows(len(names)) if isinstance(table, TextTable) else None
+        return OmicsStream(table.uri, names, _feature_rows(table, layout), notes, window=window)
+    (samples, *flags), blocks = table.transposed(layout.text, layout.numbers)
+    kept = ~_flagged(flags, layout, len(samples))
+    notes += row_notes(table, layout, RowCounts(len(samples), flagged=int((~kept).sum())))
 
     def chunks() -> Iterator[Chunk]:
         done = 0
@@ -220,7 +251,63 @@ def read_wide(table: Table, layout: WideLayout) -> OmicsStream:
     return OmicsStream(table.uri, samples.filter(kept).to_list(), chunks(), notes)
 
 
-def _flagged(flags: list[pl.Series], marks: Sequence[str], n_rows: int) -> np.ndarray:
+def column_ids(table: Table, layout: WideLayout) -> list[str]:
+    """The samples or the features that the columns of values hold."""
+    if layout.patients_in == "rows":
+        check_size(table.uri, 0, len(layout.numbers))
+    return layout.samples or [table.header[column] for column in layout.numbers]
+
+
+def layout_notes(table: Table, layout: WideLayout) -> list[str]:
+    """How a table is read, and which of its columns are left out."""
+    notes = [f"patients are in {layout.patients_in}", *layout.notes]
+    taken = {*layout.numbers, layout.ids[0], *layout.place}
+    others = {name for column, name in enumerate(table.header) if name and column not in taken}
+    if others := others - {table.header[column] for column in layout.numbers}:
+        notes.append(f"left out the {'' if layout.notes else 'annotation '}columns {examples(sorted(others))}")
+    return notes
+
+
+def named_rows(rows: Rows, layout: WideLayout) -> tuple[Chunk, RowCounts]:
+    """Give each of some rows its id, leave out the flagged ones, and make zeros missing where they mean that."""
+    text, values = rows
+    columns = dict(zip(layout.text, text))
+    names = columns[layout.ids[0]]
+    counts = RowCounts(rows=len(names))
+    for column in layout.ids[1:]:
+        names = names.zip_with(~names.is_in(["", "NA"]), columns[column])
+    for mark, column in zip(":-", layout.place):
+        names = names + mark + columns[column]
+    if layout.flags:
+        kept = ~_flagged([columns[column] for column in layout.flags], layout, len(names))
+        names, values = names.filter(kept), values[kept]
+        counts.flagged = int((~kept).sum())
+    if layout.zero_is_missing:
+        counts.zeros = int(np.count_nonzero(values == 0))
+        values = np.where(values == 0, np.float32(np.nan), values)
+    return (names, values), counts
+
+
+def row_notes(table: Table, layout: WideLayout, counts: RowCounts) -> list[str]:
+    """What was left out of all of a table's rows. Raises `InputError` if the file announces another number of them."""
+    if layout.declared not in (None, counts.rows):
+        raise InputError(
+            f"{table.uri}: line 2 announces {layout.declared:,} rows, but there are {counts.rows:,}. "
+            "Download the file again if it was cut short, or correct that line."
+        )
+    notes = []
+    if counts.flagged and layout.patients_in == "rows":
+        notes.append(f"left out {counts.flagged:,} rows that are not their model's default entry")
+    elif counts.flagged:
+        marks = examples(table.header[column] for column in layout.flags)
+        notes.append(f"left out {counts.flagged:,} features marked {marks}")
+    if counts.zeros:
+        notes.append(f"{counts.zeros:,} intensities of 0 mean not quantified, and are missing")
+    return notes
+
+
+def _flagged(flags: list[pl.Series], layout: WideLayout, n_rows: int) -> np.ndarray:
+    marks = ["no", "false"] if layout.patients_in == "rows" else ["+"]
     flagged = np.zeros(n_rows, bool)
     for flag in flags:
         flagged |= flag.str.to_lowercase().is_in(marks).to_numpy()
@@ -229,37 +316,12 @@ def _flagged(flags: list[pl.Series], marks: Sequence[str], n_rows: int) -> np.nd
 
 def _feature_rows(table: Table, layout: WideLayout) -> Generator[Chunk, None, list[str]]:
     """Yield the features in chunks, and return notes on what was left out."""
-    n_rows = n_flagged = n_zeros = 0
-    text = [*layout.ids, *layout.place, *layout.flags]
-    for part, values in table.read(text, layout.numbers, layout.skip):
-        columns = dict(zip(text, part))
-        features = columns[layout.ids[0]]
-        n_rows += len(features)
-        for column in layout.ids[1:]:
-            features = features.zip_with(~features.is_in(["", "NA"]), columns[column])
-        for mark, column in zip(":-", layout.place):
-            features = features + mark + columns[column]
-        if layout.flags:
-            kept = ~_flagged([columns[column] for column in layout.flags], ["+"], len(features))
-            features, values = features.filter(kept), values[kept]
-            n_flagged += int((~kept).sum())
-        if layout.zero_is_missing:
-            n_zeros += int(np.count_nonzero(values == 0))
-            values = np.where(values == 0, np.float32(np.nan), values)
-        yield features, values
-    notes = []
-    if n_flagged:
-        notes.append(
-            f"left out {n_flagged:,} features marked {examples(table.header[column] for column in layout.flags)}"
-        )
-    if n_zeros:
-        notes.append(f"{n_zeros:,} intensities of 0 mean not quantified, and are missing")
-    if layout.declared not in (None, n_rows):
-        raise InputError(
-            f"{table.uri}: line 2 announces {layout.declared:,} rows, but there are {n_rows:,}. "
-            "Download the file again if it was cut short, or correct that line."
-        )
-    return notes
+    total = RowCounts()
+    for rows in table.read(layout.text, layout.numbers, layout.skip):
+        chunk, counts = named_rows(rows, layout)
+        total += counts
+        yield chunk
+    return row_notes(table, layout, total)
 
 
 def _gct(table: Table, used: list[int]) -> WideLayout:
