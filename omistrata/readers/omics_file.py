@@ -6,20 +6,23 @@ from functools import partial
 
 from omistrata.readers import containers, event_lists, gdc_counts, long_matrix, segments, wide_matrix
 from omistrata.readers.options import MatrixOptions
+from omistrata.readers.parts.count_files import CountSplitter
+from omistrata.readers.parts.splitter import Splitter
+from omistrata.readers.parts.wide_text import WideSplitter
 from omistrata.readers.stream import OmicsStream
-from omistrata.readers.tables.open_table import open_table
+from omistrata.readers.tables.open_table import TableFile
 from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage import files
 from omistrata.storage.shards import Shards, is_shards
 
 # Raise this whenever a fix changes what any file reads as. It is part of the shards' key, so that
 # shards written by the faulty reader are not used again.
-READER_VERSION = 2
+READER_VERSION = 3
 
 
 @dataclass
 class OmicsFile:
-    """An omics file whose form is known, and whose values are not read yet.
+    """An omics file whose form is known, and whose values are not read yet. It pickles without any of them.
 
     Attributes
     ----------
@@ -27,10 +30,13 @@ class OmicsFile:
         Gives its `OmicsStream`.
     decisions : object
         What the values depend on, beside the file's content and options. It is part of the shards' key.
+    splitter : Splitter or None
+        Cuts it into parts, if files of its form can be.
     """
 
     read: Callable[[], OmicsStream]
     decisions: object = None
+    splitter: Splitter | None = None
 
 
 def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
@@ -53,17 +59,24 @@ def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
     if is_shards(uri):
         return OmicsFile(partial(_read_shards, Shards.open(uri)))
     if files.is_folder(uri) or gdc_counts.is_count_file(uri):
-        return OmicsFile(partial(gdc_counts.read_counts, uri, options), uri.rsplit("/", 1)[1])
-    table = open_table(uri, options)
+        return OmicsFile(
+            partial(gdc_counts.read_counts, uri, options), uri.rsplit("/", 1)[1], CountSplitter(uri, options)
+        )
+    file = TableFile(uri, options)
+    table = file.table
     if events := event_lists.event_columns(table, options):
         sequenced = event_lists.sequenced_samples(table, events, options)
-        return OmicsFile(partial(event_lists.read_events, table, events, sequenced, options), sequenced)
+        return OmicsFile(partial(_read_table, event_lists.read_events, file, events, sequenced, options), sequenced)
     if segment_columns := segments.segment_columns(table, options):
-        return OmicsFile(partial(segments.read_segments, table, segment_columns, options, hints.features))
+        return OmicsFile(partial(_read_table, segments.read_segments, file, segment_columns, options, hints.features))
     if not options.patients_in and (columns := long_matrix.long_columns(table, options)):
-        return OmicsFile(partial(long_matrix.read_long, table, *columns))
+        return OmicsFile(partial(_read_table, long_matrix.read_long, file, *columns))
     layout = wide_matrix.wide_layout(table, options, hints)
-    return OmicsFile(partial(wide_matrix.read_wide, table, layout), layout)
+    return OmicsFile(partial(_read_table, wide_matrix.read_wide, file, layout), layout, WideSplitter(file, layout))
+
+
+def _read_table(reader: Callable[..., OmicsStream], file: TableFile, *arguments: object) -> OmicsStream:
+    return reader(file.table, *arguments)
 
 
 def _read_shards(shards: Shards) -> OmicsStream:

@@ -108,7 +108,7 @@ FILES = {
 }
 PINNED = ("htseq", "entrez_and_length", "tmt", "maxquant", "depmap", "terms", "xena", "fusions", "own_segments")
 # What the pinned files read as under each version of the readers. Add an entry; never change one.
-DIGESTS = {2: "17daf48e5609b38c"}
+DIGESTS = {2: "17daf48e5609b38c", 3: "17daf48e5609b38c"}
 
 
 def written(folder, lines, name="x.csv"):

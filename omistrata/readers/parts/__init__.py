@@ -1,0 +1,1 @@
+"""Omics files cut into parts, which are parsed apart from each other."""
