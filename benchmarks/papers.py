@@ -12,10 +12,10 @@ from omistrata.evaluation.predictions import repeats
 from omistrata.evaluation.survival import statistics
 from omistrata.models.encoders import EncoderConfig, train_autoencoder
 from omistrata.models.hardware import Hardware
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import build_experiment
 from omistrata.pipelines.ingest import open_inputs, write_all
 from omistrata.pipelines.permutation import shuffled
-from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.features import fit_pcas_and_rankings, gather_features, select_features
 from omistrata.pipelines.training.plan import normalise_splits, plan_fits
 from omistrata.pipelines.training.rounds import cross_validate

@@ -13,7 +13,7 @@ from benchmarks.measure import OMISTRATA, PAPER, cohort, fresh, main, measure, p
 from omistrata.actors.local import LocalEngine
 from omistrata.models.encoders import EncoderConfig, train_autoencoder
 from omistrata.models.training_set import ModalityData
-from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.preprocessing.blocks import SplitView
 from omistrata.preprocessing.normalisation import Normalisation
 from omistrata.preprocessing.sample_space import GramMatrix

@@ -11,8 +11,8 @@ from omistrata.cohort.labels import Labels
 from omistrata.evaluation.grouping import group_copies
 from omistrata.evaluation.schemes import check_learnable
 from omistrata.models.predictor import Model
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, check_omics, requested_spec
-from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.export import export
 from omistrata.pipelines.training.rounds import fit_round
 from omistrata.pipelines.training.views import ViewFactory

@@ -5,10 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from omistrata.actors.graph import Call, Deferred, Job, Kind
-from omistrata.actors.local import LocalEngine
 from omistrata.cohort.clinical import ClinicalTable
-from omistrata.pipelines.runner import Runner
 from omistrata.progress import Progress
 from omistrata.readers.clinical import read_clinical
 from omistrata.readers.omics_file import READER_VERSION, OmicsFile, open_omics
@@ -64,12 +61,15 @@ class OmicsSource:
         """Where its shards are, for a run in `out`."""
         return self.uri if self.file is None else f"{out}/shards/{self.key[: shard_store.NAME_LENGTH]}"
 
+    def is_written(self, out: str) -> bool:
+        """Whether its shards are there, and finished."""
+        return files.exists(f"{self.folder(out)}/{shards.HEADER}")
+
     def shards(self, out: str) -> Shards:
         """Its shards, which are written unless they are there."""
-        folder = self.folder(out)
-        if self.file is None or files.exists(f"{folder}/{shards.HEADER}"):
-            return Shards.open(folder)
-        return write_shards(folder, self.file.read(), self.origin)
+        if self.file is None or self.is_written(out):
+            return Shards.open(self.folder(out))
+        return write_shards(self.folder(out), self.file.read(), self.origin)
 
 
 def input_files(study: Study) -> list[str]:
@@ -91,18 +91,10 @@ def open_inputs(study: Study) -> tuple[ClinicalTable | None, dict[str, OmicsSour
     return clinical, dict(zip(study.omics, sources))
 
 
-def shard_jobs(sources: dict[str, OmicsSource], out: str, on_workers: bool) -> dict[str, Deferred[Shards]]:
-    """The shards of each omics, of which those that `out` lacks are written: by the workers, or by this process."""
-    kind: Kind = "plain" if on_workers else "here"
-    return {
-        name: Job("ingest", source.uri, Call(OmicsSource.shards, source, out), kind=kind)
-        for name, source in sources.items()
-    }
-
-
 def write_all(sources: dict[str, OmicsSource], out: str, progress: Progress) -> dict[str, Shards]:
-    """The shards of each omics, written by this process."""
-    return Runner(LocalEngine(), progress=progress).compute(shard_jobs(sources, out, on_workers=False))
+    """The shards of each omics, of which this process writes those that `out` lacks."""
+    with progress.stage("ingest"):
+        return {name: source.shards(out) for name, source in sources.items()}
 
 
 def ingest(

@@ -1,26 +1,23 @@
 """One omics into shards as many jobs, which write the same bytes as `OmicsSource.shards`.
 
 Which features are kept, and so where each shard starts, is known only once every id has been read. The values
-therefore wait in scratch files between two waves of jobs::
-
-    parts = plan_parts(source)
-    staged = [stage_part(part, scratch) for part in parts]
-    index = index_parts(source, staged)
-    written = [write_run(index, run, len(parts), folder) for run in range(len(parts))]
-    shards = finish(index, written, folder, source.origin)
+therefore wait in scratch files between two waves of jobs.
 
 Any job may run twice. A fault in the data is raised by the job that follows a wave, so that the one which is
 named is the first in the file, whichever job ends first.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from omistrata.actors.graph import Call, Job
 from omistrata.errors import InputError
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.ingest import OmicsSource
 from omistrata.readers.cleaning import CopiesDifferError, FeatureFilter, SampleFilter, cleaning_notes
 from omistrata.readers.parts.splitter import FilePart, even_runs
@@ -97,6 +94,20 @@ class WrittenRun:
 
     blocks: list[WrittenBlock]
     fault: InputError | None = None
+
+
+def shards_on_workers(source: OmicsSource, out: str, runner: Runner) -> Job[Shards]:
+    """An omics' shards under `out`. Unless they are there, workers write them: in parts, if the input has any."""
+
+    def job(function: Callable[..., Any], *arguments: Any) -> Job[Any]:
+        return Job("ingest", source.uri, Call(function, *arguments))
+
+    if source.is_written(out) or not (parts := plan_parts(source, PART_BYTES)):
+        return job(OmicsSource.shards, source, out)
+    scratch, folder = runner.scratch(), source.folder(out)
+    index = job(index_parts, source, [job(stage_part, part, scratch) for part in parts])
+    written = [job(write_run, index, run, len(parts), folder) for run in range(len(parts))]
+    return job(finish, index, written, folder, source.origin)
 
 
 def plan_parts(source: OmicsSource, part_bytes: int = PART_BYTES) -> list[Part]:

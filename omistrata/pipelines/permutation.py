@@ -9,8 +9,8 @@ from omistrata.evaluation.permutation import permutation_p_value, shuffle_within
 from omistrata.evaluation.predictions import HeldOut, repeats
 from omistrata.evaluation.splits import Split
 from omistrata.evaluation.task_results import ScoredCohort
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, ModelSpec
-from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.rounds import ROUND_BYTES, HeldOutBySplit, cross_validate, split_bytes
 from omistrata.seeds import derive
 

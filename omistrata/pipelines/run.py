@@ -12,19 +12,21 @@ from omistrata.errors import InputError
 from omistrata.evaluation.task_results import TaskResults
 from omistrata.explain.biomarkers import GeneSets
 from omistrata.pipelines import outputs
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, build_experiment, check_clinical
 from omistrata.pipelines.gene_sets import link_gene_sets
-from omistrata.pipelines.ingest import OmicsSource, input_files, open_inputs, shard_jobs, shards_in_use
+from omistrata.pipelines.ingest import OmicsSource, input_files, open_inputs, shards_in_use, write_all
+from omistrata.pipelines.ingest_parts import shards_on_workers
 from omistrata.pipelines.permutation import permutation_test
 from omistrata.pipelines.results import Results, load
 from omistrata.pipelines.run_identity import RunIdentity
-from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.rounds import train
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.progress import Progress
 from omistrata.storage import files, leases, shard_store
 from omistrata.storage.cache import Cache
 from omistrata.storage.run_folder import RunFolder
+from omistrata.storage.shards import Shards
 from omistrata.study.schema import Study
 from omistrata.threads import one_core_each
 
@@ -119,7 +121,11 @@ def _read(
     """Write the shards, and match them with the study. Files that only the driver can read are read there."""
     on_workers = runner.engine.is_distributed and runner.engine.can_read(input_files(study))
     kind: Kind = "plain" if on_workers else "here"
-    shards = shard_jobs(sources, out, on_workers)
+    shards: Mapping[str, Shards | Job[Shards]]
+    if on_workers:
+        shards = {name: shards_on_workers(source, out, runner) for name, source in sources.items()}
+    else:
+        shards = write_all(sources, out, runner.progress)
     experiment = Job("split", "the cohort", Call(build_experiment, study, shards, clinical), kind=kind)
     gene_sets = Job(
         "split", "the gene sets", Call(link_gene_sets, study, Call(getattr, experiment, "cohort")), kind=kind

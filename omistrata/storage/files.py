@@ -334,11 +334,3 @@ def read_versioned(uri: str, kind: str, newest: int) -> dict[str, Any]:
             f"{uri} has {kind} format version {version}, and this omistrata reads up to {newest}. Upgrade omistrata."
         )
     return header
-
-
-def read_ranges(ranges: list[tuple[str, int, int]]) -> list[bytes]:
-    """Parts of files of one store, each given as its address, start and end. An object store sends them at once."""
-    fs, _ = locate(ranges[0][0])
-    uris, starts, ends = map(list, zip(*ranges))
-    with reaching(uris[0]):
-        return fs.cat_ranges([locate(uri)[1] for uri in uris], starts, ends, on_error="raise")

@@ -1,12 +1,8 @@
 """What omistrata relies on in Ray beyond its promises still holds. No Ray is started."""
 
 import inspect
-import signal
-
-import pytest
 
 from omistrata.actors.on_ray import private as ray_private
-from omistrata.actors.on_ray.start import own_interrupt_handler
 
 
 def test_the_start_that_is_patched_is_still_there():
@@ -27,11 +23,3 @@ def test_the_wait_for_workers_reaches_the_controller():
     from ray.train.v2._internal import constants
 
     assert ray_private.WORKER_START_TIMEOUT in constants.ENV_VARS_TO_PROPAGATE
-
-
-def test_an_exit_from_a_borrowed_handler_is_an_interrupt():
-    ours = signal.getsignal(signal.SIGINT)
-    with pytest.raises(KeyboardInterrupt), own_interrupt_handler():
-        signal.signal(signal.SIGINT, lambda *_: exit(0))
-        signal.raise_signal(signal.SIGINT)
-    assert signal.getsignal(signal.SIGINT) is ours

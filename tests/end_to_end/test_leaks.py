@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from omistrata.actors.local import LocalEngine
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import build_experiment
 from omistrata.pipelines.ingest import open_inputs
-from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training import views
 from omistrata.pipelines.training.held_out import predict_held_out
 from omistrata.pipelines.training.rounds import fit_round
@@ -46,12 +46,13 @@ def fold_one(study, tamper):
     experiment, runner = build_experiment(study, omics, clinical), Runner(LocalEngine())
     with one_core_each():
         trained = fit_round(experiment, experiment.specs, experiment.splits[:1], runner)
-        held_out = predict_held_out(trained, runner)
+        models = {fold_fit: one.model for fold_fit, one in trained.items()}
+        models, held_out = runner.compute((models, predict_held_out(trained)))
     found = {}
-    for fold_fit, one in trained.items():
+    for fold_fit, model in models.items():
         kept = np.flatnonzero(~np.isin(np.array(experiment.cohort.samples)[held_out[fold_fit].rows], changed))
         outputs = {name: [column[at] for at in kept] for name, column in held_out[fold_fit].columns.items()}
-        found[fold_fit.spec.task, fold_fit.spec.label] = digest(one.model), outputs
+        found[fold_fit.spec.task, fold_fit.spec.label] = digest(model), outputs
     return found
 
 

@@ -10,9 +10,9 @@ import pytest
 
 import omistrata
 from omistrata.actors.local import LocalEngine
-from omistrata.pipelines import runner as runner_module
-from omistrata.pipelines.runner import Runner
-from omistrata.pipelines.stage_versions import STAGE_VERSIONS
+from omistrata.pipelines.execution import planning
+from omistrata.pipelines.execution.runner import Runner
+from omistrata.pipelines.execution.stage_versions import STAGE_VERSIONS
 from omistrata.pipelines.training.rounds import train
 from omistrata.storage.cache import Cache
 from omistrata.threads import one_core_each
@@ -30,7 +30,8 @@ def stages_computed(experiment, cache):
     """The cached stages that had work to do."""
     runner = Runner(LocalEngine(), Cache(str(cache)))
     with one_core_each():
-        train(experiment, runner, explain=False)
+        trained = train(experiment, runner, explain=False)
+        runner.compute((trained.held_out, trained.embeddings))
     return runner.progress.seconds.keys() & STAGE_VERSIONS.keys()
 
 
@@ -61,13 +62,18 @@ def test_editing_the_source_keeps_the_cache(tiny_study, cache, tmp_path):
     assert done.stdout.strip() == f"{edited / '__init__.py'} []", done.stderr
 
 
-@pytest.mark.parametrize("stage", ["project", "fit", "predict"])
-def test_raising_a_version_recomputes_that_stage_alone(experiment, cache, stage, monkeypatch):
+AFTER_PROJECT = {"project", "gather", "fit", "predict", "map"}
+
+
+@pytest.mark.parametrize(
+    ("stage", "computed"), [("project", AFTER_PROJECT), ("predict", {"gather", "predict"}), ("map", {"gather", "map"})]
+)
+def test_raising_a_version_recomputes_that_stage_and_the_later_ones(experiment, cache, stage, computed, monkeypatch):
     monkeypatch.setitem(STAGE_VERSIONS, stage, STAGE_VERSIONS[stage] + 1)
-    assert stages_computed(experiment, cache) == {stage}
+    assert stages_computed(experiment, cache) == computed
     assert stages_computed(experiment, cache) == set()
 
 
-def test_raising_the_version_of_preprocessing_repeats_the_passes_alone(experiment, cache, monkeypatch):
-    monkeypatch.setattr(runner_module, "PREPROCESSING_VERSION", runner_module.PREPROCESSING_VERSION + 1)
-    assert stages_computed(experiment, cache) - {"totals"} == {"project"}
+def test_raising_the_version_of_preprocessing_repeats_the_passes(experiment, cache, monkeypatch):
+    monkeypatch.setattr(planning, "PREPROCESSING_VERSION", planning.PREPROCESSING_VERSION + 1)
+    assert stages_computed(experiment, cache) >= AFTER_PROJECT

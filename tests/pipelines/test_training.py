@@ -1,7 +1,6 @@
 """The training stages: what they share, what they release, and that exporting a model does not change it."""
 
 import gc
-import weakref
 
 import numpy as np
 import pytest
@@ -9,11 +8,13 @@ import pytest
 import omistrata
 from omistrata.actors.local import LocalEngine
 from omistrata.methods import METHODS
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.permutation import shuffled
-from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training import rounds
 from omistrata.pipelines.training.plan import normalise_splits, plan_fits
 from omistrata.preprocessing.projection import projections_of
+from omistrata.preprocessing.sample_space import GramMatrix, SampleSpacePCA
+from omistrata.storage.cache import Cache
 from omistrata.storage.records import digest
 from omistrata.threads import one_core_each
 from tests.conftest import omics_of, quick
@@ -28,16 +29,17 @@ def runner():
         yield Runner(LocalEngine())
 
 
-def test_an_exported_model_predicts_what_it_did_in_its_fold(tiny_study, tmp_path, monkeypatch):
+def test_an_exported_model_predicts_what_it_did_in_its_fold(tiny_study, runner, tmp_path, monkeypatch):
     methods = [name if name == "auto" else quick(name, epochs=2, inner_folds=2) for name in METHODS]
     study = with_methods(tiny_study, *methods) | {"validation": {"test_fraction": 0.3}}
     in_fold, export = {}, rounds.export
+    runner.cache = Cache(f"{tmp_path}/cache")
 
-    def recording(final, runner):
+    def recording(final):
         for fold_fit, fit in final.items():
-            inputs = fold_fit.patients(fold_fit.fold.split.train).inputs(fit.model)
-            in_fold[fold_fit.spec.label] = fit.model.columns(inputs)
-        return export(final, runner)
+            model, patients = runner.compute((fit.model, fold_fit.patients(fold_fit.fold.split.train)))
+            in_fold[fold_fit.spec.label] = model.columns(patients.inputs(model))
+        return export(final)
 
     monkeypatch.setattr(rounds, "export", recording)
     monkeypatch.setattr("omistrata.pipelines.outputs.draw", lambda _: {})
@@ -69,31 +71,35 @@ def test_a_fit_holds_only_its_own_streamed_projections(tiny_study, runner, monke
     experiment = experiment_of(with_methods(tiny_study, first, second))
     fitted = rounds.fit_round(experiment, experiment.specs, experiment.splits[:1], runner)
     counts = []
-    for fold_fit, fit in fitted.items():
-        held = {key for modality in fold_fit.patients(fold_fit.rows).omics.values() for key in modality.streamed}
-        assert held <= set(map(digest, projections_of(fit.model)))
+    for model, patients in runner.compute([(fit.model, one.patients(one.rows)) for one, fit in fitted.items()]):
+        held = {key for modality in patients.omics.values() for key in modality.streamed}
+        assert held <= set(map(digest, projections_of(model)))
         counts.append(len(held))
     assert counts[:3] == [2, 2, 0]
 
 
 def test_rounds_are_released_and_do_not_change_the_results(tiny_study, runner, monkeypatch):
     experiment = experiment_of(tiny_study)
-    together = rounds.train(experiment, runner, explain=True)
-    earlier, fit_round = [], rounds.fit_round
-
-    def watched(*arguments):
-        gc.collect()
-        assert not any(fold() for fold in earlier)
-        fitted = fit_round(*arguments)
-        earlier.append(weakref.ref(next(iter(fitted)).fold))
-        return fitted
-
-    monkeypatch.setattr(rounds, "fit_round", watched)
-    monkeypatch.setattr(rounds, "ROUND_BYTES", 1)
-    apart = rounds.train(experiment, runner, explain=True)
-    assert len(earlier) == 3
     spec = experiment.specs[0]
-    assert digest(list(apart.held_out[spec].values())) == digest(list(together.held_out[spec].values()))
-    assert apart.tables == together.tables
-    assert apart.importances[spec].patients == together.importances[spec].patients == 60
-    np.testing.assert_allclose(apart.importances[spec].size["rna"], together.importances[spec].size["rna"], rtol=1e-5)
+
+    def results():
+        trained = rounds.train(experiment, runner, explain=True)
+        return runner.compute((list(trained.held_out[spec].values()), trained.tables[spec], trained.importances[spec]))
+
+    held_out, tables, importances = results()
+    pcas, alive, finalize = [], [], GramMatrix.finalize
+
+    def watched(aggregator, total, view):
+        alive.append(sum(type(one) is SampleSpacePCA for one in gc.get_objects()) - before)
+        pcas.append(view)
+        return finalize(aggregator, total, view)
+
+    before = sum(type(one) is SampleSpacePCA for one in gc.get_objects())
+    monkeypatch.setattr(GramMatrix, "finalize", watched)
+    monkeypatch.setattr(rounds, "ROUND_BYTES", 1)
+    apart = results()
+    assert len(pcas) >= 3 and max(alive) <= 2  # the other omics' of the same split, and its copy through bytes
+    assert digest(apart[0]) == digest(held_out) and apart[1] == tables
+    assert sum(one.patients for one in apart[2]) == 60
+    for ours, theirs in zip(apart[2][:2], importances):
+        np.testing.assert_array_equal(ours.size["rna"], theirs.size["rna"])

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from omistrata.actors.local import LocalEngine
-from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.training.views import with_sample_statistics
 from omistrata.preprocessing.blocks import SplitView
 from omistrata.preprocessing.feature_selection import GatherFeatures
 from omistrata.preprocessing.normalisation import Normalisation, SampleRanges
-from omistrata.preprocessing.sample_space import Covariance, GramMatrix, RangeFinder, _multiply
+from omistrata.preprocessing.sample_space import Covariance, GramMatrix, RangeFinder, _multiply, random_start
 from omistrata.preprocessing.steps.scaling import Scaler
 from omistrata.storage.matrix import InMemoryMatrix
 
@@ -45,7 +45,7 @@ def test_coordinates_keep_every_product_with_a_training_patient(seed, n_features
 def test_a_bounded_basis_finds_the_leading_components():
     random = np.random.default_rng(0)
     view = view_of(random.normal(size=(500, 4)) @ random.normal(size=(4, 300)) + random.normal(size=(500, 300)), 250)
-    exact, bounded = request(view, GramMatrix()), request(view, GramMatrix(request(view, RangeFinder(24, 0))))
+    exact, bounded = request(view, GramMatrix()), request(view, GramMatrix(request(view, RangeFinder(random_start(250, 24, 0)))))
     assert bounded.coordinates.shape == (300, 24)
     assert np.allclose(bounded.variance[:4], exact.variance[:4], rtol=0.01)
 

@@ -10,7 +10,7 @@ import omistrata
 from omistrata.actors.local import LocalEngine
 from omistrata.cohort.cohort import Modality
 from omistrata.evaluation.splits import Split
-from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.training.views import ViewFactory, with_sample_statistics
 from omistrata.preprocessing.aggregators import CollectSteps
 from omistrata.preprocessing.feature_selection import GatherFeatures

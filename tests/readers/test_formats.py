@@ -18,7 +18,7 @@ from omistrata import InputError, read_omics
 from omistrata.actors.local import LocalEngine
 from omistrata.cohort.cohort import Modality
 from omistrata.evaluation.splits import Split
-from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.training.views import ViewFactory, with_sample_statistics
 from omistrata.readers.annotations import read_feature_lengths
 from omistrata.readers.clinical import read_clinical

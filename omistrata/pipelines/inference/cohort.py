@@ -13,8 +13,8 @@ from omistrata.errors import InputError, examples
 from omistrata.models.covariates import CovariateEncoding
 from omistrata.models.outputs import Columns
 from omistrata.models.predictor import Model
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.inference.sample_check import SampleCheck
-from omistrata.pipelines.runner import Runner
 from omistrata.preprocessing.aggregators import projection_aggregator
 from omistrata.preprocessing.new_samples.alignment import AlignedMatrix
 from omistrata.preprocessing.new_samples.checked_omics import CheckedOmics, draw_inputs, imputed_batches

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from omistrata.errors import InputError, examples
-from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.training.views import with_sample_statistics
 from omistrata.preprocessing.blocks import BlockAggregator, SplitView
 from omistrata.preprocessing.new_samples.distribution import Unscaled

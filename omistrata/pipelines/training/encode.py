@@ -9,8 +9,8 @@ from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.actors.monitor import JobMonitor
 from omistrata.models.encoders import AUTOENCODERS, EncoderConfig, EncoderFit, fit_encoder, join
 from omistrata.models.hardware import CPU
-from omistrata.pipelines.passes import Aggregate
-from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.execution.passes import Aggregate
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.training.folds import FittedEncoders, FoldData, FoldFit, Streamed
 from omistrata.pipelines.training.tiles import Tiles
 from omistrata.preprocessing.aggregators import ProjectFeatures

@@ -19,7 +19,7 @@ from omistrata.models.encoders import AUTOENCODERS
 from omistrata.models.multi_omics_encoder import Encoder
 from omistrata.models.predictor import Model
 from omistrata.models.training_set import PatientData
-from omistrata.pipelines.passes import Aggregate
+from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.training.folds import FoldFit
 from omistrata.preprocessing.blocks import BlockAggregator, Nothing
 from omistrata.preprocessing.projection import Attribution

@@ -9,8 +9,8 @@ import numpy as np
 
 from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.models.predictor import Model
+from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.experiment import ModelSpec
-from omistrata.pipelines.passes import Aggregate
 from omistrata.pipelines.training.fit import FittedModels
 from omistrata.pipelines.training.folds import FoldData, FoldFit
 from omistrata.preprocessing.aggregators import BackProject, CollectSteps

@@ -8,7 +8,7 @@ from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.models.fusion.learners import LearnerConfig
 from omistrata.models.fusion.residual_ranking import by_inner_fold, residual_ranking
 from omistrata.models.hardware import Hardware
-from omistrata.pipelines.passes import Aggregate
+from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.training.folds import Features, FitPlan, FoldData, FoldFit, FoldViews
 from omistrata.preprocessing.blocks import SplitView
 from omistrata.preprocessing.feature_selection import Ranking

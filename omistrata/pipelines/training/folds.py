@@ -14,8 +14,8 @@ from omistrata.models.encoders import EncoderConfig
 from omistrata.models.fusion.learners import LearnerConfig
 from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
 from omistrata.models.training_set import ModalityData, PatientData, TrainingSet
+from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.experiment import ModelSpec
-from omistrata.pipelines.passes import Aggregate
 from omistrata.preprocessing.blocks import SplitView
 from omistrata.preprocessing.feature_selection import GatherFeatures, MostVariable, Ranking
 from omistrata.preprocessing.sample_space import SampleSpacePCA

@@ -10,8 +10,8 @@ from omistrata.evaluation.splits import Split, assign_folds
 from omistrata.methods.method import OmicsShape
 from omistrata.models.fusion.late_fusion import covariate_scores_by_fold
 from omistrata.models.training_set import PatientData, TrainingSet
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, ModelSpec
-from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.folds import FitPlan, FoldData, FoldViews
 from omistrata.pipelines.training.views import with_sample_statistics
 from omistrata.seeds import derive

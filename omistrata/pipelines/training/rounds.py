@@ -14,8 +14,8 @@ from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.evaluation.predictions import HeldOut
 from omistrata.evaluation.splits import Split
 from omistrata.explain.importance import ImportanceAccumulator
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, ModelSpec
-from omistrata.pipelines.runner import Runner
 from omistrata.pipelines.training.embed import embed_patients
 from omistrata.pipelines.training.encode import fit_encoders
 from omistrata.pipelines.training.explain import explain_model

@@ -7,8 +7,8 @@ from omistrata.evaluation.predictions import HeldOut
 from omistrata.explain.association import Association, ScoreTest
 from omistrata.models.outcome import Outcome
 from omistrata.models.predictor import Model
+from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.experiment import Experiment
-from omistrata.pipelines.passes import Aggregate
 from omistrata.pipelines.training.folds import FoldFit
 from omistrata.tasks.classification import ClassLabels
 

@@ -12,8 +12,8 @@ import numpy as np
 from omistrata.actors.batches import prefetched, replica
 from omistrata.actors.graph import Deferred
 from omistrata.models.early_stopping import validation_split
-from omistrata.pipelines.passes import Aggregate
-from omistrata.pipelines.runner import Runner
+from omistrata.pipelines.execution.passes import Aggregate
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
 from omistrata.storage import files
 

@@ -9,8 +9,8 @@ import numpy as np
 from omistrata.cohort.cohort import Modality
 from omistrata.errors import InputError
 from omistrata.evaluation.splits import Split
-from omistrata.pipelines.passes import Aggregate
-from omistrata.pipelines.runner import Key, Runner
+from omistrata.pipelines.execution.passes import Aggregate
+from omistrata.pipelines.execution.runner import Key, Runner
 from omistrata.preprocessing.blocks import BlockAggregator, SplitView
 from omistrata.preprocessing.normalisation import Normalisation, SampleRanges, Scaling, Transform
 from omistrata.preprocessing.sample_statistics import LibrarySizes, SampleMoments

@@ -10,8 +10,8 @@ from omistrata.actors.engine import Engine, ResultLostError
 from omistrata.actors.graph import Known, detach, evaluate, rewrite
 from omistrata.actors.scheduler import run_jobs
 from omistrata.errors import InputError
-from omistrata.pipelines.passes import Aggregate
-from omistrata.pipelines.planning import Plan
+from omistrata.pipelines.execution.passes import Aggregate
+from omistrata.pipelines.execution.planning import Plan
 from omistrata.preprocessing.blocks import BlockAggregator, SplitView
 from omistrata.progress import Progress
 from omistrata.storage.cache import Cache

@@ -7,8 +7,8 @@ from typing import Any
 
 from omistrata.actors.engine import load
 from omistrata.actors.graph import Call, Deferred, Job, Known, detach, rewrite, substitute
-from omistrata.pipelines.passes import Aggregate, pass_jobs
-from omistrata.pipelines.stage_versions import PREPROCESSING_VERSION, STAGE_VERSIONS
+from omistrata.pipelines.execution.passes import Aggregate, pass_jobs
+from omistrata.pipelines.execution.stage_versions import PREPROCESSING_VERSION, STAGE_VERSIONS
 from omistrata.storage.cache import Cache, CacheEntry
 from omistrata.storage.records import digest
 
