@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 from omistrata.methods.encoder_method import EncoderMethod, HeadName
 from omistrata.methods.method import OmicsShape, SearchResult
 from omistrata.models.encoders import EncoderConfig
-from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, try_head
+from omistrata.models.heads.search import Candidate, EncodedTrainingSet, Report, Trial, best, try_head
+from omistrata.models.heads.waves import PartSearch
 from omistrata.models.predictor import MethodFit
 from omistrata.models.tensor import factorise
 from omistrata.models.training_set import TrainingSet
 from omistrata.tasks.task_type import TaskParams, TaskType
+from omistrata.tune_spaces.budget import JUDGE_TRIALS
 from omistrata.tune_spaces.encoders import LATENT_SIZES
+from omistrata.tune_spaces.space import Space
 from omistrata.tune_spaces.tensor import MIN_CORE_CONSISTENCY
 
 
@@ -54,27 +58,35 @@ class AeTensor(EncoderMethod):
     def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
         return self.merge_for_mofa([self.encoder_config(name, shape, LATENT_SIZES) for name, shape in shapes.items()])
 
-    def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
-        return [{}] if self.encoder == "mofa" else self.search.factors.draw()
+    def searches(self, params: TaskParams) -> list[PartSearch]:
+        """Only the decomposition. The head is searched in `fit`, on the factors that were chosen."""
+        return [PartSearch("factors", Space(), None) if self.encoder == "mofa" else self.part_search("factors")]
 
-    def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
+    def trial(
+        self, encoded: EncodedTrainingSet, candidate: Candidate, params: TaskParams, report: Report
+    ) -> list[Trial]:
         """A decomposition is judged by a linear model on its factors, or by its clusters.
 
-        Each clustering setting is tried on each decomposition, and notes which one that was.
+        Each clustering setting is tried on each decomposition, and notes which one that was. No decomposition is
+        dropped, since it is made once for all the inner folds.
         """
         projection = None
         notes = {}
         if encoded.widths:  # MOFA's columns are factors already
-            projection, consistency = factorise(encoded.x, encoded.widths, **candidate)
-            notes = {"rank": candidate["rank"], "corcondia": consistency}
+            projection, consistency = factorise(encoded.x, encoded.widths, **candidate.settings)
+            notes = {"rank": candidate.settings["rank"], "corcondia": consistency}
             encoded = replace(encoded, x=projection.factors(encoded.x))
         groups = self.group_trials(encoded, params) if "groups" in params.type.optional_keys else []
         judges = groups
         if params.type.supervised:
-            judges = [try_head(encoded, "linear", settings) for settings in self.search.linear.draw()]
-        loss = min(trial.loss for trial in judges)
-        factors = Trial("factors", candidate, loss, notes=notes, factor_projection=projection)
-        return [factors, *(replace(trial, within=candidate) for trial in groups)]
+            linear = self.search.linear
+            grid = linear.draw(JUDGE_TRIALS if linear.has_range else None)
+            judges = [try_head(encoded, Candidate("linear", settings)) for settings in grid]
+        judge = min(judges, key=lambda trial: trial.loss)
+        for loss in judge.losses or [judge.loss]:
+            report(loss)
+        factors = Trial("factors", candidate.settings, judge.loss, notes=notes, factor_projection=projection)
+        return [factors, *(replace(trial, within=candidate.settings) for trial in groups)]
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None
@@ -93,5 +105,5 @@ class AeTensor(EncoderMethod):
         trials += [trial for trial in search.trials if trial.within == factors.settings]
         heads = self.heads(params.type)
         for head in heads:
-            trials += [try_head(encoded, head, candidate["settings"]) for candidate in self.head_candidates(head)]
+            trials += self.part_search(head).run(partial(try_head, encoded), encoded.seed)
         return self.compose(training_set, SearchResult(encoder_model, encoded, trials), *heads)

@@ -1,7 +1,7 @@
 """Convolutional autoencoders with CBAM, then boosted trees on codes and reconstructions."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 from omistrata.methods.encoder_method import Attention, EncoderMethod, EncoderName, HeadName
 from omistrata.methods.method import OmicsShape, SearchResult
@@ -32,9 +32,6 @@ class CaemGbdt(EncoderMethod):
     @property
     def joint_attention(self) -> str | None:
         return None if self.attention == "none" else self.attention
-
-    def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
-        return self.head_candidates(self.head)
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import zip_longest
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -16,13 +17,24 @@ from omistrata.models.covariates import CovariateModel
 from omistrata.models.encoders import AUTOENCODERS, EncoderConfig
 from omistrata.models.heads import ANY_OUTCOME, HEADS
 from omistrata.models.heads.head import HeadData
-from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, refit_head, try_groups, try_head
+from omistrata.models.heads.search import (
+    Candidate,
+    EncodedTrainingSet,
+    Report,
+    Trial,
+    best,
+    refit_head,
+    try_groups,
+    try_head,
+)
+from omistrata.models.heads.waves import PartSearch
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import TrainingSet
 from omistrata.preprocessing.sample_space import MOST_ENCODER_COMPONENTS
 from omistrata.tasks.classification import ClassLabels
 from omistrata.tasks.task_type import TaskParams, TaskType
 from omistrata.tune_spaces import Spaces, encoders
+from omistrata.tune_spaces.budget import SMALL_BUDGET
 from omistrata.tune_spaces.heads import SAMPLED_HEADS
 from omistrata.tune_spaces.tensor import CLUSTER_MARKER_PENALTY, MAX_CLUSTERS, MAX_RISK_GROUPS
 
@@ -49,7 +61,7 @@ class EncoderMethod(Method):
     epochs : int
         The most epochs of an autoencoder, or iterations of MOFA.
     trials : int
-        The candidates drawn for each head that has a large grid.
+        The most candidates for each part that is searched; see `part_search`.
     search : Spaces
     """
 
@@ -88,6 +100,19 @@ class EncoderMethod(Method):
             raise ValueError("with attention, `latent` must be a multiple of 4")
         return self
 
+    @model_validator(mode="after")
+    def _ranges_for_a_large_budget(self) -> Self:
+        """They are written into `search`, as a dumped study no longer shows which settings were given."""
+        if self.trials > SMALL_BUDGET and "gbdt" in self.named_heads:
+            widened = self.search.model_copy(update={"gbdt": self.search.gbdt.widened()})
+            object.__setattr__(self, "search", widened)  # the model is frozen
+        return self
+
+    @property
+    def named_heads(self) -> list[HeadName]:
+        """The heads that its options name, whatever the task."""
+        return [self.head] if self.head else []
+
     def for_task(self, task_type: TaskType) -> Method:
         only_classifies = self.head is not None and self.head not in ANY_OUTCOME
         if only_classifies and task_type.supervised and not task_type.categorical:
@@ -98,7 +123,7 @@ class EncoderMethod(Method):
 
     def heads(self, task_type: TaskType) -> list[HeadName]:
         """The heads that it fits in this type of task."""
-        return [self.head] if self.head and task_type.supervised else []
+        return self.named_heads if task_type.supervised else []
 
     def searched_parts(self, task_type: TaskType) -> list[str]:
         """The keys of `search` that it reads in this type of task."""
@@ -111,12 +136,9 @@ class EncoderMethod(Method):
             yield "epochs", f"the {self.encoder} encoder is not trained in epochs"
         if not task_type.supervised:
             yield "head", f"a {task_type.name} task has no outcome for a head to predict"
-        if not set(self.heads(task_type)) & set(SAMPLED_HEADS):
-            yield (
-                "trials",
-                f"candidates are drawn only for the heads {', '.join(SAMPLED_HEADS)}, and it fits none of them",
-            )
         searched = self.searched_parts(task_type)
+        if set(searched) <= {"groups"}:
+            yield "trials", "it has no head or decomposition to search, and every setting of `groups` is tried"
         for part in Spaces.model_fields:
             if part not in searched:
                 yield f"search.{part}", f"in this {task_type.name} task it searches only {', '.join(searched)}"
@@ -153,14 +175,33 @@ class EncoderMethod(Method):
             return encoder_configs
         return [replace(encoder_configs[0], omics=tuple(config.omics[0] for config in encoder_configs))]
 
-    def head_candidates(self, head: str) -> list[dict[str, Any]]:
-        """The settings to try for one head, each as ``{"head": ..., "settings": ...}``."""
-        space = getattr(self.search, _search_key(head))
-        count = self.trials if head in SAMPLED_HEADS else None
-        return [{"head": head, "settings": settings} for settings in space.draw(count)]
+    def part_search(self, part: str) -> PartSearch:
+        """The search of one head, or of "factors", with `trials` as its budget.
 
-    def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
-        return [try_head(encoded, candidate["head"], candidate["settings"])]
+        A small `trials` spares the lists of the parts that are quick to try, if it is the default or is there for
+        one of the `SAMPLED_HEADS`. Those lists are then tried whole.
+        """
+        space = getattr(self.search, _search_key(part))
+        is_for_sampled_heads = self.trials <= SMALL_BUDGET and (
+            not self._differs_from_default("trials") or any(head in SAMPLED_HEADS for head in self.named_heads)
+        )
+        is_tried_whole = is_for_sampled_heads and part not in SAMPLED_HEADS and not space.has_range
+        return PartSearch(part, space, None if is_tried_whole else self.trials)
+
+    def searches(self, params: TaskParams) -> list[PartSearch]:
+        """The searches that run before `fit`, side by side."""
+        return [self.part_search(head) for head in self.heads(params.type)]
+
+    def waves(self, params: TaskParams) -> list[int]:
+        return [sum(sizes) for sizes in zip_longest(*(search.waves for search in self.searches(params)), fillvalue=0)]
+
+    def propose(self, params: TaskParams, wave: int, earlier: list[Trial], seed: int) -> list[Candidate]:
+        return [candidate for search in self.searches(params) for candidate in search.propose(wave, earlier, seed)]
+
+    def trial(
+        self, encoded: EncodedTrainingSet, candidate: Candidate, params: TaskParams, report: Report
+    ) -> list[Trial]:
+        return [try_head(encoded, candidate, report=report)]
 
     def group_trials(self, encoded: EncodedTrainingSet, params: TaskParams) -> list[Trial]:
         """Judge each setting of the clustering, with each number of groups."""
@@ -209,14 +250,19 @@ class EncoderMethod(Method):
 
 
 def search_rows(trials: list[Trial], chosen: list[Trial]) -> list[dict[str, Any]]:
-    """The rows of the `search` table: one for each trial, marked if it is among the `chosen`."""
+    """The rows of the `search` table: one for each trial, marked if it is among the `chosen`.
+
+    A dropped trial has no `loss`, as its loss so far is of other patients than the rest's.
+    """
     return [
         {
             "part": trial.part,
             "settings": ", ".join(f"{name}={value}" for name, value in trial.settings.items()),
-            "loss": trial.loss,
+            "loss": None if trial.dropped else trial.loss,
             "chosen": any(trial is other for other in chosen),
+            "dropped": trial.dropped,
         }
+        | ({"dropped_after": len(trial.losses)} if trial.dropped else {})
         | trial.notes
         for trial in trials
     ]

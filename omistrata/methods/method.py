@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from omistrata.models.encoders import EncoderConfig
 from omistrata.models.fusion.learners import LearnerConfig
-from omistrata.models.heads.search import EncodedTrainingSet, Trial
+from omistrata.models.heads.search import Candidate, EncodedTrainingSet, Report, Trial
 from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import TrainingSet
@@ -46,8 +46,8 @@ class SearchResult:
 class Method(BaseModel):
     """A method's options in the study file, and the steps that fit it. A subclass needs only `fit`.
 
-    In each split the pipeline fits the `encoder_configs`, runs a `trial` of each of the `candidates`, and calls
-    `fit`.
+    In each split the pipeline fits the `encoder_configs`, runs a `trial` of each candidate that `propose` gives for
+    each of the `waves`, and calls `fit`.
 
     Attributes
     ----------
@@ -121,12 +121,47 @@ class Method(BaseModel):
         """The order of the gates in a CBAM block on the joined codes of all omics, or None for no such block."""
         return None
 
-    def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
-        """The settings to search, each of which goes to `trial` as a job of its own."""
+    def waves(self, params: TaskParams) -> list[int]:
+        """The number of candidates in each wave of the search, whatever the data. Empty if there is no search."""
         return []
 
-    def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
-        """Judge one candidate on the inner folds."""
+    def propose(self, params: TaskParams, wave: int, earlier: list[Trial], seed: int) -> list[Candidate]:
+        """The candidates of one wave, each of which goes to `trial` as a job of its own.
+
+        Parameters
+        ----------
+        params : TaskParams
+        wave : int
+            A position in `waves`, which gives their number.
+        earlier : list of Trial
+            All that `trial` returned in the earlier waves of this split, in the order of the candidates.
+        seed : int
+            The training set's.
+
+        Returns
+        -------
+        list of Candidate
+        """
+        return []
+
+    def trial(
+        self, encoded: EncodedTrainingSet, candidate: Candidate, params: TaskParams, report: Report
+    ) -> list[Trial]:
+        """Judge one candidate on the inner folds.
+
+        Parameters
+        ----------
+        encoded : EncodedTrainingSet
+        candidate : Candidate
+        params : TaskParams
+        report : callable
+            Is given the loss so far, after each inner fold that has one. The last is the candidate's loss.
+
+        Returns
+        -------
+        list of Trial
+            The candidate's own, then those of any parts that were tried within it.
+        """
         return []
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -12,7 +12,7 @@ from omistrata.methods.encoder_method import EncoderMethod, HeadName, search_row
 from omistrata.methods.method import OmicsShape, SearchResult
 from omistrata.models.encoders import EncoderConfig
 from omistrata.models.heads.networks import StackedHead, fit_meta, meta_features
-from omistrata.models.heads.search import EncodedTrainingSet, Trial, best, refit_head, try_head
+from omistrata.models.heads.search import Candidate, EncodedTrainingSet, Report, Trial, best, refit_head, try_head
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import TrainingSet
 from omistrata.tasks.task_type import TaskParams, TaskType
@@ -38,7 +38,8 @@ class Stacking(EncoderMethod):
     def supports(self, task_type: TaskType) -> bool:
         return task_type.categorical
 
-    def heads(self, task_type: TaskType) -> list[HeadName]:
+    @property
+    def named_heads(self) -> list[HeadName]:
         return [self.head] if self.head else list(dict.fromkeys(self.members))
 
     def ignored_options(self, task_type: TaskType) -> Iterator[tuple[str, str]]:
@@ -60,11 +61,10 @@ class Stacking(EncoderMethod):
         widths = (*STACKING_WIDTHS[:-1], self.latent or STACKING_WIDTHS[-1])
         return replace(self.encoder_config(name, shape, ()), widths=(widths,), dropout=STACKING_DROPOUT)
 
-    def candidates(self, params: TaskParams) -> list[dict[str, Any]]:
-        return [candidate for head in self.heads(params.type) for candidate in self.head_candidates(head)]
-
-    def trial(self, encoded: EncodedTrainingSet, candidate: dict[str, Any], params: TaskParams) -> list[Trial]:
-        return [try_head(encoded, candidate["head"], candidate["settings"], self.balance)]
+    def trial(
+        self, encoded: EncodedTrainingSet, candidate: Candidate, params: TaskParams, report: Report
+    ) -> list[Trial]:
+        return [try_head(encoded, candidate, self.balance, report)]
 
     def fit(self, training_set: TrainingSet, params: TaskParams, search: SearchResult | None) -> MethodFit:
         assert search is not None

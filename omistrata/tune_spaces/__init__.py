@@ -6,7 +6,7 @@ from omistrata.tune_spaces import heads, tensor
 
 
 class Spaces(BaseModel):
-    """A method's `search` key: any list given there replaces the default."""
+    """A method's `search` key: any list or range given there replaces the default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
+from omistrata.tune_spaces.ranges import Range
 from omistrata.tune_spaces.space import Space
 
 MIN_CORE_CONSISTENCY = 50  # percent, the usual least of a sound CP model
@@ -17,8 +18,8 @@ CLUSTER_MARKER_PENALTY = 0.3  # of the linear model of the clusters, which gives
 class FactorsSpace(Space):
     """The CP decomposition: its rank, and the L1 penalty on its loadings."""
 
-    rank: list[Annotated[int, Field(ge=1, le=64)]] = [5, 3, 9, 15, 24]
-    penalty: list[NonNegativeFloat] = [0.01, 0.1]
+    rank: list[Annotated[int, Field(ge=1, le=64)]] | Range = [5, 3, 9, 15, 24]
+    penalty: list[NonNegativeFloat] | Range = [0.01, 0.1]
 
 
 class GroupsSpace(Space):

@@ -1,5 +1,6 @@
 """Judge a head's or a clustering's settings on the inner folds of one split."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,6 +21,8 @@ from omistrata.tune_spaces.heads import GBDT_REFIT_ROUNDS
 from omistrata.tune_spaces.tensor import MIN_CLUSTER_SHARE, MIN_STABILITY
 
 MIN_TEMPERATURE = 0.02  # a head that shows no skill still ranks patients
+
+Report = Callable[[float], None]  # hears a trial's loss so far, after each inner fold
 
 
 @dataclass
@@ -56,7 +59,28 @@ class EncodedTrainingSet:
         return held_out
 
 
-@stored("trial", fields="part settings loss notes held_out temperature factor_projection within eligible")
+@stored("candidate", fields="part settings cutoffs")
+@dataclass
+class Candidate:
+    """Settings to try on the inner folds.
+
+    Attributes
+    ----------
+    part : str
+        What the settings are for: a head's name, or "factors".
+    settings : dict
+    cutoffs : list of float
+        For each of the first inner folds, the loss so far above which it is dropped. Empty if it never is.
+    """
+
+    part: str
+    settings: dict[str, Any]
+    cutoffs: list[float] = field(default_factory=list)
+
+
+@stored(
+    "trial", fields="part settings loss notes held_out temperature factor_projection within eligible losses dropped"
+)
 @dataclass
 class Trial:
     """One candidate's result on the inner folds.
@@ -80,6 +104,10 @@ class Trial:
         The settings of the decomposition that a clustering was tried on.
     eligible : bool
         Whether `best` may choose it.
+    losses : list of float
+        A head's loss so far, after each inner fold that it was fitted in. The last is `loss`.
+    dropped : bool
+        Whether it stopped before the last inner fold. Its `loss` is then of fewer patients, and it is never chosen.
     """
 
     part: str
@@ -91,47 +119,69 @@ class Trial:
     factor_projection: FactorProjection | None = None
     within: dict[str, Any] | None = None
     eligible: bool = True
+    losses: list[float] = field(default_factory=list)
+    dropped: bool = False
 
 
 def best(trials: list[Trial], part: str) -> Trial:
     """The eligible trial of one part with the least loss; the first, if several tie."""
-    return min((trial for trial in trials if trial.part == part and trial.eligible), key=lambda trial: trial.loss)
+    finished = (trial for trial in trials if trial.part == part and trial.eligible and not trial.dropped)
+    return min(finished, key=lambda trial: trial.loss)
 
 
-def try_head(encoded: EncodedTrainingSet, head: str, settings: dict[str, Any], balancing: str = "none") -> Trial:
-    """Fit a head in each inner fold, and judge it on the held-out patients.
+def try_head(
+    encoded: EncodedTrainingSet, candidate: Candidate, balancing: str = "none", report: Report | None = None
+) -> Trial:
+    """Fit a head in each inner fold, and judge it on the patients held out so far, until it passes a cut-off.
 
     Parameters
     ----------
     encoded : EncodedTrainingSet
-    head : str
-        A key of `HEADS`.
-    settings : dict
+    candidate : Candidate
+        Its `part` is a key of `HEADS`.
     balancing : {"none", "downsample", "smote"}
+    report : callable, optional
+        Is given the loss so far, after each inner fold.
 
     Returns
     -------
     Trial
         The loss is per patient, after calibration. Boosting stops early, and its trial notes the rounds to refit.
     """
+    head, settings = candidate.part, candidate.settings
     scores = np.zeros_like(encoded.offsets[0])
-    rounds = []
-    for (rows, unseen), offset in zip(encoded.folds, encoded.offsets):
-        everyone = HeadData(encoded.x, encoded.outcome, offset, encoded.seed)
-        validation = None
-        if head == "gbdt":
-            rows, validation_rows = stopping_split(rows, encoded.outcome, encoded.seed)
-            validation = everyone.take(validation_rows)
-        fitted = HEADS[head](replace(balance(everyone.take(rows), balancing), validation=validation), settings)
+    judged = np.zeros(len(scores), bool)
+    rounds, losses = [], []
+    for number, ((rows, unseen), offset) in enumerate(zip(encoded.folds, encoded.offsets)):
+        fitted = _fit_in_fold(HeadData(encoded.x, encoded.outcome, offset, encoded.seed), rows, candidate, balancing)
         scores[unseen] = fitted.scores(encoded.x[unseen])
+        judged[unseen] = True
         if isinstance(fitted, GbdtHead):
             rounds.append(fitted.boosted.rounds)
-    temperature = max(
-        fit_temperature(scores, encoded.outcome, encoded.held_out_offsets), MIN_TEMPERATURE / (1 + scores.std())
-    )
-    loss = encoded.outcome.loss(encoded.held_out_offsets + temperature * scores)[0] / len(scores)
+        temperature, loss = _calibrate(encoded, scores, np.flatnonzero(judged))
+        losses.append(loss)
+        if report:
+            report(loss)
+        if number < len(candidate.cutoffs) and loss > candidate.cutoffs[number]:
+            return Trial(head, settings, loss, losses=losses, dropped=True)
     notes = {"rounds": round(GBDT_REFIT_ROUNDS * np.mean(rounds))} if rounds else {}
-    return Trial(head, settings, loss, notes=notes, held_out=temperature * scores, temperature=temperature)
+    return Trial(head, settings, loss, notes, held_out=temperature * scores, temperature=temperature, losses=losses)
+
+
+def _fit_in_fold(everyone: HeadData, rows: np.ndarray, candidate: Candidate, balancing: str) -> Head:
+    validation = None
+    if candidate.part == "gbdt":
+        rows, validation_rows = stopping_split(rows, everyone.outcome, everyone.seed)
+        validation = everyone.take(validation_rows)
+    data = replace(balance(everyone.take(rows), balancing), validation=validation)
+    return HEADS[candidate.part](data, candidate.settings)
+
+
+def _calibrate(encoded: EncodedTrainingSet, scores: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+    """The temperature of the held-out scores at `rows`, and the loss per patient that it gives them."""
+    scores, outcome, offsets = scores[rows], encoded.outcome.take(rows), encoded.held_out_offsets[rows]
+    temperature = max(fit_temperature(scores, outcome, offsets), MIN_TEMPERATURE / (1 + scores.std()))
+    return temperature, outcome.loss(offsets + temperature * scores)[0] / len(scores)
 
 
 def refit_head(data: HeadData, trial: Trial, balancing: str = "none") -> Head:

@@ -15,11 +15,12 @@ from omistrata.pipelines.training.encode import fit_encoders
 from omistrata.pipelines.training.explain import explain_models
 from omistrata.pipelines.training.export import ExportedModels, export
 from omistrata.pipelines.training.features import fit_pcas_and_rankings, gather_features, select_features
-from omistrata.pipelines.training.fit import FittedModel, fit_models, search_candidates
+from omistrata.pipelines.training.fit import FittedModel, fit_models
 from omistrata.pipelines.training.folds import FoldFit
 from omistrata.pipelines.training.held_out import predict_held_out, with_predictions
 from omistrata.pipelines.training.plan import normalise_splits, plan_fits
 from omistrata.pipelines.training.score_tests import plan_score_tests
+from omistrata.pipelines.training.search import search_candidates
 
 ROUND_BYTES = 1.5e9
 GATHERED_FEATURES = 1500  # about what one method reads of one omics
