@@ -47,7 +47,8 @@ def ranks(search: pl.DataFrame) -> Axes:
 
 def candidates(search: pl.DataFrame) -> Axes:
     """The inner loss of a search's best candidates, from the `search` table."""
-    table = search.sort("chosen", "loss", descending=[True, False]).head(MOST_CANDIDATES).sort("part", "loss")
+    finished = search.drop_nulls("loss")
+    table = finished.sort("chosen", "loss", descending=[True, False]).head(MOST_CANDIDATES).sort("part", "loss")
     numbers = pl.col("settings").str.replace_all(r"[a-zA-Z_]+=", "")
     axes = canvas.listing(
         table.select(pl.format("{}: {}", "part", numbers)).to_series().to_list(),
