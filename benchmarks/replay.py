@@ -66,7 +66,9 @@ class Recorder(LocalEngine):
         numbers = {job: number for number, job in enumerate(jobs)}
         for job in jobs:
             sources = [source for source in detach(job.call)[1] if isinstance(source, Job | Item)]
-            inputs = [(numbers[one.partition], one.index) if isinstance(one, Item) else (numbers[one], 0) for one in sources]
+            inputs = [
+                (numbers[one.partition], one.index) if isinstance(one, Item) else (numbers[one], 0) for one in sources
+            ]
             blocks = job.blocks if isinstance(job, Partition) else ()
             values = sum((job.omics.span(n).stop - job.omics.span(n).start) * len(job.omics.samples) for n in blocks)
             self.records[job] = Recorded(job.stage, job.name, inputs, 4 * values)
@@ -92,7 +94,9 @@ def record(options, study, workers):
         recorder = Recorder(workers, options.workers)
         with patch.object(import_module("omistrata.pipelines.run"), "open_engine", lambda *_: nullcontext(recorder)):
             omistrata.run(study, fresh(options, "replayed"), quiet=False)
-        path.write_bytes(pickle.dumps(([[vars(job) for job in jobs] for jobs in recorder.computations], recorder.driver_seconds)))
+        path.write_bytes(
+            pickle.dumps(([[vars(job) for job in jobs] for jobs in recorder.computations], recorder.driver_seconds))
+        )
     computations, driver_seconds = pickle.loads(path.read_bytes())
     return [[Recorded(**job) for job in jobs] for jobs in computations], driver_seconds
 
@@ -146,13 +150,17 @@ def clusters(options):
     by_stage = Counter()
     for job in (job for jobs in computations for job in jobs):
         by_stage[job.stage] += job.seconds
-    print(f"{sum(map(len, computations)):,} jobs, {by_stage.total():.0f} core-seconds, {driver_seconds:.1f} s on the driver")
+    print(
+        f"{sum(map(len, computations)):,} jobs, {by_stage.total():.0f} core-seconds, {driver_seconds:.1f} s on the driver"
+    )
     print(", ".join(f"{stage} {seconds:.1f}" for stage, seconds in by_stage.items()))
     alone = sum(replay(jobs, 1) for jobs in computations)
     for workers in (1, 8, 32, 128):
         seconds = sum(replay(jobs, workers) for jobs in computations)
         whole = (alone + driver_seconds) / (seconds + driver_seconds)
-        print(f"simulated, {workers} workers: {seconds:.1f} s, {alone / seconds:.1f}x; with the driver's time, {whole:.1f}x")
+        print(
+            f"simulated, {workers} workers: {seconds:.1f} s, {alone / seconds:.1f}x; with the driver's time, {whole:.1f}x"
+        )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from omistrata.storage.cache import CacheEntry
 from omistrata.storage.matrix import OmicsMatrix
 
 Value = TypeVar("Value", covariant=True)
-Kind = Literal["plain", "partition", "network", "trial", "here"]
+Kind = Literal["plain", "light", "partition", "network", "trial", "here"]
 
 
 class Deferred(Generic[Value]):
@@ -45,8 +45,9 @@ class Job(Deferred[Value]):
     name : str
         What it works on, for messages.
     call : Call
-    kind : {"plain", "partition", "network", "trial", "here"}
-        On Ray: a task, a part of a Ray Data pass, a fit in Ray Train, a trial of Ray Tune, or a call in the driver.
+    kind : {"plain", "light", "partition", "network", "trial", "here"}
+        On Ray, in that order: a task; a task too quick to wait for a core; a part of a pass in Ray Data; a fit in
+        Ray Train; a trial of Ray Tune; and a call in the driver.
     stored : bool
         Whether its result is a record that is worth keeping in the cache. A network's and a trial's must be.
     hardware : Hardware

@@ -45,7 +45,10 @@ def test_coordinates_keep_every_product_with_a_training_patient(seed, n_features
 def test_a_bounded_basis_finds_the_leading_components():
     random = np.random.default_rng(0)
     view = view_of(random.normal(size=(500, 4)) @ random.normal(size=(4, 300)) + random.normal(size=(500, 300)), 250)
-    exact, bounded = request(view, GramMatrix()), request(view, GramMatrix(request(view, RangeFinder(random_start(250, 24, 0)))))
+    exact, bounded = (
+        request(view, GramMatrix()),
+        request(view, GramMatrix(request(view, RangeFinder(random_start(250, 24, 0))))),
+    )
     assert bounded.coordinates.shape == (300, 24)
     assert np.allclose(bounded.variance[:4], exact.variance[:4], rtol=0.01)
 

@@ -28,6 +28,7 @@ from omistrata.actors.on_ray.worker import Handle, Receipt
 
 RETRIES = 8  # of a task whose worker died
 MEMORY_PER_INPUT_BYTE = 3
+WORKERS_PER_LIGHT_JOB = 8
 RECOUNT_SECONDS = 5  # between looks at the cluster's size
 CLOSING_SECONDS = 20  # for Ray Train and Ray Tune to let their workers go, and write their files
 
@@ -83,6 +84,8 @@ class RayEngine(Engine):
         """Tasks are held back, so that the most urgent go first. Train and Tune start once a worker is free."""
         if kind == "plain":
             return running["plain"] < self.workers + (not self._resources.requested.workers)  # one waits in Ray
+        if kind == "light":
+            return running["light"] <= self.workers // WORKERS_PER_LIGHT_JOB
         if kind == "partition" or running[kind]:
             return True
         is_open = self._trials.thread if kind == "trial" else self._shared_fits.thread or self._large_fits.thread
@@ -142,7 +145,8 @@ class RayEngine(Engine):
 
     def _submit(self, order: Order) -> Future[Any]:
         memory = MEMORY_PER_INPUT_BYTE * sum(handle.size for handle in order.handles)
-        task = _task.options(name=order.job.stage, **self._resources.options(False, memory))
+        options = {"num_cpus": 0} if order.job.kind == "light" else self._resources.options(False, memory)
+        task = _task.options(name=order.job.stage, **options)
         references = [handle.place for handle in order.handles if isinstance(handle.place, ray.ObjectRef)]
         result, receipt = task.remote(order.work, order.handles, *references)
         future: Future[Any] = Future()
