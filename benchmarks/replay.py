@@ -150,17 +150,13 @@ def clusters(options):
     by_stage = Counter()
     for job in (job for jobs in computations for job in jobs):
         by_stage[job.stage] += job.seconds
-    print(
-        f"{sum(map(len, computations)):,} jobs, {by_stage.total():.0f} core-seconds, {driver_seconds:.1f} s on the driver"
-    )
+    print(f"{sum(map(len, computations)):,} jobs, {by_stage.total():.0f} core-seconds; driver {driver_seconds:.1f} s")
     print(", ".join(f"{stage} {seconds:.1f}" for stage, seconds in by_stage.items()))
     alone = sum(replay(jobs, 1) for jobs in computations)
     for workers in (1, 8, 32, 128):
         seconds = sum(replay(jobs, workers) for jobs in computations)
         whole = (alone + driver_seconds) / (seconds + driver_seconds)
-        print(
-            f"simulated, {workers} workers: {seconds:.1f} s, {alone / seconds:.1f}x; with the driver's time, {whole:.1f}x"
-        )
+        print(f"simulated, {workers} workers: {seconds:.1f} s, {alone / seconds:.1f}x; with the driver, {whole:.1f}x")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Equal work is done once, the cache is used only where it is sound, and sums do not depend on the workers."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 from omistrata.actors.graph import Call, Job, Partition
 from omistrata.actors.local import LocalEngine
+from omistrata.pipelines.execution import passes
 from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.preprocessing.blocks import SplitView
@@ -77,5 +80,6 @@ def test_a_pass_gives_the_same_bits_for_any_number_of_workers(seed, n_features, 
     aggregators = [GramMatrix(), MostVariable(5), GatherFeatures(np.arange(0, n_features, 7))]
     wanted = [Aggregate("test", view, aggregator) for view in views for aggregator in aggregators]
     engines = [Counting(1), Counting(workers), Counting(200)]
-    assert len({digest(Runner(engine).compute(wanted)) for engine in engines}) == 1
+    with patch.object(passes, "FEWEST_FEATURES", 1):
+        assert len({digest(Runner(engine).compute(wanted)) for engine in engines}) == 1
     assert engines[0].partitions < engines[2].partitions == len(omics.blocks)

@@ -33,9 +33,13 @@ def require_shared(folder: str) -> None:
 
 
 def is_shared(uris: list[str]) -> bool:
-    """Whether every node that can work finds these files, of the same size and age as the driver does."""
+    """Whether every node that can work finds these files, of the same size and age as the driver does.
+
+    Nodes that are yet to start are trusted with object stores alone.
+    """
     here = _stamps(uris)
-    return all(found == here for _, found in _on_each_node(_stamps, uris))
+    found = [stamps for _, stamps in _on_each_node(_stamps, uris)]
+    return all(stamps == here for stamps in found) if found else all(map(files.is_remote, uris))
 
 
 def _stamps(uris: list[str]) -> list[str]:

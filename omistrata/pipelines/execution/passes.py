@@ -10,6 +10,7 @@ from omistrata.preprocessing.blocks import BlockAggregator, SplitView, map_block
 from omistrata.preprocessing.tree_sum import add_lists, branches
 
 PARTITIONS_PER_WORKER = 3  # at least, so that workers finish at about the same time
+FEWEST_FEATURES = 512  # in a partition; the totals of fewer take longer to send than to compute
 MOST_PARTITION_BYTES = 2e9
 TOTAL_COLUMNS = 512  # the usual width of a view's totals, for an estimate of their memory
 
@@ -64,7 +65,7 @@ def pass_jobs(aggregates: list[Aggregate[Any]], workers: int) -> list[Job[Any]]:
     def totals(blocks: range) -> list[Deferred[Any]]:
         """For each view, its aggregators' totals over these blocks."""
         name = f"features {omics.span(blocks[0]).start + 1:,} to {omics.span(blocks[-1]).stop:,}"
-        if len(blocks) > most_blocks:
+        if len(blocks) > most_blocks and len(branches(blocks)[0]) * omics.rows_per_block >= FEWEST_FEATURES:
             by_branch = [totals(branch) for branch in branches(blocks)]
             return [Job(stage, f"the sum of {name}", Call(add_lists, parts)) for parts in zip(*by_branch)]
         partition = Partition(
