@@ -131,7 +131,7 @@ def busy(cluster, driver, title):
 
 def failures(options):
     with contextlib.closing(Store(options)) as store, cluster_of(options.workers) as cluster:
-        study = on_s3(150, {"rna": 600, "methylation": 20_000}, ["auto", SEARCH])
+        study = on_s3(150, {"rna": 600, "methylation": 80_000}, ["auto", SEARCH])  # two parts of text
         omistrata.run(study, "s3://bucket/calm", engine="local")
 
         def start(name):
@@ -143,24 +143,25 @@ def failures(options):
             same = driver.returncode == 0 and np.array_equal(proba(f"s3://bucket/{name}"), proba("s3://bucket/calm"))
             print(
                 f"{name}: {'identical predictions' if same else 'FAILED ' + log}",
-                *(line for line in log.splitlines() if "unfinished" in line),
+                *(line for line in log.splitlines() if "interrupted" in line),
                 flush=True,
             )
 
-        driver = start("a-node-killed-in-each-of-data-train-and-tune")
-        for title in ("ray::Map", "ray::RayTrainWorker", "ray::ImplicitFunc"):
+        driver = start("a-node-killed-in-each-of-ingest-data-train-and-tune")
+        for title in ("ray::ingest", "ray::ReadParquetShards", "ray::RayTrainWorker", "ray::ImplicitFunc"):
             cluster.remove_node(busy(cluster, driver, title)[1], allow_graceful=False)
             cluster.add_node(num_cpus=1)
-        verdict("a-node-killed-in-each-of-data-train-and-tune", driver)
+        verdict("a-node-killed-in-each-of-ingest-data-train-and-tune", driver)
 
-        driver = start("a-worker-killed-and-s3-down-for-ten-seconds")
-        busy(cluster, driver, "ray::Map")[0].kill()
+        driver = start("workers-killed-and-s3-down-for-ten-seconds")
+        for title in ("ray::ingest", "ray::ReadParquetShards"):
+            busy(cluster, driver, title)[0].kill()
         busy(cluster, driver, "ray::ImplicitFunc")
         store.gateway.kill()
         store.gateway.wait()
         time.sleep(10)
         store.open()
-        verdict("a-worker-killed-and-s3-down-for-ten-seconds", driver)
+        verdict("workers-killed-and-s3-down-for-ten-seconds", driver)
 
         draw = random.Random(0)
         for kill in range(20):  # later kills come later, so that every stage is met

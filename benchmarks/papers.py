@@ -16,7 +16,7 @@ from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import build_experiment
 from omistrata.pipelines.ingest import open_inputs, write_all
 from omistrata.pipelines.permutation import shuffled
-from omistrata.pipelines.training.features import fit_pcas_and_rankings, gather_features, select_features
+from omistrata.pipelines.training.features import fit_pcas, select_features
 from omistrata.pipelines.training.plan import normalise_splits, plan_fits
 from omistrata.pipelines.training.rounds import cross_validate
 from omistrata.progress import Progress
@@ -100,15 +100,11 @@ def variance(options):
         method = {"method": "ae-tensor", "solver": "dense"}
         design = designed(options, cohort(options, name, tasks={"risk": RISK | {"methods": [method]}}))
         runner = Runner(LocalEngine())
-        folds = normalise_splits(design, design.splits[:1], runner)
-        plans = plan_fits(design.specs[:1], folds, design.groups)
-        summaries = fit_pcas_and_rankings(folds, plans, design.basis, runner)
-        (fold_fit,) = gather_features(select_features(plans, summaries), summaries, runner)
-        for omics in fold_fit.features:
-            train, test = (
-                (one := fold_fit.patients(part).omics[omics]).take(np.flatnonzero(one.present))
-                for part in (fold_fit.fold.split.train, fold_fit.fold.split.test)
-            )
+        (fold,) = normalise_splits(design, design.splits[:1], runner)
+        (plan,) = plan_fits(design.specs[:1], [fit_pcas(fold, design.basis, Hardware())], design.groups)
+        parts = runner.compute([select_features(plan).patients(rows) for rows in (fold.split.train, fold.split.test)])
+        for omics in plan.omics:
+            train, test = (part.omics[omics].take(np.flatnonzero(part.present[omics])) for part in parts)
             row = {"cohort": name, "omics": omics}
             for label, hardware in (("sample space", Hardware()), ("bfloat16", Hardware(mixed_precision=True))):
                 trained = train_autoencoder(EncoderConfig((omics,), "sae", ((512, 256, 128),)), train, 0, hardware)
@@ -137,7 +133,8 @@ def null(options, draws=300):
         design = designed(options, study | {"tasks": {"risk": RISK | {"methods": [method]}}, "validation": scheme})
         specs = [shuffled(design.specs[0], design, design.splits, draw) for draw in range(draws)]
         with one_core_each():
-            held_out = cross_validate(design, specs, design.splits, Runner(LocalEngine()))
+            runner = Runner(LocalEngine())
+            held_out = runner.compute(cross_validate(design, specs, design.splits, runner))
         rows = []
         for spec, folds in held_out.items():
             (one,) = repeats(folds)

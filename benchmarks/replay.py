@@ -102,7 +102,7 @@ def record(options, study, workers):
 
 
 def replay(jobs, workers, spans=None):
-    """The seconds that one computation takes. As in the product, the jobs that became ready last go first."""
+    """The seconds that one computation takes. As in the product, jobs start in the order in which they became ready."""
     users, missing = defaultdict(list), {}
     for number, job in enumerate(jobs):
         missing[number] = len(needed := {source for source, _ in job.inputs})
@@ -140,7 +140,7 @@ def replay(jobs, workers, spans=None):
         for user in users[number]:
             missing[user] -= 1
             if not missing[user]:
-                heapq.heappush(ready, (-now, user))
+                heapq.heappush(ready, (now, user))
     return now
 
 

@@ -9,16 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from omistrata.pipelines.runner import Runner
 
 from benchmarks.measure import cohort, main
 from benchmarks.papers import classify, designed
 from omistrata.actors.local import LocalEngine
 from omistrata.methods.caem_gbdt import CaemGbdt
 from omistrata.models.heads.search import Candidate, try_head
-from omistrata.pipelines.training.encode import fit_encoders
-from omistrata.pipelines.training.features import fit_pcas_and_rankings, gather_features, select_features
-from omistrata.pipelines.training.plan import normalise_splits, plan_fits
+from omistrata.pipelines.execution.runner import Runner
+from omistrata.pipelines.training.rounds import fit_round
 from omistrata.pipelines.training.search import search_candidates
 from omistrata.threads import one_core_each
 
@@ -43,11 +41,8 @@ def encoded_fold(options, name):
     method = {"method": "caem-gbdt", "trials": 1} | ({"encoder": "pca"} if name == "pancan_3089" else {})
     design = designed(options, cohort(options, name, tasks={"task": classify(TARGETS[name], method)}))
     runner = Runner(LocalEngine())
-    folds = normalise_splits(design, design.splits[:1], runner)
-    plans = plan_fits(design.specs[:1], folds, design.groups)
-    summaries = fit_pcas_and_rankings(folds, plans, design.basis, runner)
-    fold_fits = fit_encoders(gather_features(select_features(plans, summaries), summaries, runner), runner)
-    (search,) = search_candidates(fold_fits, runner).values()
+    (fold_fit,) = fit_round(design, design.specs[:1], design.splits[:1], runner)
+    search = runner.compute(search_candidates(fold_fit, fold_fit.encoders))
     return subsampled(search.encoded)
 
 

@@ -23,7 +23,11 @@ def run_jobs(wanted: list[Source], engine: Engine, progress: Progress) -> list[A
 
 
 class _Schedule:
-    """Of the jobs that are ready, those that became so last go first. That finishes with data before making more."""
+    """One computation under way.
+
+    In-process, the jobs that became ready last go first, which finishes with data before making more. On a cluster
+    they go in the order in which they became ready, so that no fold starts its long fits late.
+    """
 
     def __init__(self, wanted: list[Source], engine: Engine) -> None:
         self._wanted = wanted
@@ -63,9 +67,9 @@ class _Schedule:
             self._sorter.add(job, *_jobs(sources))
 
     def _start_ready(self, stages: OverlappingStages) -> None:
-        now = next(self._clock)
+        turn = next(self._clock) * (1 if self._engine.is_distributed else -1)
         for job in self._sorter.get_ready():
-            heapq.heappush(self._ready[job.kind], (-now, self.jobs[job], job))
+            heapq.heappush(self._ready[job.kind], (turn, self.jobs[job], job))
         orders = []
         while heaps := [heap for kind, heap in self._ready.items() if heap and self._admits(kind)]:
             *_, job = heapq.heappop(min(heaps, key=lambda heap: heap[0]))

@@ -50,10 +50,10 @@ def group_copies(cohort: Cohort, groups: np.ndarray) -> np.ndarray:
     ndarray of shape (n_samples,)
         A number for each group, in the order of the given ones.
     """
-    return join_groups(groups, _copies(cohort))
+    return join_groups(groups, _copies(cohort, None))
 
 
-def group_cohort(cohort: Cohort, scheme: "Validation") -> GroupedCohort:
+def group_cohort(cohort: Cohort, scheme: "Validation", found: dict[str, np.ndarray] | None = None) -> GroupedCohort:
     """Group a study's samples, and say in the cohort's notes which are copies.
 
     The user's own folds, sites and large groups are never redrawn. Where they separate a patient's
@@ -63,13 +63,15 @@ def group_cohort(cohort: Cohort, scheme: "Validation") -> GroupedCohort:
     ----------
     cohort : Cohort
     scheme : Validation
+    found : dict of str to ndarray, optional
+        What `find_copies` gives for the samples who have each omics, if that is known already.
 
     Returns
     -------
     GroupedCohort
     """
     declared = schemes.find_groups(cohort, scheme.group_column)
-    copies = _copies(cohort)
+    copies = _copies(cohort, found)
     unnoticed = [rows for rows in _sets(copies) if len(set(declared[rows])) > 1]
     sides, column = _fixed_sides(cohort, scheme, declared, copies)
     n_omics = np.sum([modality.present for modality in cohort.modalities.values()], axis=0)
@@ -97,13 +99,13 @@ def group_cohort(cohort: Cohort, scheme: "Validation") -> GroupedCohort:
     return GroupedCohort(cohort.take(rows).noting(notes), patients, join_groups(declared[rows], copies[rows]))
 
 
-def _copies(cohort: Cohort) -> np.ndarray:
+def _copies(cohort: Cohort, found: dict[str, np.ndarray] | None) -> np.ndarray:
     """A number for each sample, which it shares with its copies in any omics."""
     copies = np.arange(len(cohort.samples))
     with one_core_each():
-        for modality in cohort.modalities.values():
+        for name, modality in cohort.modalities.items():
             rows = np.flatnonzero(modality.present)
-            in_this_omics = find_copies(modality.omics, modality.columns[rows])
+            in_this_omics = found[name] if found else find_copies(modality.omics, modality.columns[rows])
             copies = join_groups(copies, _spread(in_this_omics, rows, len(copies)))
     return copies
 

@@ -110,7 +110,12 @@ class Experiment:
         return [spec for spec in self.specs if spec.task == task]
 
 
-def build_experiment(study: Study, omics: Mapping[str, OmicsMatrix], clinical: ClinicalTable | None) -> Experiment:
+def build_experiment(
+    study: Study,
+    omics: Mapping[str, OmicsMatrix],
+    clinical: ClinicalTable | None,
+    copies: dict[str, np.ndarray] | None = None,
+) -> Experiment:
     """Join a study's data into a cohort, read its outcomes, split it, and list the models to fit.
 
     Parameters
@@ -119,6 +124,8 @@ def build_experiment(study: Study, omics: Mapping[str, OmicsMatrix], clinical: C
     omics : mapping of str to OmicsMatrix
         The content of each of the study's omics.
     clinical : ClinicalTable or None
+    copies : dict of str to ndarray, optional
+        What `find_copies` gives for the `eligible_patients` who have each omics. By default, it is called here.
 
     Returns
     -------
@@ -129,7 +136,7 @@ def build_experiment(study: Study, omics: Mapping[str, OmicsMatrix], clinical: C
     InputError
         If the data cannot support the study.
     """
-    grouped = group_cohort(_eligible_patients(study, omics, clinical), study.validation)
+    grouped = group_cohort(eligible_patients(study, omics, clinical), study.validation, copies)
     cohort = grouped.cohort
     labels = {name: task.task_type.read_labels(task, cohort) for name, task in study.tasks.items()}
     if outcome_columns := [column for task in study.tasks.values() for column in task.outcome_columns]:
@@ -200,7 +207,7 @@ def _clinical_columns(study: Study) -> list[str]:
     return [*filter(None, of_scheme), *of_tasks]
 
 
-def _eligible_patients(study: Study, omics: Mapping[str, OmicsMatrix], clinical: ClinicalTable | None) -> Cohort:
+def eligible_patients(study: Study, omics: Mapping[str, OmicsMatrix], clinical: ClinicalTable | None) -> Cohort:
     """Those who can be given a fold, and who have the outcome of some task."""
     id_column = study.clinical.id_column if study.clinical else None
     cohort = join(omics, clinical, study.samples, id_column, _clinical_columns(study))

@@ -5,19 +5,17 @@ from contextlib import suppress
 from typing import Any
 
 from omistrata.actors.choice import check_engine_name, check_resources, open_engine
-from omistrata.actors.graph import Call, Deferred, Job, Kind
-from omistrata.cohort.clinical import ClinicalTable
+from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.cohort.cohort import Cohort
 from omistrata.errors import InputError
 from omistrata.evaluation.task_results import TaskResults
 from omistrata.explain.biomarkers import GeneSets
 from omistrata.pipelines import outputs
 from omistrata.pipelines.execution.runner import Runner
-from omistrata.pipelines.experiment import Experiment, build_experiment, check_clinical
-from omistrata.pipelines.gene_sets import link_gene_sets
-from omistrata.pipelines.ingest import OmicsSource, input_files, open_inputs, shards_in_use, write_all
-from omistrata.pipelines.ingest_parts import shards_on_workers
+from omistrata.pipelines.experiment import Experiment, check_clinical
+from omistrata.pipelines.ingest import input_files, open_inputs, shards_in_use
 from omistrata.pipelines.permutation import permutation_test
+from omistrata.pipelines.reading import read_study
 from omistrata.pipelines.results import Results, load
 from omistrata.pipelines.run_identity import RunIdentity
 from omistrata.pipelines.training.rounds import train
@@ -26,7 +24,6 @@ from omistrata.progress import Progress
 from omistrata.storage import files, leases, shard_store
 from omistrata.storage.cache import Cache
 from omistrata.storage.run_folder import RunFolder
-from omistrata.storage.shards import Shards
 from omistrata.study.schema import Study
 from omistrata.threads import one_core_each
 
@@ -91,7 +88,7 @@ def run(
     starting = open_engine(engine, ray_address, study.resources, cache, _n_networks(study), progress.say)
     with shards_in_use(sources, out), one_core_each(), starting as opened:
         runner = Runner(opened, cache, progress)
-        experiment, gene_sets = _read(study, clinical, sources, out, runner)
+        experiment, gene_sets = read_study(study, clinical, sources, out, runner)
         manifest = provenance | outputs.describe_setup(identity, experiment, opened)
         folder.claim(_timed(manifest, progress))
         cohort, tasks, models = _analyse(study, experiment, gene_sets, runner)
@@ -113,25 +110,6 @@ def _n_networks(study: Study) -> int:
     return per_split * (
         1 + study.validation.repeats * (1 if study.validation.test_fraction else study.validation.folds)
     )
-
-
-def _read(
-    study: Study, clinical: ClinicalTable | None, sources: dict[str, OmicsSource], out: str, runner: Runner
-) -> tuple[Experiment, Deferred[GeneSets]]:
-    """Write the shards, and match them with the study. Files that only the driver can read are read there."""
-    on_workers = runner.engine.is_distributed and runner.engine.can_read(input_files(study))
-    kind: Kind = "plain" if on_workers else "here"
-    shards: Mapping[str, Shards | Job[Shards]]
-    if on_workers:
-        shards = {name: shards_on_workers(source, out, runner) for name, source in sources.items()}
-    else:
-        shards = write_all(sources, out, runner.progress)
-    experiment = Job("split", "the cohort", Call(build_experiment, study, shards, clinical), kind=kind)
-    gene_sets = Job(
-        "split", "the gene sets", Call(link_gene_sets, study, Call(getattr, experiment, "cohort")), kind=kind
-    )
-    experiment, gene_sets = runner.persist((experiment, gene_sets))
-    return runner.compute(experiment), gene_sets
 
 
 def _analyse(

@@ -11,6 +11,7 @@ further out say how large the first may be, and narrow or low-rank omics need a 
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -42,6 +43,42 @@ FEWEST_FOR_CENTRING = 50  # features; the level of fewer says more of the patien
 LARGEST_Z = 5
 
 Members = tuple[int, ...]
+Proposal = tuple[Members, int]  # a set that one of its members sees as standing apart, and the nearest other sample
+
+
+@dataclass
+class Probe:
+    """A few of an omics' features, prepared for comparing its samples.
+
+    Attributes
+    ----------
+    n_samples : int
+    usable : ndarray of int, of shape (n_usable,)
+        The samples that say anything of whose they are. There are none, or at least two.
+    values : ndarray of shape (n_features, n_usable)
+    scores, profiles : ndarray of shape (n_usable, n_features)
+        The values standardised; and then of length 1, with the leading principal components shrunk.
+    is_discrete : bool
+    """
+
+    n_samples: int
+    usable: np.ndarray
+    values: np.ndarray
+    scores: np.ndarray
+    profiles: np.ndarray
+    is_discrete: bool = False
+
+    @classmethod
+    def of(cls, omics: OmicsMatrix, columns: np.ndarray) -> "Probe":
+        """Read and prepare the omics' samples at `columns`."""
+        if len(columns) > 1 and len(values := _probe(omics, columns)) >= FEWEST_FEATURES:
+            discrete = _is_discrete(values)
+            scores = _standardised(values, centre_samples=not discrete)
+            if len(usable := np.flatnonzero(_is_informative(values, scores))) > 1:
+                return cls(
+                    len(columns), usable, values[:, usable], scores[usable], _flattened(scores[usable]), discrete
+                )
+        return cls(len(columns), np.empty(0, int), *np.empty((3, 0, 0)))
 
 
 def find_copies(omics: OmicsMatrix, columns: np.ndarray) -> np.ndarray:
@@ -61,25 +98,29 @@ def find_copies(omics: OmicsMatrix, columns: np.ndarray) -> np.ndarray:
     ndarray of shape (samples,)
         A number from 0 for each sample, which it shares with its copies.
     """
-    sets = _sets(_probe(omics, columns)) if len(columns) > 1 else []
-    links = np.array([(members[0], other) for members in sets for other in members[1:]], int).reshape(-1, 2)
-    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(len(columns), len(columns)))
+    probe = Probe.of(omics, columns)
+    return copies_among(
+        probe, list(in_order(lambda share: propose_sets(probe, share, cores()), range(cores()), cores()))
+    )
+
+
+def propose_sets(probe: Probe, share: int, n_shares: int) -> list[Proposal]:
+    """Compare one of `n_shares` shares of the samples with all the others. This is the part that takes the time."""
+    count = len(probe.profiles)
+    step = max(1, GRAM_VALUES // max(count, 1))
+    starts = np.array_split(np.arange(0, count, step), n_shares)[share]
+    return [one for start in starts for one in _proposals(probe.profiles, np.arange(start, min(start + step, count)))]
+
+
+def copies_among(probe: Probe, shares: list[list[Proposal]]) -> np.ndarray:
+    """The result of `find_copies`, from all the shares of `propose_sets` in order."""
+    sets: list[Members] = []  # one may lie within another
+    if len(probe.usable):
+        sets += _beyond_coincidence(_isolated_sets(shares), probe.scores, probe.profiles)
+        sets += _identical_calls(probe.values) if probe.is_discrete else _identical_sets(probe.values)
+    pairs = np.array([(members[0], other) for members in sets for other in members[1:]], int).reshape(-1, 2)
+    graph = coo_array((np.ones(len(pairs)), tuple(probe.usable[pairs].T)), shape=(probe.n_samples, probe.n_samples))
     return connected_components(graph, directed=False)[1]
-
-
-def _sets(values: np.ndarray) -> list[np.ndarray]:
-    """Sets of copies among the columns of `values`. One may lie within another."""
-    if len(values) < FEWEST_FEATURES:
-        return []
-    discrete = _is_discrete(values)
-    scores = _standardised(values, centre_samples=not discrete)
-    usable = np.flatnonzero(_is_informative(values, scores))
-    if len(usable) < 2:
-        return []
-    profiles = _flattened(scores[usable])
-    copies = _beyond_coincidence(_isolated_sets(profiles), scores[usable], profiles)
-    copies += _identical_calls(values[:, usable]) if discrete else _identical_sets(values[:, usable])
-    return [usable[list(members)] for members in copies]
 
 
 def _probe(omics: OmicsMatrix, columns: np.ndarray) -> np.ndarray:
@@ -199,13 +240,10 @@ def _by_profile(values: np.ndarray) -> list[Members]:
     return [tuple(members) for members in alike.values()]
 
 
-def _isolated_sets(profiles: np.ndarray) -> dict[Members, int]:
+def _isolated_sets(shares: list[list[Proposal]]) -> dict[Members, int]:
     """The sets that each of their members sees as standing apart, each with a sample that is nearest to it."""
-    count = len(profiles)
-    step = max(1, GRAM_VALUES // max(count, 1))
-    strips = (np.arange(start, min(start + step, count)) for start in range(0, count, step))
     votes: dict[Members, list[int]] = {}
-    for proposed in in_order(lambda rows: list(_proposals(profiles, rows)), strips, cores()):
+    for proposed in shares:
         for members, outsider in proposed:
             votes.setdefault(members, []).append(outsider)
     agreed = {members: outsiders[0] for members, outsiders in votes.items() if len(outsiders) == len(members)}
@@ -213,7 +251,7 @@ def _isolated_sets(profiles: np.ndarray) -> dict[Members, int]:
     return {members: outsider for members, outsider in agreed.items() if many or len(members) <= MOST_REPLICATES}
 
 
-def _proposals(profiles: np.ndarray, rows: np.ndarray) -> Iterable[tuple[Members, int]]:
+def _proposals(profiles: np.ndarray, rows: np.ndarray) -> Iterable[Proposal]:
     """For each of `rows`: itself with the neighbours that lie before a gap, and the first one beyond it."""
     count = len(profiles)
     cosines = profiles[rows] @ profiles.T

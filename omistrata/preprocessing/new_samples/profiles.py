@@ -48,7 +48,8 @@ class Profiles(BlockAggregator):
     """The `Profile` of a view's columns, from evenly spaced features."""
 
     def map(self, block: Block) -> Profile:
-        _, thinned = block.only(block.features[:: -(-len(block.features) // PROFILED_FEATURES)])
+        step = -(-len(block.features) // PROFILED_FEATURES)
+        thinned = block if step == 1 else block.only(block.features[::step])[1]
         scaler = thinned.scaler
         distance = np.minimum(np.abs(scaler.deviations(thinned.unscaled())[scaler.gain > 0]), FAR)
         return Profile(SampleRanges.of(thinned.raw()), np.array([np.nansum(distance, 0), (distance >= 0).sum(axis=0)]))
