@@ -91,7 +91,14 @@ def _outputs_of_version_1(model: Fields) -> StoredRecord:
     }[model["type"]]
 
 
-MIGRATIONS: dict[int, Callable[[str, Fields], StoredRecord]] = {1: _from_version_1}
+_FIELDS_ADDED_IN_3: dict[str, Fields] = {}
+
+
+def _from_version_2(tag: str, fields: Fields) -> StoredRecord:
+    return StoredRecord(tag, fields | _FIELDS_ADDED_IN_3.get(tag, {}))
+
+
+MIGRATIONS: dict[int, Callable[[str, Fields], StoredRecord]] = {1: _from_version_1, 2: _from_version_2}
 MODEL_FORMAT_VERSION = len(MIGRATIONS) + 1
 
 
