@@ -151,7 +151,8 @@ def evaluate(
     out: Out,
     task: TaskName = None,
     column: Annotated[
-        list[str] | None, Option(metavar="KEY=NAME", help="This cohort's target, time, event or event_value.")
+        list[str] | None,
+        Option(metavar="KEY=NAME", help="This cohort's target, time, start, time_unit, event or event_value."),
     ] = None,
     read: ReadKeys = None,
     overwrite: Overwrite = False,

@@ -21,6 +21,21 @@ ROW_NUMBERS = r"column \d+|Unnamed: 0|X|index|\.\.\.1"  # as R, pandas and this 
 FEWEST_NUMBERS = 12  # a column with fewer different values, and some text, is categories
 
 
+def category_key(value: str) -> str:
+    """What the spellings of one category share.
+
+    Examples
+    --------
+    >>> category_key("Positive"), category_key("2.0")
+    ('positive', '2')
+    """
+    return _whole(value).lower()
+
+
+def _whole(value: str) -> str:
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", value)
+
+
 @dataclass
 class ClinicalTable:
     """A clinical table, as text.
@@ -92,7 +107,7 @@ class ClinicalTable:
 
     def categories(self, name: str) -> np.ndarray:
         """A column's text, empty where missing. `2.0` is `2`, and spellings that differ in case take the commonest."""
-        values = [re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", value or "") for value in self.text(name)]
+        values = [_whole(value or "") for value in self.text(name)]
         rarest_first = sorted(Counter(values).items(), key=lambda item: item[::-1])
         commonest = {value.casefold(): value for value, _ in rarest_first}
         return np.array([commonest[value.casefold()] for value in values], str)

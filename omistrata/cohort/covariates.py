@@ -1,4 +1,4 @@
-"""Covariates, from the text of the clinical table."""
+"""Covariates and strata, from the text of the clinical table."""
 
 import numpy as np
 
@@ -35,3 +35,18 @@ def read_covariates(names: list[str], cohort: Cohort, numeric: dict[str, bool] |
         if not numeric and not 0 < levels <= MOST_LEVELS:
             raise InputError(f"The covariate {name!r} has {levels:,} categories; it needs from 1 to {MOST_LEVELS}.")
     return covariates
+
+
+def read_strata(names: list[str], cohort: Cohort) -> np.ndarray | None:
+    """Each sample's stratum: its values of the columns `names`, joined by " / ".
+
+    Returns
+    -------
+    ndarray of str, of shape (n_samples,), or None
+        Empty where a value, or a whole column, is missing. None without any `names`.
+    """
+    if not names:
+        return None
+    absent = np.full(len(cohort.samples), "")
+    columns = [cohort.clinical.categories(name) if cohort.clinical.find(name) else absent for name in names]
+    return np.array([" / ".join(values) if all(values) else "" for values in zip(*columns)], str)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,6 +30,10 @@ class Labels:
         Notes that name patients whose values cannot be right. They go to the cohort, as those patients may not stay.
     conversions : list of str
         What was changed to suit a saved model, which the user is told.
+    subgroups : dict of str to ndarray of str, of shape (n_samples,)
+        Ways to divide the samples, within each of which the task is also scored. Empty text is in no subgroup.
+    reference_levels : dict of str to str
+        For some covariates, the level that the others' effects are given against.
     """
 
     outcome: "Outcome"
@@ -37,6 +41,8 @@ class Labels:
     notes: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     conversions: list[str] = field(default_factory=list)
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)
+    reference_levels: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, outcome: "Outcome", known: np.ndarray, notes: Sequence[str] = ()) -> "Labels":
@@ -49,13 +55,20 @@ class Labels:
         """The outcome of the patients who have one."""
         return self.outcome.take(np.flatnonzero(self.known))
 
+    def spread(self, among: np.ndarray) -> "Labels":
+        """From the labels of the samples where `among` is true, those of all samples. The others have no outcome."""
+        source = np.maximum(among.cumsum() - 1, 0)
+        subgroups = {by: np.where(among, names[source], "") for by, names in self.subgroups.items()}
+        return replace(self, outcome=self.outcome.take(source), known=self.known[source] & among, subgroups=subgroups)
+
 
 def check_distinct(columns: list[str], clinical: ClinicalTable) -> None:
     """Refuse a task that names one column twice, in whatever spelling."""
     names = [clinical.text(name).name for name in columns]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
-            f"The column {examples(twice)} is named twice in one task. An outcome cannot be its own covariate."
+            f"The column {examples(twice)} is named twice in one task. An outcome cannot be its own covariate, "
+            "and a stratum can be neither."
         )
 
 

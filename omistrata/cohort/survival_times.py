@@ -8,6 +8,8 @@ import numpy as np
 from omistrata.cohort import endpoints
 from omistrata.cohort.cells import plain
 from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.dates import days_since
+from omistrata.cohort.time_units import DAYS
 from omistrata.errors import InputError, examples
 
 MOST_NEGATIVE = 0.1  # the share of times that can be slips; more is a column that means something else
@@ -41,7 +43,13 @@ class FollowUpTimes:
 
 
 def read_times(
-    columns: list[str], event_column: str, status: np.ndarray, event: np.ndarray, cohort: Cohort
+    columns: list[str],
+    event_column: str,
+    status: np.ndarray,
+    event: np.ndarray,
+    cohort: Cohort,
+    start: str | None = None,
+    unit: str | None = None,
 ) -> FollowUpTimes:
     """Take each patient's time from the first of `columns` that is filled.
 
@@ -54,6 +62,10 @@ def read_times(
         The text of the event column, empty where it is missing.
     event : ndarray of bool, shape (n_patients,)
     cohort : Cohort
+    start : str, optional
+        A column of dates. With it, `columns` hold dates too, and times are the durations between them.
+    unit : str, default "days"
+        Of those durations.
 
     Returns
     -------
@@ -62,17 +74,15 @@ def read_times(
     Raises
     ------
     InputError
-        If the times are dates, many are negative, or their absence depends on the event.
+        If the times are dates without a `start`, many are negative, or their absence depends on the event.
     """
     clinical = cohort.clinical
     samples = np.array(cohort.samples)
     place = f"{clinical.place}, column {examples(columns)}"
     censored = (status != "") & ~event
-    values = {}
+    values = _durations(columns, cohort, start, unit or "days")
     time = np.full(len(samples), np.nan)
     for column in columns:
-        _check_not_dates(column, cohort)
-        values[column] = clinical.numbers(column, cohort.samples)
         time = np.where(np.isnan(time), values[column], time)
     faults = {}
     death = next(filter(endpoints.is_death_day, columns), None)
@@ -98,6 +108,14 @@ def read_times(
     return FollowUpTimes(time, notes)
 
 
+def _durations(columns: list[str], cohort: Cohort, start: str | None, unit: str) -> dict[str, np.ndarray]:
+    if start:
+        return {days.name: days.to_numpy() / DAYS[unit] for days in days_since(start, columns, cohort)}
+    for column in columns:
+        _check_not_dates(column, cohort)
+    return {column: cohort.clinical.numbers(column, cohort.samples) for column in columns}
+
+
 def _is_vital_status(column: str, status: np.ndarray) -> bool:
     """Whether to be censored is to be alive. For another endpoint, a patient may be censored at death."""
     words = {plain(value).lstrip("01") for value in np.unique(status).tolist()} - {""}
@@ -115,7 +133,7 @@ def _check_not_dates(column: str, cohort: Cohort) -> None:
     if any(cells.str.contains(f"^({form})$").sum() >= 0.9 * len(cells) for form in forms):
         raise InputError(
             f"{cohort.clinical.place}, column {column!r} holds dates, such as {examples(cells.head(2))}, and `time` "
-            "needs durations. Add a column of the days from diagnosis to that date, and name it as `time`."
+            "needs durations. Name the column of the dates at which follow-up starts, such as diagnosis, as `start`."
         )
 
 

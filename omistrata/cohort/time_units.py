@@ -32,13 +32,14 @@ def shared_unit(columns: list[str]) -> str | None:
     return units.pop() if len(units) == 1 else None
 
 
-def convert_times(cohort: Cohort, columns: list[str], unit: str | None) -> tuple[Cohort, list[str]]:
-    """Convert the time columns whose names state another unit.
+def convert_times(cohort: Cohort, units: dict[str, str | None], unit: str | None) -> tuple[Cohort, list[str]]:
+    """Convert the time columns that are in another unit.
 
     Parameters
     ----------
     cohort : Cohort
-    columns : list of str
+    units : dict of str to str or None
+        Each time column's own unit, where it is known.
     unit : {"days", "weeks", "months", "years"} or None
         The model's time unit. If it is unknown, nothing is converted.
 
@@ -51,8 +52,8 @@ def convert_times(cohort: Cohort, columns: list[str], unit: str | None) -> tuple
     """
     clinical = cohort.clinical
     notes = []
-    for column in columns:
-        if unit and (stated := unit_of(column)) and stated != unit:
+    for column, stated in units.items():
+        if unit and stated and stated != unit:
             times = clinical.numbers(column, cohort.samples) * DAYS[stated] / DAYS[unit]
             text = pl.Series(clinical.text(column).name, times, nan_to_null=True).cast(pl.String)
             text = text.str.replace(".", clinical.decimal or ".", literal=True)

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.covariates import read_covariates
 from omistrata.cohort.labels import Labels
 from omistrata.errors import InputError, examples, suggest
@@ -60,8 +61,8 @@ class OmicsEstimator(BaseEstimator, ABC):
             raise InputError(f"X has {n_patients:,} patients, and y has {len(y):,}.")
         task = validated(Task, self._task_settings() | {"methods": [self.method]}, "method")
         names = self._covariate_names()
-        cohort = data.cohort({name: data.stream(name).matrix() for name in data.omics}, names)
-        labels = Labels(self._fit_outcome(y, n_patients), np.ones(n_patients, bool))
+        cohort = data.cohort({name: data.stream(name).matrix() for name in data.omics}, [*names, *task.strata])
+        labels = self._stratified(Labels(self._fit_outcome(y, n_patients), np.ones(n_patients, bool)), task, cohort)
         covariates = read_covariates(names, cohort)
 
         fitted = fit_cohort(cohort, task, labels, covariates, groups=groups, seed=self.random_state)
@@ -95,7 +96,7 @@ class OmicsEstimator(BaseEstimator, ABC):
         if not references:
             raise InputError(f"X has none of the model's omics: {examples(self.omics_references_)}.")
         matrices = {name: align(name, data.stream(name), reference) for name, reference in references.items()}
-        cohort = data.cohort(matrices, self.covariate_is_numeric_)
+        cohort = data.cohort(matrices, [*self.covariate_is_numeric_, *self.task_.strata])
         with one_core_each():
             inference = InferenceCohort.of(cohort, references, self.covariate_is_numeric_, warnings.warn)
             table, _ = inference.predict(self.model_, self.omics_, self.task_.coverage)
@@ -113,6 +114,10 @@ class OmicsEstimator(BaseEstimator, ABC):
     def _fit_outcome(self, y: Any, n_patients: int) -> Outcome:
         """Check y, and set the fitted attributes that come from it."""
 
+    def _stratified(self, labels: Labels, task: Task, cohort: Cohort) -> Labels:
+        """The labels with their strata, for a type of task that has any."""
+        return labels
+
     def _covariate_names(self) -> list[str]:
         names = getattr(self, "covariates", ())
         return [names] if isinstance(names, str) else list(names)
@@ -125,14 +130,14 @@ class OmicsEstimator(BaseEstimator, ABC):
             if isinstance(frame.columns, pd.RangeIndex) and frame.shape[1] != expected[name]:
                 raise InputError(f"X has {frame.shape[1]} unnamed features, and the model has {expected[name]}.")
 
-    def _to_score(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The predictions, y and the weights of the patients who get a call."""
+    def _to_score(self, X: Any, y: Any, beside: Any = None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The predictions, y and any values `beside` them, such as weights, of the patients who get a call."""
         predicted = self.predict(X)
         called = ~pd.isna(predicted)
         if not called.any():
             raise InputError("No patient has omics that the model can use, so there is nothing to score.")
         data = EstimatorInput.of(X)
         y = np.asarray(data.matched(y))
-        weights = None if sample_weight is None else np.asarray(data.matched(sample_weight))
-        check_consistent_length(predicted, y, weights)
-        return predicted[called], y[called], None if weights is None else weights[called]
+        beside = None if beside is None else np.asarray(data.matched(beside))
+        check_consistent_length(predicted, y, beside)
+        return predicted[called], y[called], None if beside is None else beside[called]

@@ -1,13 +1,22 @@
 """Survival, as a scikit-learn estimator."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
+from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.covariates import read_strata
+from omistrata.cohort.labels import Labels
 from omistrata.errors import InputError
 from omistrata.estimators.estimator import OmicsEstimator
+from omistrata.estimators.inputs import EstimatorInput
 from omistrata.evaluation.metrics import concordance
-from omistrata.tasks.survival import SurvivalTimes
+from omistrata.study.task import Task
+from omistrata.tasks.survival import with_strata
+from omistrata.tasks.survival_outcome import SurvivalTimes
 
 
 class OmicsSurvival(OmicsEstimator):
@@ -21,6 +30,10 @@ class OmicsSurvival(OmicsEstimator):
         A method's name, or a dict of its options as in a study file.
     covariates : str or list of str, default ()
         Columns of X's "clinical" part to use beside the omics.
+    strata : str or list of str, default ()
+        Columns of X's "clinical" part. Each combination of their values has its own baseline hazard and cut points,
+        and patients are compared only within one. A new patient whose stratum is unknown gets those of all
+        training patients together.
     n_groups : int, optional
         How many risk groups to form, as `groups` in a study file.
     times : list of float, default ()
@@ -64,12 +77,14 @@ class OmicsSurvival(OmicsEstimator):
         method: Any = "auto",
         *,
         covariates: Any = (),
+        strata: Any = (),
         n_groups: int | None = None,
         times: Any = (),
         random_state: int = 0,
     ) -> None:
         self.method = method
         self.covariates = covariates
+        self.strata = strata
         self.n_groups = n_groups
         self.times = times
         self.random_state = random_state
@@ -89,7 +104,7 @@ class OmicsSurvival(OmicsEstimator):
         return self.predict_table(X)["risk"].to_numpy()
 
     def score(self, X: Any, y: Any) -> float:
-        """Harrell's C-index, over the patients who get a call.
+        """Harrell's C-index, over the patients who get a call, and within any strata.
 
         Parameters
         ----------
@@ -99,16 +114,28 @@ class OmicsSurvival(OmicsEstimator):
         -------
         float
         """
-        risk, y, _ = self._to_score(X, y)
+        check_is_fitted(self)
+        strata = read_strata(self.task_.strata, EstimatorInput.of(X).cohort({}, self.task_.strata))
+        risk, y, strata = self._to_score(X, y, strata)
+        truth = replace(_survival_times(y, len(risk)), stratum=strata)
         weights = np.ones((1, len(risk)))
         one_fold = np.zeros(len(risk))
-        return float(concordance(weights, _survival_times(y, len(risk)), risk, one_fold)[0])
+        return float(concordance(weights, truth, risk, one_fold)[0])
+
+    def _stratified(self, labels: Labels, task: Task, cohort: Cohort) -> Labels:
+        for name in task.strata:
+            cohort.clinical.text(name)  # raises if there is no such column
+        labels = with_strata(labels, task.strata, cohort)
+        for note in labels.left_out:
+            warnings.warn(note, stacklevel=3)
+        return labels
 
     def _task_settings(self) -> dict[str, Any]:
         return {
             "type": "survival",
             "time": "time",
             "event": "event",
+            "strata": self.strata if isinstance(self.strata, str) else list(self.strata),
             "groups": self.n_groups,
             "times": list(self.times),
         }

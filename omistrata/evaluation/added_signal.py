@@ -46,7 +46,7 @@ def added_signal_p(
     covariates : dict of ndarray of shape (n_patients,)
         Floats with NaN for missing, or strings with "" for missing. Numbers may act non-linearly.
     folds : ndarray of shape (n_patients,)
-        Which model predicted each patient. Patients are compared within a fold.
+        Which model predicted each patient. Patients are compared within a fold, and within any stratum of `truth`.
     groups : ndarray of shape (n_patients,)
         Samples that share a value are not independent.
 
@@ -58,7 +58,7 @@ def added_signal_p(
     design = _design(covariates, truth, len(folds))
     residuals = residual_model.fit(truth, design, folds)
     inflation = 2.0 if folds.max() > 0 else 1.0
-    p = _score_test(residuals, signal, design, folds, groups, inflation)
+    p = _score_test(residuals, signal, design, truth.within_strata(folds), groups, inflation)
     if _share_between_folds(residuals.values, folds) > 0.5:  # as when each held-out site treats one cancer
         across = _score_test(residuals, signal, design, np.zeros_like(folds), folds, inflation)
         p = min(1.0, 2 * min(p, across))

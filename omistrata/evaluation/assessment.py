@@ -8,6 +8,8 @@ from omistrata.evaluation.metrics import Draws
 from omistrata.evaluation.predictions import Folds, Predictions, repeats
 from omistrata.evaluation.scoring import Scorer
 
+COMPARED = ("baseline", "no omics")  # the references that every method is compared with
+
 
 @dataclass
 class Details:
@@ -78,7 +80,7 @@ def assess_method(scorer: Scorer, folds: Folds) -> Assessment:
     metrics = scorer.intervals(draws, rows) | {
         "omics_add": p < LEVEL and _is_better(draws, references["no omics"], scorer.primary),
         "omics_add_p": p,
-        "versus": {name: scorer.difference(draws, references[name], rows) for name in ("baseline", "no omics")},
+        "versus": {name: scorer.difference(draws, references[name], rows) for name in COMPARED},
         "added_value": {
             name: scorer.difference(draws, scorer.headline(repeated), rows) for name, repeated in without.items()
         },

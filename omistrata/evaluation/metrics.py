@@ -5,12 +5,16 @@ a draw that leaves it undefined. `labels` and `predicted` index the classes, and
 (n_patients, n_classes).
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from omistrata.models.outcome import rows_of_each
+
 if TYPE_CHECKING:
-    from omistrata.tasks.survival import SurvivalTimes
+    from omistrata.tasks.survival_outcome import SurvivalTimes
 
 Draws = dict[str, np.ndarray]  # by the name of the score
 CALIBRATION_BINS = 10
@@ -134,6 +138,8 @@ def regression(weights: np.ndarray, truth: np.ndarray, predicted: np.ndarray) ->
 def concordance(weights: np.ndarray, truth: "SurvivalTimes", risk: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Harrell's C within each fold, averaged by fold size, so that different models' risks are never compared.
 
+    With strata, a fold's pairs are those within a stratum.
+
     Parameters
     ----------
     weights : ndarray of shape (1 + n_draws, n_patients)
@@ -147,9 +153,8 @@ def concordance(weights: np.ndarray, truth: "SurvivalTimes", risk: np.ndarray, f
     -------
     ndarray of shape (1 + n_draws,)
     """
-    total, size = np.zeros((2, len(weights)))
-    for fold in np.unique(folds):
-        rows = np.flatnonzero(folds == fold)
+
+    def count_pairs(rows: np.ndarray) -> np.ndarray:
         time, event = truth.time[rows], truth.event[rows] > 0
         score = risk[rows]
         counts = weights[:, rows]
@@ -160,8 +165,41 @@ def concordance(weights: np.ndarray, truth: "SurvivalTimes", risk: np.ndarray, f
             lower = (np.sign(score[first] - score[:, None]) + 1) / 2
             agreed += ((counts @ (later * lower).astype(np.float32)) * counts[:, first]).sum(axis=1, dtype=float)
             pairs += ((counts @ later.astype(np.float32)) * counts[:, first]).sum(axis=1, dtype=float)
-        total += np.nan_to_num(ratio(agreed, pairs)) * len(rows)
-        size += (pairs > 0) * len(rows)
+        return np.array([agreed, pairs])
+
+    return _share_of_pairs(count_pairs, truth, folds)
+
+
+def survival_auc(
+    weights: np.ndarray, truth: "SurvivalTimes", risk: np.ndarray, folds: np.ndarray, horizon: float
+) -> np.ndarray:
+    """The probability that a patient with an event by `horizon` has a higher risk than one who outlives it.
+
+    This is the cumulative/dynamic AUC, with inverse probability of censoring weights (Uno et al., JASA 2007).
+    The other parameters, and which pairs are compared, are as in `concordance`.
+    """
+    lived, ipcw = _status_at(truth, horizon)
+
+    def count_pairs(rows: np.ndarray) -> np.ndarray:
+        counts = weights[:, rows] * np.nan_to_num(ipcw[rows])
+        pairs = (counts @ lived[rows]) * (counts @ ~lived[rows])
+        return np.array([np.nan_to_num(auc(counts, ~lived[rows], risk[rows])) * pairs, pairs])
+
+    return _share_of_pairs(count_pairs, truth, folds)
+
+
+def _share_of_pairs(
+    count_pairs: Callable[[np.ndarray], np.ndarray], truth: "SurvivalTimes", folds: np.ndarray
+) -> np.ndarray:
+    """Each fold's share of concordant pairs, averaged by fold size.
+
+    `count_pairs` gives the concordant and the comparable pairs among some rows, of shape (2, 1 + n_draws).
+    """
+    total = size = np.zeros(1)
+    for fold in rows_of_each(folds):
+        agreed, pairs = np.sum([count_pairs(fold[rows]) for rows in truth.take(fold).stratum_rows()], axis=0)
+        total = total + np.nan_to_num(ratio(agreed, pairs)) * len(fold)
+        size = size + (pairs > 0) * len(fold)
     return ratio(total, size)
 
 
@@ -171,7 +209,7 @@ def survival_brier(weights: np.ndarray, truth: "SurvivalTimes", alive: np.ndarra
     Parameters
     ----------
     weights : ndarray of shape (1 + n_draws, n_patients)
-        The censoring distribution is estimated once, from all the patients.
+        The censoring distribution is estimated once, from all the patients of a stratum.
     truth : SurvivalTimes
     alive : ndarray of shape (n_patients,)
         The predicted probability of no event up to and including `horizon`.
@@ -181,9 +219,28 @@ def survival_brier(weights: np.ndarray, truth: "SurvivalTimes", alive: np.ndarra
     -------
     ndarray of shape (1 + n_draws,)
     """
-    lived = truth.time > horizon
-    known = lived | (truth.event > 0)
-    return mean(weights, known * (alive - lived) ** 2 / np.maximum(_uncensored(truth, horizon), 1e-9))
+    lived, ipcw = _status_at(truth, horizon)
+    followed = ~np.isnan(ipcw)
+    return mean(weights[:, followed], ((alive - lived) ** 2 * ipcw)[followed])
+
+
+def _status_at(truth: "SurvivalTimes", horizon: float) -> tuple[np.ndarray, np.ndarray]:
+    """Who outlived `horizon`, and each patient's inverse probability of censoring weight.
+
+    The weight is 0 for those censored before. It is NaN in a stratum whose follow-up ends before, as nobody there
+    can stand for the survivors. Where it ends at `horizon` itself, those censored then are the survivors.
+    """
+    lived, ipcw = np.zeros(len(truth.time), bool), np.full(len(truth.time), np.nan)
+    for rows in truth.stratum_rows():
+        stratum = truth.take(rows)
+        last = stratum.time.max()
+        seen_last = (stratum.time == last) & (stratum.event == 0)
+        if last == horizon:
+            stratum = replace(stratum, time=np.where(seen_last, np.inf, stratum.time))
+        if last >= horizon or not seen_last.any():
+            lived[rows] = stratum.time > horizon
+            ipcw[rows] = (lived[rows] | (stratum.event > 0)) / np.maximum(_uncensored(stratum, horizon), 1e-9)
+    return lived, ipcw
 
 
 def _uncensored(truth: "SurvivalTimes", horizon: float) -> np.ndarray:

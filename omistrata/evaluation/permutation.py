@@ -8,6 +8,7 @@ import numpy as np
 from omistrata.cohort.labels import Labels
 from omistrata.evaluation.shuffling import shuffle_blocks
 from omistrata.evaluation.splits import Split
+from omistrata.models.outcome import rows_of_each
 
 
 def shuffle_within_folds(
@@ -18,7 +19,7 @@ def shuffle_within_folds(
     Parameters
     ----------
     labels : Labels
-        Samples without an outcome keep their place.
+        Samples without an outcome keep their place, and the others stay within any stratum.
     splits : list of Split
         Of one repeat. The training patients of a single split count as a fold.
     patients, groups : ndarray of int, of shape (n_samples,)
@@ -36,8 +37,10 @@ def shuffle_within_folds(
         folds.append(splits[0].train)
     source = np.arange(len(labels.known))
     for fold in folds:
-        rows = fold[labels.known[fold]]
-        source[rows] = rows[shuffle_blocks(patients[rows], groups[rows], outcome_codes[rows], random)]
+        known = fold[labels.known[fold]]
+        for within in rows_of_each(labels.outcome.take(known).within_strata(np.zeros(len(known)))):
+            rows = known[within]
+            source[rows] = rows[shuffle_blocks(patients[rows], groups[rows], outcome_codes[rows], random)]
     return source
 
 

@@ -68,6 +68,10 @@ class Predictions:
                 columns[name] = np.concatenate([part.columns[name] for part in parts.values()])
         return cls(rows[order], np.concatenate(folds)[order], take_rows(columns, order))
 
+    def take(self, positions: np.ndarray) -> "Predictions":
+        """The predictions at these positions among the held-out patients."""
+        return Predictions(self.rows[positions], self.folds[positions], take_rows(self.columns, positions))
+
 
 Folds = dict[Split, HeldOut]
 

@@ -74,7 +74,7 @@ class LeastSquaresResiduals(Residuals):
 
 
 class MartingaleResiduals(Residuals):
-    """Events less those that a Cox model expects, with a baseline hazard for each fold."""
+    """Events less those that a Cox model expects, with a baseline hazard for each fold and stratum."""
 
     @classmethod
     def fit(cls, truth: Outcome, design: np.ndarray, folds: np.ndarray) -> Self:

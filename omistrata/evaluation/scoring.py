@@ -36,6 +36,8 @@ class Scorer:
         All ones, and then how often each bootstrap draw holds each sample.
     references : dict of str to Folds
         The predictions of the plain models, by label.
+    reference_levels : dict of str to str
+        For some covariates, the level that the others' effects are given against.
     """
 
     task_type: "TaskType"
@@ -45,6 +47,7 @@ class Scorer:
     groups: np.ndarray
     weights: np.ndarray
     references: dict[str, Folds] = field(default_factory=dict)
+    reference_levels: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def reference_draws(self) -> dict[str, Draws]:

@@ -1,16 +1,17 @@
 """The results of one task: its part of metrics.json, and its tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from omistrata.cohort.labels import Labels
-from omistrata.evaluation.assessment import Assessment
+from omistrata.evaluation.assessment import COMPARED, Assessment
 from omistrata.evaluation.metrics import bootstrap_weights, interval
 from omistrata.evaluation.predictions import Folds, Predictions, repeats
 from omistrata.evaluation.scoring import Scorer
+from omistrata.evaluation.subgroups import score_subgroups, subgroup_rows
 
 if TYPE_CHECKING:
     from omistrata.tasks.task_type import TaskType
@@ -50,6 +51,8 @@ class ScoredCohort:
     groups : ndarray of int
         Samples with one value are drawn together in the bootstrap.
     seed : int
+    subgroups : dict of str to ndarray of str
+        Ways to divide the samples, such as "cohort", beside those of `labels`. Each subgroup is also scored alone.
     """
 
     task_type: "TaskType"
@@ -58,11 +61,21 @@ class ScoredCohort:
     covariates: dict[str, np.ndarray]
     groups: np.ndarray
     seed: int
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)
 
     def scorer(self, weights: np.ndarray, references: dict[str, Folds]) -> Scorer:
         """A scorer of these patients under `weights` of shape (1 + n_draws, n_samples)."""
         primary = self.task_type.primary_score(self.labels.of_known)
-        return Scorer(self.task_type, self.labels.outcome, primary, self.covariates, self.groups, weights, references)
+        return Scorer(
+            self.task_type,
+            self.labels.outcome,
+            primary,
+            self.covariates,
+            self.groups,
+            weights,
+            references,
+            self.labels.reference_levels,
+        )
 
 
 def evaluate_task(cohort: ScoredCohort, methods: dict[str, Folds], references: dict[str, Folds]) -> TaskResults:
@@ -82,6 +95,9 @@ def evaluate_task(cohort: ScoredCohort, methods: dict[str, Folds], references: d
     scorer = cohort.scorer(bootstrap_weights(cohort.groups, cohort.seed), references)
     plain = {label: task_type.assess_reference(scorer, label) for label in references}
     requested = {label: task_type.assess_method(scorer, folds) for label, folds in methods.items()}
+    subgroups = labels.subgroups | cohort.subgroups if task_type.supervised else {}
+    requested = {label: _with_subgroups(assessed, scorer, subgroups) for label, assessed in requested.items()}
+    plain |= {label: _with_subgroups(plain[label], scorer, subgroups) for label in plain if label in COMPARED}
     notes = [f"{label}: {note}" for label, assessed in requested.items() for note in assessed.details.notes]
     warnings = [f"{label}: {text}" for label, assessed in requested.items() for text in assessed.details.warnings]
     metrics = {
@@ -99,17 +115,28 @@ def evaluate_task(cohort: ScoredCohort, methods: dict[str, Folds], references: d
     tables = [("outcomes", outcomes.filter(labels.known))]
     tables += [("references", _table(cohort, label, assessed.predictions)) for label, assessed in plain.items()]
     tables += [table for label, assessed in requested.items() for table in _method_tables(cohort, label, assessed)]
+    tables += [("subgroups", _subgroup_table(label, assessed)) for label, assessed in (requested | plain).items()]
     return TaskResults(metrics, {}).with_tables(tables)
+
+
+def _with_subgroups(assessment: Assessment, scorer: Scorer, subgroups: dict[str, np.ndarray]) -> Assessment:
+    scores = score_subgroups(scorer, assessment.predictions, subgroups)
+    return replace(assessment, metrics=assessment.metrics | {"subgroups": scores}) if scores else assessment
+
+
+def _subgroup_table(label: str, assessment: Assessment) -> pl.DataFrame:
+    return _rows_table(label, subgroup_rows(assessment.metrics.get("subgroups", {})))
+
+
+def _rows_table(label: str, rows: list[dict[str, Any]]) -> pl.DataFrame:
+    return pl.DataFrame([{"method": label} | row for row in rows], infer_schema_length=None)
 
 
 def _method_tables(cohort: ScoredCohort, label: str, assessment: Assessment) -> list[tuple[str, pl.DataFrame]]:
     members = [
         ("references", _table(cohort, f"{label}: {name}", repeated)) for name, repeated in assessment.members.items()
     ]
-    details = [
-        (name, pl.DataFrame([{"method": label} | row for row in rows], infer_schema_length=None))
-        for name, rows in assessment.details.tables.items()
-    ]
+    details = [(name, _rows_table(label, rows)) for name, rows in assessment.details.tables.items()]
     return [*members, *details, ("predictions", _table(cohort, label, assessment.predictions))]
 
 

@@ -2,8 +2,9 @@
 
 The score is Σ xᵢ rᵢ. Here r holds the residuals of the outcome's model on the covariates alone (for each class
 against the rest, for a number's normal scores, or Cox's martingale residuals), and x is what the covariates
-leave of the feature. Its variance is the largest of that under permutation, and those which let the residuals'
-spread follow the covariates or the length of follow-up. Its tail is a saddlepoint approximation.
+and any strata leave of the feature. Its variance is the largest of that under permutation, and those which let
+the residuals' spread follow the covariates or the length of follow-up. Its tail is a saddlepoint
+approximation.
 
 Samples of one group are not independent, so they are compared on two levels: between the groups' means, and,
 where the outcome varies inside groups, within those groups. Bonferroni's rule joins levels and classes.
@@ -105,7 +106,9 @@ class NullModel:
             residuals, unadjusted = residuals[1:], unadjusted[1:]
         terms = covariate_model.design(covariates, size).T
         expected = None if outcome.events is None else outcome.events - residuals
-        return cls(residuals, unadjusted, np.vstack([terms, terms**2]), expected)
+        strata = outcome.within_strata(np.zeros(size))
+        indicators = strata == np.arange(1, strata.max() + 1)[:, None]  # none for a single stratum
+        return cls(residuals, unadjusted, np.vstack([terms, terms**2, indicators]), expected)
 
 
 @dataclass

@@ -25,6 +25,11 @@ class Outcome(ABC):
         return None
 
     @property
+    def stratum_names(self) -> np.ndarray | None:
+        """Each patient's stratum, if the loss and the scores compare patients only within one; otherwise None."""
+        return None
+
+    @property
     def curvature(self) -> float:
         """The typical second derivative of one patient's loss, by which solvers scale their steps."""
         return 1.0
@@ -36,6 +41,14 @@ class Outcome(ABC):
     @abstractmethod
     def strata(self) -> np.ndarray:
         """Small integers, of shape (n_patients,), that folds should hold in equal shares. A class is its own."""
+
+    def within_strata(self, parts: np.ndarray) -> np.ndarray:
+        """Split `parts` of the patients, such as folds, by `stratum_names`. The result numbers them from 0."""
+        parts = np.unique(parts, return_inverse=True)[1]
+        if self.stratum_names is None:
+            return parts
+        strata = np.unique(self.stratum_names, return_inverse=True)[1]
+        return np.unique(strata * len(parts) + parts, return_inverse=True)[1]
 
     def prior(self) -> np.ndarray:
         """The scores, of shape (n_outputs,), of a patient about whom nothing is known."""
@@ -68,6 +81,17 @@ class Outcome(ABC):
         `training` and `training_scores` are those of the patients whom the trees are fitted on.
         """
         raise NotImplementedError(f"{type(self).__name__} cannot be boosted")
+
+
+def rows_of_each(parts: np.ndarray) -> list[np.ndarray]:
+    """The positions of each distinct value.
+
+    Examples
+    --------
+    >>> rows_of_each(np.array(["b", "a", "b"]))
+    [array([1]), array([0, 2])]
+    """
+    return [np.flatnonzero(parts == part) for part in np.unique(parts)]
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

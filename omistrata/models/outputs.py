@@ -21,11 +21,14 @@ class RawPredictions:
         Where the method forms its own groups.
     thresholds : ndarray of shape (n_patients, n_outputs), or None
         Where the method has conformal thresholds.
+    strata : ndarray of str, of shape (n_patients,), or None
+        Where the task has strata.
     """
 
     scores: np.ndarray
     groups: np.ndarray | None = None
     thresholds: np.ndarray | None = None
+    strata: np.ndarray | None = None
 
     def pooled(self, n_draws: int) -> "RawPredictions":
         """From `n_draws` consecutive imputations of each patient, their mean scores and commonest group."""
@@ -34,7 +37,8 @@ class RawPredictions:
             groups = np.array([Counter(draws).most_common(1)[0][0] for draws in by_patient(self.groups, n_draws)])
         if self.thresholds is not None:
             thresholds = self.thresholds[::n_draws]
-        return RawPredictions(by_patient(self.scores, n_draws).mean(axis=1), groups, thresholds)
+        strata = None if self.strata is None else self.strata[::n_draws]
+        return RawPredictions(by_patient(self.scores, n_draws).mean(axis=1), groups, thresholds, strata)
 
 
 class Outputs(ABC):
@@ -49,6 +53,15 @@ class Outputs(ABC):
     def score_unit(self) -> float:
         """What a score of 1 is, in the units in which a patient's reasons are given."""
         return 1.0
+
+    @property
+    def stratified_by(self) -> list[str]:
+        """The clinical columns that give a patient's stratum, if the columns depend on one."""
+        return []
+
+    def has_stratum(self, names: np.ndarray) -> np.ndarray:
+        """Whether each of these strata has a rule of its own."""
+        return np.zeros(len(names), bool)
 
     @abstractmethod
     def columns(self, raw: RawPredictions) -> Columns:

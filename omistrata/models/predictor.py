@@ -84,8 +84,11 @@ class Model:
     def member_columns(self, inputs: ModelInputs) -> dict[str, Columns]:
         """The output columns of each of an ensemble's base models."""
         members = self.predictor.members(inputs)
-        return {name: self.outputs.columns(RawPredictions(scores)) for name, scores in members.items()}
+        raw = {name: RawPredictions(scores, strata=inputs.strata) for name, scores in members.items()}
+        return {name: self.outputs.columns(predictions) for name, predictions in raw.items()}
 
     def _raw(self, inputs: ModelInputs) -> RawPredictions:
         predictor = self.predictor
-        return RawPredictions(predictor.scores(inputs), predictor.groups(inputs), predictor.thresholds(inputs))
+        return RawPredictions(
+            predictor.scores(inputs), predictor.groups(inputs), predictor.thresholds(inputs), inputs.strata
+        )

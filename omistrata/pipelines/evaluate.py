@@ -29,10 +29,10 @@ from omistrata.storage.records import digest
 from omistrata.storage.run_folder import RunFolder
 from omistrata.storage.saved_model import SavedModel
 from omistrata.study.parsing import validated
-from omistrata.study.task import Task
+from omistrata.study.task import Task, with_columns
 from omistrata.threads import one_core_each
 
-COLUMNS = ("target", "time", "event", "event_value")
+COLUMNS = ("target", "time", "start", "time_unit", "event", "event_value")
 
 
 def evaluate(
@@ -64,8 +64,8 @@ def evaluate(
     out : str or path
         A folder for the metrics, tables and report.
     columns : dict, optional
-        Replaces the task's `target`, `time`, `event` or `event_value`, where this cohort names them otherwise.
-        Times are converted where both columns' names state their unit.
+        Replaces the task's `target`, `time`, `start`, `time_unit`, `event` or `event_value`, where this cohort has
+        others. Times are converted where the model's unit and this cohort's are both known.
     overwrite : bool, default False
         Whether `out` may replace a different evaluation.
     warn : callable, default warnings.warn
@@ -134,7 +134,7 @@ def _external_settings(saved: SavedModel, columns: Mapping[str, Any]) -> Task:
     for key in columns:
         if key not in COLUMNS:
             raise InputError(f"{key!r} is not an outcome's key. {suggest(key, COLUMNS)}")
-    settings = validated(Task, saved.header["settings"] | dict(columns), "evaluate")
+    settings = validated(Task, with_columns(saved.header["settings"], columns), "evaluate")
     if not settings.task_type.supervised:
         raise InputError("A clustering task has no outcome to score. Use `predict` to place new patients.")
     return settings
@@ -178,7 +178,7 @@ def _score(saved: SavedModel, settings: Task, inference: InferenceCohort) -> _Ev
 
 def _read_labels(saved: SavedModel, settings: Task, cohort: Cohort, model: Model) -> Labels:
     trained_as = validated(Task, saved.header["settings"], "evaluate")
-    labels = settings.task_type.read_external_labels(settings, trained_as, cohort, model.outputs)
+    labels = settings.read_external_labels(trained_as, cohort, model.outputs)
     if not labels.known.any():
         raise InputError("No patient with omics has the outcome in the clinical table.")
     return labels
@@ -200,7 +200,7 @@ def _with_calls(labels: Labels, inputs: dict[str, ModelInputs], warn: Say) -> _S
         notes.append(f"left out {n_no_call:,} patients without a call: they have no usable omics")
     for note in notes:
         warn(note)
-    return _Selection(Labels(labels.outcome, known, [*labels.notes, *notes]), methods, n_no_call)
+    return _Selection(replace(labels, known=known, notes=[*labels.notes, *notes]), methods, n_no_call)
 
 
 def _without_training_patients(selection: _Selection, inference: InferenceCohort) -> _Selection:

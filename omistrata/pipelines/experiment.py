@@ -9,7 +9,7 @@ from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.covariates import read_covariates
 from omistrata.cohort.join import join
-from omistrata.cohort.labels import Labels, check_distinct, check_not_measured
+from omistrata.cohort.labels import Labels, check_not_measured
 from omistrata.errors import InputError, examples
 from omistrata.evaluation import schemes
 from omistrata.evaluation.grouping import group_cohort
@@ -61,6 +61,11 @@ class ModelSpec:
     def saved(self) -> bool:
         """Whether it is also fitted on all patients."""
         return self.requested or self.label in ("baseline", "no omics") or not self.params.type.supervised
+
+    @property
+    def embedded(self) -> np.ndarray:
+        """The patients in its `embeddings`: all, except that a clustering places only those whom it is about."""
+        return np.flatnonzero(self.labels.known | self.params.type.supervised)
 
     def covariates_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The covariates of some patients, in the order of `rows`."""
@@ -138,7 +143,7 @@ def build_experiment(
     """
     grouped = group_cohort(eligible_patients(study, omics, clinical), study.validation, copies)
     cohort = grouped.cohort
-    labels = {name: task.task_type.read_labels(task, cohort) for name, task in study.tasks.items()}
+    labels = {name: task.read_labels(cohort) for name, task in study.tasks.items()}
     if outcome_columns := [column for task in study.tasks.values() for column in task.outcome_columns]:
         check_not_measured(outcome_columns, cohort)
     splits = _checked_splits(study, cohort, labels, grouped.groups)
@@ -176,8 +181,7 @@ def check_clinical(study: Study, clinical: ClinicalTable | None) -> None:
     for name in columns:
         clinical.text(name)  # raises if there is no such column
     for task in study.tasks.values():
-        check_distinct([*task.outcome_columns, *task.covariates], clinical)
-        task.task_type.check_clinical(task, clinical)
+        task.check_clinical(clinical)
 
 
 def check_omics(experiment: Experiment) -> None:
@@ -203,7 +207,7 @@ def check_omics(experiment: Experiment) -> None:
 def _clinical_columns(study: Study) -> list[str]:
     scheme = study.validation
     of_scheme = [schemes.scheme_column(scheme), scheme.group_column, scheme.batch_column]
-    of_tasks = [name for task in study.tasks.values() for name in (*task.outcome_columns, *task.covariates)]
+    of_tasks = [name for task in study.tasks.values() for name in task.clinical_columns]
     return [*filter(None, of_scheme), *of_tasks]
 
 
@@ -213,9 +217,10 @@ def eligible_patients(study: Study, omics: Mapping[str, OmicsMatrix], clinical: 
     cohort = join(omics, clinical, study.samples, id_column, _clinical_columns(study))
     if column := schemes.scheme_column(study.validation):
         cohort = _keep(cohort, cohort.clinical.categories(column) != "", f"no value of {column!r}")
-    by_task = [task.task_type.read_labels(task, cohort) for task in study.tasks.values()]
+    by_task = [task.read_labels(cohort) for task in study.tasks.values()]
     cohort = cohort.noting([note for labels in by_task for note in labels.left_out])
-    return _keep(cohort, np.any([labels.known for labels in by_task], axis=0), "no outcome in any task")
+    outside = ", or are outside its `where`" if any(task.where for task in study.tasks.values()) else ""
+    return _keep(cohort, np.any([labels.known for labels in by_task], axis=0), f"no outcome in any task{outside}")
 
 
 def _keep(cohort: Cohort, wanted: np.ndarray, reason: str) -> Cohort:

@@ -113,7 +113,9 @@ def _method_tables(
     for name in dict.fromkeys(name for by_name in rows_by_split for name in by_name):
         rows = [row for by_name in rows_by_split for row in by_name.get(name, ())]
         tables.append((name, pl.DataFrame(rows, infer_schema_length=None)))
-    tables.append(("embeddings", _embedding_table(spec.label, cohort.samples, embedding)))
+    tables.append(
+        ("embeddings", _embedding_table(spec.label, [cohort.samples[row] for row in spec.embedded], embedding))
+    )
     if importances:
         tables += biomarker_tables(
             spec.label,

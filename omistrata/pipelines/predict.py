@@ -44,7 +44,7 @@ def predict(
         Any of the model's omics, by name. Each is a path, a dict of its study-file keys, a patients × features data
         frame or an AnnData.
     clinical : path, list of paths, dict of study-file keys or data frame, optional
-        The covariates, if the model has any.
+        The covariates and strata, if the model has any.
     method : str, optional
         By default, the task's first.
     reasons : int, default 0

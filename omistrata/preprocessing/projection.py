@@ -56,12 +56,15 @@ class ModelInputs:
     present : dict of str to ndarray of bool, of shape (size,)
         Who has each omics.
     covariates : dict of str to ndarray of shape (size,)
+    strata : ndarray of str, of shape (size,), optional
+        Each patient's stratum, or "". It bears on the output columns, and never on the scores.
     """
 
     size: int
     values: dict[LinearProjection, np.ndarray]
     present: dict[str, np.ndarray]
     covariates: dict[str, np.ndarray] = field(default_factory=dict)
+    strata: np.ndarray | None = None
 
     @property
     def has_omics(self) -> np.ndarray:
@@ -82,6 +85,7 @@ class ModelInputs:
             values={projection: values[rows] for projection, values in self.values.items()},
             present={name: has[rows] for name, has in self.present.items()},
             covariates={name: values[rows] for name, values in self.covariates.items()},
+            strata=None if self.strata is None else self.strata[rows],
         )
 
     def joined(self, projections: list[LinearProjection]) -> np.ndarray:

@@ -28,6 +28,8 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
     ]
     for name, task in study["tasks"].items():
         sentences += [_method(name, task["type"], method) for method in task["methods"]]
+        if strata := " and ".join(task.get("strata", ())):
+            sentences.append(f"For {name}, models, risk groups, scores and tests were stratified by {strata}.")
     baselines = dict.fromkeys(view_of(task["type"]).baseline for task in study["tasks"].values())
     if kinds := " or ".join(filter(None, baselines)):
         sentences.append(f"The baseline is penalised {kinds} regression on all features, added to any covariates.")

@@ -130,6 +130,21 @@ def kaplan_meier(table: pl.DataFrame, time_label: str) -> Axes:
     return axes
 
 
+def survival_calibration(table: pl.DataFrame, time_unit: str) -> Axes:
+    """Observed against predicted survival from the `calibration` table, with a line for each time."""
+    times = table["time"].unique(maintain_order=True).to_list()
+    labels = [f"at {time:g} {time_unit}".strip() for time in times]
+    axes = canvas.with_legend(labels, "predicted survival", "observed survival")
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
+    lines = []
+    for number, time in enumerate(times):
+        part, style = table.filter(time=time), canvas.line(number)
+        axes.vlines(part["predicted"], part["low"], part["high"], color=style["color"], linewidth=0.8, alpha=0.5)
+        lines += axes.plot(part["predicted"], part["observed"], marker="o", markersize=4, **style)
+    canvas.legend(axes, lines, labels)
+    return axes
+
+
 def forest(table: pl.DataFrame) -> Axes:
     """The hazard ratios of the `cox` table, on a log scale."""
     rows = {}

@@ -20,9 +20,18 @@ SCORE_NAMES = {
 }
 
 
-def score_name(key: str) -> str:
-    """The name that readers see for a key of metrics.json."""
-    return SCORE_NAMES.get(key, key.replace("brier_", "Brier score at ").replace("_", " "))
+def score_name(key: str, time_unit: str | None = None) -> str:
+    """The name that readers see for a key of metrics.json.
+
+    Examples
+    --------
+    >>> score_name("auc_365", "days")
+    'AUC at 365 days'
+    """
+    name, _, time = key.partition("_")
+    if name in SCORE_NAMES and time[:1].isdigit():
+        return f"{SCORE_NAMES[name]} at {time} {time_unit or ''}".strip()
+    return SCORE_NAMES.get(key, key.replace("_", " "))
 
 
 def score(interval: Interval | None, signed: bool = False) -> str:
@@ -85,6 +94,7 @@ def omics_sentence(task: dict[str, Any], scores: dict[str, Any]) -> str:
     """Whether the omics add to the covariates, or to guessing, and by how much."""
     name, gain = score_name(task["primary"]), scores["versus"]["no omics"][task["primary"]]
     without = f"{', '.join(task['covariates'])} alone" if task["covariates"] else "guessing"
+    without += " within strata" if "strata" in task else ""
     difference = f"the difference in {name} is {score(gain, signed=True)}"
     if not omics_add(task, scores):
         if verdict(gain) < 0:

@@ -1,16 +1,24 @@
 """A task of the study file."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, PositiveFloat, SerializeAsAny, field_validator, model_validator
 
-from omistrata.errors import examples, suggest
+from omistrata.cohort.clinical import ClinicalTable, category_key
+from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.covariates import MOST_LEVELS
+from omistrata.cohort.labels import Labels, check_distinct
+from omistrata.errors import InputError, examples, suggest
 from omistrata.methods import METHODS
 from omistrata.methods.auto import Auto
 from omistrata.methods.method import Method
+from omistrata.models.outputs import Outputs
 from omistrata.study.fields import ColumnNames, OneOrMany, Section
+from omistrata.study.where import Condition, check_held, describe, meets
 from omistrata.tasks import TASK_TYPES
 from omistrata.tasks.task_type import TaskParams, TaskType
 
@@ -37,6 +45,10 @@ class Task(Section):
         The classes to keep.
     time : list of str, optional
         The column of survival times. Of several, the first that is filled counts.
+    start : str, optional
+        The column of the dates at which follow-up starts. With it, `time` holds the dates at which it ends.
+    time_unit : {"days", "weeks", "months", "years"}, optional
+        Of the times, `follow_up` and `times`. By default, what the name of `time` states, or days for dates.
     event : str, optional
         The column that tells an event from censoring.
     event_value : list of str, optional
@@ -49,6 +61,15 @@ class Task(Section):
         The number of risk groups, 2 (the default) or 3; or of clusters, by default chosen from the data.
     covariates : list of str
         Clinical columns that every model gets, and that the omics must add to.
+    reference : dict of str to str
+        For some covariates, the level that hazard ratios are given against. By default, the commonest.
+    strata : list of str
+        Clinical columns. Each combination of their values has its own baseline hazard, and patients are compared
+        only within one.
+    where : dict of str to list of str or NumberRange
+        The task is about the patients who have one of these values in each of these clinical columns.
+    subgroups : list of str
+        Clinical columns, for each value of which the held-out scores are also given.
     coverage : float, default 0.9
         Of the prediction sets and intervals, which only `auto` gives.
     calls : {"likeliest", "balanced"}
@@ -64,12 +85,18 @@ class Task(Section):
     threshold: float | None = None
     classes: ColumnNames | None = None
     time: ColumnNames | None = None
+    start: str | None = None
+    time_unit: Literal["days", "weeks", "months", "years"] | None = None
     event: str | None = None
     event_value: ColumnNames | None = None
     follow_up: PositiveFloat | None = None
     times: Annotated[list[PositiveFloat], OneOrMany] = []
     groups: Annotated[int, Field(ge=2, le=20)] | None = None
     covariates: ColumnNames = []
+    reference: dict[str, str] = {}
+    strata: ColumnNames = []
+    where: dict[str, Condition] = {}
+    subgroups: ColumnNames = []
     coverage: Annotated[float, Field(ge=0.5, lt=1)] = 0.9
     calls: Literal["likeliest", "balanced"] = "likeliest"
     methods: Annotated[list[SerializeAsAny[Method]], OneOrMany, Field(min_length=1)] = [Auto()]
@@ -83,12 +110,69 @@ class Task(Section):
     @property
     def params(self) -> TaskParams:
         """The settings that bear on fitting."""
-        return TaskParams(self.task_type, self.groups, self.coverage, tuple(self.times), self.calls)
+        return TaskParams(
+            self.task_type, self.groups, self.coverage, tuple(self.times), self.calls, strata=tuple(self.strata)
+        )
 
     @property
     def outcome_columns(self) -> list[str]:
         """The clinical columns that hold the outcome."""
-        return [name for name in (self.target, *(self.time or ()), self.event) if name]
+        return [name for name in (self.target, *(self.time or ()), self.start, self.event) if name]
+
+    @property
+    def clinical_columns(self) -> list[str]:
+        """Every clinical column that it reads."""
+        return [*self.outcome_columns, *self.covariates, *self.strata, *self.where, *self.subgroups]
+
+    def check_clinical(self, clinical: ClinicalTable) -> None:
+        """Raise InputError for what the training patients' clinical table shows before any omics is read."""
+        check_distinct([*self.outcome_columns, *self.covariates, *self.strata], clinical)
+        for column, condition in self.where.items():
+            if isinstance(condition, list):
+                check_held("where", column, condition, clinical)
+        for column, level in self.reference.items():
+            check_held("reference", column, [level], clinical)
+        for column in self.subgroups:
+            if (count := clinical.text(column).n_unique()) > MOST_LEVELS:
+                raise InputError(
+                    f"The column {column!r} has {count:,} values; `subgroups` takes {MOST_LEVELS} at most."
+                )
+        self.task_type.check_clinical(self, clinical)
+
+    def read_labels(self, cohort: Cohort) -> Labels:
+        """Every sample's outcome. Those outside `where` have none, and their cells are not read."""
+        return self._labels(cohort, lambda chosen: self.task_type.read_labels(self, chosen))
+
+    def read_external_labels(self, trained_as: "Task", cohort: Cohort, outputs: Outputs) -> Labels:
+        """As `read_labels`, in the terms of a model with these `outputs` that was `trained_as` a task."""
+        if absent := [column for column in self.where if not cohort.clinical.find(column)]:
+            raise InputError(
+                f"The model is for patients whose {describe(self.where)}, and {cohort.clinical.place} has no column "
+                f"{examples(absent)}. Add it, so that only such patients are scored."
+            )
+        return self._labels(
+            cohort, lambda chosen: self.task_type.read_external_labels(self, trained_as, chosen, outputs)
+        )
+
+    def _labels(self, cohort: Cohort, read: Callable[[Cohort], Labels]) -> Labels:
+        labels = self._where(cohort, read) if self.where else read(cohort)
+        clinical = cohort.clinical
+        subgroups = {name: clinical.categories(name) for name in self.subgroups if clinical.find(name)}
+        levels = {name: category_key(level) for name, level in self.reference.items()}
+        return replace(labels, subgroups=labels.subgroups | subgroups, reference_levels=levels)
+
+    def _where(self, cohort: Cohort, read: Callable[[Cohort], Labels]) -> Labels:
+        kept, condition = meets(self.where, cohort), describe(self.where)
+        if not kept.any():
+            raise InputError(f"{cohort.clinical.place}: no patient with omics is left by `where`: {condition}.")
+        labels = read(cohort.take(np.flatnonzero(kept))).spread(kept)
+        left_out = (
+            []
+            if kept.all()
+            else [f"`where` leaves {(~kept).sum():,} patients out of a task for those whose {condition}"]
+        )
+        note = f"`where` keeps the {kept.sum():,} patients whose {condition}"
+        return replace(labels, notes=[note, *labels.notes], left_out=[*left_out, *labels.left_out])
 
     @field_validator("type")
     @classmethod
@@ -109,7 +193,8 @@ class Task(Section):
         given = {key for key, field in Task.model_fields.items() if getattr(self, key) != field.default}
         if missing := needed - given:
             raise ValueError(f"a {self.type} task needs {examples(sorted(missing))}")
-        if extra := given - needed - allowed - {"type", "methods", "omics_alone"}:
+        for_any = {"type", "methods", "omics_alone", "where", *(["subgroups"] if self.task_type.supervised else [])}
+        if extra := given - needed - allowed - for_any:
             raise ValueError(f"{examples(sorted(extra))} does not apply to a {self.type} task")
         self.task_type.check_settings(self)
         return self
@@ -126,6 +211,19 @@ class Task(Section):
                 "add `auto` to the methods, or remove `coverage`"
             )
         return self
+
+
+def with_columns(settings: Mapping[str, Any], columns: Mapping[str, Any]) -> dict[str, Any]:
+    """A saved task's settings with another cohort's `columns`. What described the old `time` goes with it.
+
+    Examples
+    --------
+    >>> with_columns({"time": ["os"], "time_unit": "days"}, {"time": "os_months"})
+    {'time': 'os_months'}
+    """
+    renamed = "time" in columns and np.ravel(columns["time"]).tolist() != settings.get("time")
+    stale = ("start", "time_unit") if renamed else ()
+    return {key: value for key, value in settings.items() if key not in stale} | dict(columns)
 
 
 def as_method(entry: Any) -> Method:

@@ -76,9 +76,12 @@ class Clustering(TaskType[NoOutcome]):
         return Support(effective_count(groups))
 
     def assess_method(self, scorer: Scorer, folds: Folds) -> Assessment:
-        """`folds` holds every patient's cluster under each split's model, the final one included."""
-        final = next(placed.columns["cluster"] for split, placed in folds.items() if split.final)
-        held_out = {split: _as_in_final(split, placed, final) for split, placed in folds.items() if not split.final}
+        """`folds` holds the clusters of all the task's patients under each split's model, the final one included."""
+        everyone = next(placed for split, placed in folds.items() if split.final)
+        final = np.full(len(scorer.groups), "", everyone.columns["cluster"].dtype)
+        final[everyone.rows] = everyone.columns["cluster"]
+        scored = [split for split in folds if np.isin(split.test, everyone.rows).any()]
+        held_out = {split: _as_in_final(split, folds[split], final) for split in scored}
         predictions = repeats(held_out)
         beside_final = [
             replace(repeat, columns=repeat.columns | {"final": final[repeat.rows]}) for repeat in predictions
@@ -87,7 +90,7 @@ class Clustering(TaskType[NoOutcome]):
         overlaps = match_clusters(first.columns["cluster"], final[first.rows])[1]
         clusters = {
             name: {"patients": int((final == name).sum()), "jaccard": overlaps.get(name)}
-            for name in np.unique(final).tolist()
+            for name in np.unique(final[everyone.rows]).tolist()
         }
         stability = scorer.intervals(scorer.headline(beside_final), first.rows)
         return Assessment({**stability, "clusters": clusters}, predictions)
@@ -99,5 +102,6 @@ class Clustering(TaskType[NoOutcome]):
 def _as_in_final(split: Split, placed: HeldOut, final: np.ndarray) -> HeldOut:
     """The held-out patients' clusters, each named after the final cluster that its training patients are in."""
     clusters = placed.columns["cluster"]
-    names = match_clusters(clusters[split.train], final[split.train])[0]
-    return HeldOut(split.test, {"cluster": np.array([names.get(name, name) for name in clusters[split.test]])})
+    tested = np.isin(placed.rows, split.test)
+    names = match_clusters(clusters[~tested], final[placed.rows[~tested]])[0]
+    return HeldOut(placed.rows[tested], {"cluster": np.array([names.get(name, name) for name in clusters[tested]])})

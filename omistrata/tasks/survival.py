@@ -1,13 +1,13 @@
 """Survival: the time to an event, which is censored for some patients."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.covariates import MOST_LEVELS, read_strata
 from omistrata.cohort.endpoints import check_one_endpoint
 from omistrata.cohort.events import event_values
 from omistrata.cohort.labels import Labels
@@ -22,123 +22,19 @@ from omistrata.evaluation.metrics import Draws
 from omistrata.evaluation.predictions import Predictions
 from omistrata.evaluation.residuals import MartingaleResiduals
 from omistrata.evaluation.scoring import Scorer
-from omistrata.evaluation.survival.tables import survival_tables
+from omistrata.evaluation.survival.tables import calibration_rows, survival_tables
 from omistrata.evaluation.survival.time_scale import unit_mismatch
 from omistrata.models.clustering import GROUP_NAMES
-from omistrata.models.outcome import Outcome
-from omistrata.models.outputs import Columns, Outputs, RawPredictions, by_patient
+from omistrata.models.outputs import Columns
 from omistrata.models.predictor import MethodFit
-from omistrata.storage.records import stored
+from omistrata.tasks.survival_outcome import SurvivalTimes
+from omistrata.tasks.survival_outputs import RiskOutputs, curve_columns
 from omistrata.tasks.task_type import TaskParams, TaskType
 
 if TYPE_CHECKING:
     from omistrata.study.task import Task
 
-CURVE = "survival_"  # the prefix of the columns of survival probabilities
-
-
-@dataclass
-class SurvivalTimes(Outcome):
-    """Scores are log hazard ratios. The loss is Cox's partial likelihood, with Breslow's rule for ties.
-
-    Attributes
-    ----------
-    time : ndarray of shape (n_patients,)
-    event : ndarray of shape (n_patients,)
-        1.0 for an event at that time, and 0.0 for censoring.
-    """
-
-    time: np.ndarray
-    event: np.ndarray
-
-    @property
-    def events(self) -> np.ndarray:
-        return self.event
-
-    @property
-    def curvature(self) -> float:
-        return max(float(self.event.mean()), 0.02)
-
-    def loss(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
-        risk = np.maximum(scores[:, 0].astype(float) - scores.max(), -300)
-        hazard = np.exp(risk)
-        at_risk = self._at_risk(hazard)
-        expected = hazard * (self._events_by_time / at_risk).cumsum()[self._time_index]
-        loss = self._events_by_time @ np.log(at_risk) - risk @ self.event
-        return float(loss), (expected - self.event)[:, None]
-
-    def strata(self) -> np.ndarray:
-        return self.event.astype(int)
-
-    def cumulative_hazard(self, scores: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """Breslow's estimate at `times` for a patient whose score is zero, given these patients' `scores`."""
-        steps = self._events_by_time / self._at_risk(np.exp(scores[:, 0].clip(-50, 50)))
-        return np.r_[0, steps.cumsum()][np.searchsorted(np.unique(self.time), times, side="right")]
-
-    def boosting_objective(self) -> dict[str, Any]:
-        return {"objective": "poisson"}
-
-    def boosting_targets(self, scores: np.ndarray, training: Self, training_scores: np.ndarray) -> dict[str, Any]:
-        """Poisson regression on the events, with the cumulative hazard as the exposure."""
-        exposure = training.cumulative_hazard(training_scores, self.time)
-        return {"label": self.event, "init_score": scores[:, 0] + np.log(exposure + 1e-4)}
-
-    @cached_property
-    def _time_index(self) -> np.ndarray:
-        """The place of each patient's time among the distinct times."""
-        return np.unique(self.time, return_inverse=True)[1]
-
-    @cached_property
-    def _events_by_time(self) -> np.ndarray:
-        return np.bincount(self._time_index, self.event)
-
-    def _at_risk(self, hazard: np.ndarray) -> np.ndarray:
-        """At each distinct time, the summed `hazard` of the patients who are still followed."""
-        return np.bincount(self._time_index, hazard)[::-1].cumsum()[::-1]
-
-
-@stored("risk-outputs", fields="cut_points times hazard event_times")
-@dataclass
-class RiskOutputs(Outputs):
-    """The columns `risk`, `risk_group` and `survival_TIME`.
-
-    Attributes
-    ----------
-    cut_points : list of float
-        Between the risk groups, for a method that forms none of its own.
-    times : list of float
-    hazard : list of float
-        Cumulative, at `times`, for a risk of zero.
-    event_times : list of float
-        The 10th, 50th and 90th percentile of the training event times, and the longest follow-up. They show the
-        unit of time. A model of format version 1 has none.
-    """
-
-    cut_points: list[float]
-    times: list[float]
-    hazard: list[float]
-    event_times: list[float]
-
-    @property
-    def names(self) -> list[str]:
-        return ["risk"]
-
-    def columns(self, raw: RawPredictions) -> Columns:
-        risk = raw.scores[:, 0].astype(float)
-        groups = raw.groups
-        if groups is None:
-            groups = np.array(GROUP_NAMES[len(self.cut_points) + 1])[np.searchsorted(self.cut_points, risk)]
-        return {"risk": risk, "risk_group": groups} | self._curve(risk)
-
-    def pooled_columns(self, raw: RawPredictions, n_draws: int, coverage: float) -> Columns:
-        """Survival probabilities are means over the imputations."""
-        curve = self._curve(raw.scores[:, 0].astype(float))
-        pooled = {name: by_patient(alive, n_draws).mean(axis=1) for name, alive in curve.items()}
-        return self.columns(raw.pooled(n_draws)) | pooled
-
-    def _curve(self, risk: np.ndarray) -> Columns:
-        ratio = np.exp(risk.clip(-50, 50))
-        return {f"{CURVE}{time:.10g}": np.exp(-hazard * ratio) for time, hazard in zip(self.times, self.hazard)}
+FEWEST_PER_STRATUM = 3  # patients, on average
 
 
 class Survival(TaskType[SurvivalTimes]):
@@ -146,7 +42,17 @@ class Survival(TaskType[SurvivalTimes]):
 
     name = "survival"
     required_keys = {"time", "event"}
-    optional_keys = {"event_value", "follow_up", "times", "groups", "covariates"}
+    optional_keys = {
+        "event_value",
+        "follow_up",
+        "times",
+        "groups",
+        "covariates",
+        "strata",
+        "reference",
+        "start",
+        "time_unit",
+    }
     primary = "c_index"
     learners = "survival"
     residuals = MartingaleResiduals
@@ -156,6 +62,8 @@ class Survival(TaskType[SurvivalTimes]):
             raise ValueError("risk `groups` must be 2 or 3")
         if task.follow_up and any(time > task.follow_up for time in task.times):
             raise ValueError("`times` must not lie beyond `follow_up`")
+        if others := [name for name in task.reference if name not in task.covariates]:
+            raise ValueError(f"`reference` names {examples(others)}, which is not among the `covariates`")
 
     def check_clinical(self, task: "Task", clinical: ClinicalTable) -> None:
         assert task.time and task.event
@@ -167,13 +75,16 @@ class Survival(TaskType[SurvivalTimes]):
         status = cohort.clinical.categories(task.event)
         events = event_values(task.event, sorted(set(status.tolist()) - {""}), task.event_value, place)
         event = np.isin(status, events)
-        times = read_times(list(task.time), task.event, status, event, cohort)
+        times = read_times(list(task.time), task.event, status, event, cohort, task.start, task.time_unit)
         time, known = times.values, ~np.isnan(times.values) & (status != "")
+        unit = _time_unit(task)
         censored = examples(sorted(set(status[known & ~event])))
         notes = [f"an event is {examples(events) or 'never seen'}; censored is {censored or 'never seen'}"]
         if known.any():
             least, median, most = np.percentile(time[known], [0, 50, 100])
-            notes.append(f"times run from {least:g} to {most:g}, with a median of {median:g}")
+            notes.append(
+                f"times run from {least:g} to {most:g}{f' {unit}' if unit else ''}, with a median of {median:g}"
+            )
         if task.follow_up:
             notes.append(f"censored {int((known & (time > task.follow_up)).sum()):,} patients at {task.follow_up:g}")
             event, time = event & (time <= task.follow_up), np.minimum(time, task.follow_up)
@@ -181,63 +92,83 @@ class Survival(TaskType[SurvivalTimes]):
             raise InputError(f"{place}: no patient has a time in {examples(task.time)}.")
         if not (event & known).any():
             raise InputError(f"{place}: the column {task.event!r} has no events, so there is no survival to model.")
-        labels = Labels.of(SurvivalTimes(np.nan_to_num(time), event.astype(float)), known, notes)
-        return replace(labels, left_out=times.left_out)
+        labels = Labels.of(SurvivalTimes(np.nan_to_num(time), event.astype(float), unit=unit), known, notes)
+        return with_strata(replace(labels, left_out=times.left_out), task.strata, cohort)
 
     def read_external_labels(self, task: "Task", trained_as: "Task", cohort: Cohort, outputs: RiskOutputs) -> Labels:
-        """Times are converted where both columns' names state their unit. Others that seem to differ are refused."""
+        """Times are converted where both units are known, and others that seem to differ are refused.
+
+        Patients are compared within the strata that this cohort's columns give, whether or not the model knows them.
+        """
         assert task.time and task.event and trained_as.time
-        if task.event_value and (present := cohort.clinical.those_present(task.event, task.event_value)):
-            task = task.model_copy(update={"event_value": present})
-        columns = task.time or []
-        unit = shared_unit(trained_as.time)
-        cohort, conversions = convert_times(cohort, columns, unit)
+        clinical, unit = cohort.clinical, _time_unit(trained_as)
+        strata = [name for name in task.strata if clinical.find(name) and clinical.text(name).is_not_null().any()]
+        event_value = clinical.those_present(task.event, task.event_value or []) or task.event_value
+        own_units = {} if task.start else {name: task.time_unit or unit_of(name) for name in task.time}
+        cohort, notes = convert_times(cohort, own_units, unit)
+        converted = task.model_copy(update={"event_value": event_value, "strata": strata, "time_unit": unit})
+        stated_anew = task.time_unit != trained_as.time_unit or not set(task.time) & set(trained_as.time)
+        if not (unit and all(own_units.values()) and (task.start or stated_anew)):
+            self._check_unit(converted, trained_as.time, cohort, outputs)
+        if absent := [name for name in task.strata if name not in strata]:
+            notes.append(f"this cohort has no {examples(absent)}, so its scores are not stratified by that")
+        return replace(self.read_labels(converted, cohort), conversions=notes)
+
+    def _check_unit(self, task: "Task", trained_on: list[str], cohort: Cohort, outputs: RiskOutputs) -> None:
         uncut = self.read_labels(task.model_copy(update={"follow_up": None}), cohort).of_known
         assert isinstance(uncut, SurvivalTimes)
-        mismatch = unit_mismatch(uncut, outputs.event_times, outputs.times, task.follow_up)
-        renamed_with_unit = unit and all(unit_of(name) and name not in trained_as.time for name in columns)
-        if mismatch and not renamed_with_unit:
-            naming = ", or give the column a new name that states its unit, such as 'time_months'" if unit else ""
+        if mismatch := unit_mismatch(uncut, outputs.event_times, outputs.times, task.follow_up):
+            stating = ", or state their unit, as with `--column time_unit=months`" if task.time_unit else ""
             raise InputError(
-                f"{cohort.clinical.place}: the times in {examples(columns)} seem to be in another unit than the "
-                f"model's: {mismatch}. Convert them to "
-                f"{unit or f'the unit of {examples(trained_as.time)} in training'}{naming}."
+                f"{cohort.clinical.place}: the times in {examples(task.time or [])} seem to be in another unit than "
+                f"the model's: {mismatch}. Convert them to "
+                f"{task.time_unit or f'the unit of {examples(trained_on)} in training'}{stating}."
             )
-        return replace(self.read_labels(task, cohort), conversions=conversions)
+
+    def check_outcome(self, name: str, outcome: SurvivalTimes, n_folds: int) -> None:
+        n_strata, n_patients = len(outcome.stratum_rows()), len(outcome.time)
+        if n_strata > max(1, min(MOST_LEVELS, n_patients / FEWEST_PER_STRATUM)):
+            raise InputError(
+                f"Task {name!r} has {n_strata:,} strata for {n_patients:,} patients, who are compared only within "
+                "one. Use fewer or coarser columns as `strata`, and put a number such as age under `covariates`."
+            )
 
     def check_training(self, name: str, outcome: SurvivalTimes, where: str) -> None:
         if outcome.event.sum() < 2:
             raise InputError(f"Task {name!r} has {int(outcome.event.sum())} events{where}, and training needs 2.")
 
     def counts(self, outcome: SurvivalTimes) -> dict[str, Any]:
-        return {"events": int(outcome.event.sum())}
+        counts: dict[str, Any] = {"events": int(outcome.event.sum())}
+        if outcome.stratum is not None:
+            counts["strata"] = {
+                str(outcome.stratum[rows[0]]): {"patients": len(rows), "events": int(outcome.event[rows].sum())}
+                for rows in outcome.stratum_rows()
+            }
+        return counts | ({"time_unit": outcome.unit} if outcome.unit else {})
 
     def outcome_columns(self, outcome: SurvivalTimes) -> Columns:
-        return {"time": outcome.time, "event": outcome.event.astype(np.int8)}
+        strata = {} if outcome.stratum is None else {"stratum": outcome.stratum}
+        return {"time": outcome.time, "event": outcome.event.astype(np.int8)} | strata
 
     def fit_outputs(self, fit: MethodFit, outcome: SurvivalTimes, params: TaskParams) -> RiskOutputs:
-        """Cut points and the baseline hazard come from inner held-out risks, which look like new patients'."""
-        n_groups = params.groups or 2
-        percentiles = np.quantile(outcome.time[outcome.event > 0], [0.1, 0.5, 0.9])
-        return RiskOutputs(
-            cut_points=np.quantile(fit.held_out, np.arange(1, n_groups) / n_groups).tolist(),
-            times=list(params.times),
-            hazard=outcome.cumulative_hazard(fit.held_out, np.array(params.times)).tolist(),
-            event_times=[*percentiles.tolist(), float(outcome.time.max())],
-        )
+        return RiskOutputs.fit(fit.held_out, outcome, params)
 
     def headline_scores(self, weights: np.ndarray, truth: SurvivalTimes, predictions: Predictions) -> Draws:
         return {"c_index": metrics.concordance(weights, truth, predictions.columns["risk"], predictions.folds)}
 
     def all_scores(self, weights: np.ndarray, truth: SurvivalTimes, predictions: Predictions) -> Draws:
         draws = self.headline_scores(weights, truth, predictions)
-        for name, alive in predictions.columns.items():
-            if name.startswith(CURVE):
-                time = name.removeprefix(CURVE)
-                draws[f"brier_{time}"] = metrics.survival_brier(weights, truth, alive, float(time))
+        risk = predictions.columns["risk"]
+        for time, alive in curve_columns(predictions.columns).items():
+            draws[f"auc_{time}"] = metrics.survival_auc(weights, truth, risk, predictions.folds, float(time))
+            draws[f"brier_{time}"] = metrics.survival_brier(weights, truth, alive, float(time))
         return draws
 
     def support(self, score: str, truth: SurvivalTimes, groups: np.ndarray) -> Support:
+        if score.startswith("auc_"):
+            by_then = truth.time <= float(score.removeprefix("auc_"))
+            cases, others = by_then & (truth.event > 0), ~by_then | (truth.time == truth.time.max())
+            return Support(min(effective_count(groups[cases]), effective_count(groups[others])))
         return Support(effective_count(groups[truth.event > 0] if score == "c_index" else groups))
 
     def gain_over_chance(self, weights: np.ndarray, truth: SurvivalTimes, headline: Draws) -> np.ndarray:
@@ -247,16 +178,46 @@ class Survival(TaskType[SurvivalTimes]):
         return predictions.columns["risk"][:, None]
 
     def details(self, scorer: Scorer, predictions: Predictions, draws: Draws) -> Details:
-        """Whether the risk groups differ beyond the covariates, and their Kaplan-Meier and Cox tables."""
+        """Whether the risk groups differ beyond the covariates, and the Kaplan-Meier, Cox and calibration tables."""
         truth = scorer.outcome.take(predictions.rows)
         p = _groups_differ_p(scorer, predictions)
         assert isinstance(truth, SurvivalTimes)
-        details = survival_tables(truth, predictions, scorer.covariates)
-        return replace(details, metrics={"groups_differ": p < LEVEL, "groups_differ_p": p} | details.metrics)
+        details = survival_tables(truth, predictions, scorer.covariates, scorer.reference_levels)
+        return replace(
+            details,
+            metrics={"groups_differ": p < LEVEL, "groups_differ_p": p} | details.metrics,
+            tables=details.tables | {"calibration": calibration_rows(truth, curve_columns(predictions.columns))},
+        )
 
     def permutation_statistics(self, scorer: Scorer, predictions: Predictions) -> dict[str, float]:
         groups = {"log_rank_p": -_groups_differ_p(scorer, predictions)}
         return super().permutation_statistics(scorer, predictions) | groups
+
+
+def with_strata(labels: Labels, columns: list[str], cohort: Cohort) -> Labels:
+    """Survival labels with the strata that these clinical `columns` make. A patient without one is left out."""
+    if (strata := read_strata(columns, cohort)) is None:
+        return labels
+    assert isinstance(labels.outcome, SurvivalTimes)
+    by, known = " / ".join(columns), labels.known & (strata != "")
+    if not known.any():
+        raise InputError(
+            f"{cohort.clinical.place}: no patient with a survival time has a value of {examples(columns)}."
+        )
+    n_lacking = int((labels.known & ~known).sum())
+    lacking = [f"left out of survival {n_lacking:,} patients: no value of {examples(columns)}"] if n_lacking else []
+    return replace(
+        labels,
+        outcome=replace(labels.outcome, stratum=strata),
+        known=known,
+        notes=[*labels.notes, f"patients are compared only within the {len(set(strata[known])):,} strata of {by}"],
+        left_out=[*labels.left_out, *lacking],
+        subgroups={by: strata},
+    )
+
+
+def _time_unit(task: "Task") -> str | None:
+    return task.time_unit or ("days" if task.start else shared_unit(task.time or []))
 
 
 def _groups_differ_p(scorer: Scorer, predictions: Predictions) -> float:

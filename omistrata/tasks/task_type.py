@@ -35,6 +35,7 @@ class TaskParams:
     coverage: float = 0.9
     times: tuple[float, ...] = ()
     calls: str = "likeliest"
+    strata: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,10 @@ import yaml
 
 import omistrata
 from omistrata import InputError
-from tests.conftest import cli
+from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.dates import days_since
+from omistrata.readers.clinical import frame_as_clinical
+from tests.conftest import SHARED, cli, needs_shared
 
 PATIENTS = pd.Index([f"P{n:02}" for n in range(40)], name="sample")
 DEAD, DAYS = np.arange(40) % 2 == 0, 100.0 + 37 * np.arange(40)
@@ -27,9 +30,9 @@ def write(folder, columns):
     return folder / "rna.csv", folder / "clinical.csv"
 
 
-def check(folder, columns, time=BOTH, event="vital_status"):
+def check(folder, columns, time=BOTH, event="vital_status", **keys):
     rna, clinical = write(folder, columns)
-    task = {"type": "survival", "time": time, "event": event}
+    task = {"type": "survival", "time": time, "event": event} | keys
     return omistrata.check({"omics": {"rna": rna}, "clinical": clinical, "tasks": {"t": task}})
 
 
@@ -50,6 +53,61 @@ def test_dates_are_no_durations(tmp_path, dates):
 def test_durations_pass_and_their_range_is_shown(tmp_path, time):
     notes = check(tmp_path, GDC | {"last": time}, "last")["tasks"]["t"]["notes"]
     assert f"from {time.min():g} to {time.max():g}" in notes[1]
+
+
+def durations(start, end):
+    table = frame_as_clinical(pd.DataFrame({"start": start, "end": end}))
+    return days_since("start", ["end"], Cohort(list(PATIENTS[: len(start)]), table, {}))["end"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%Y%m%d.0", "%Y-%m-%dT08:30:00-05:00", "%Y-%m-%d %H:%M:%S", "%Y-%b-%d"),
+        *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%-m/%-d/%y", "%d/%m/%y", "%-m/%-d/%Y 0:00", "%-d%m%Y", "%m%d%Y"),
+        *("%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%B %-d, %Y", "%dth %B %Y"),
+    ],
+)
+def test_dates_in_the_usual_spellings_give_durations(form):
+    ends = DATES + pd.to_timedelta(DAYS, "D")
+    assert durations(DATES.strftime(form), ends.strftime(form)) == pytest.approx(DAYS)
+
+
+def test_excel_s_day_counts_give_durations():
+    assert durations([40909, 41000.5], [40919, np.nan]) == pytest.approx([10, np.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("ends", "message"),
+    [
+        (["03/04/2015", "05/06/2015"], "the day or the month could come first"),
+        (["13/04/2015", "05/16/2015"], "not spelt like the others"),
+        (["2015-02-30", "2015-03-01"], "'P00': '2015-02-30' is not a whole date"),
+        (["2015-03-01", "2015"], "'P01': '2015' is not a whole date"),
+        (["2015-03-01", "42100"], "'42100' is not a whole date"),
+    ],
+)
+def test_unclear_dates_are_refused_with_the_cause(ends, message):
+    with pytest.raises(InputError, match=message):
+        durations(["01/02/2012", "02/02/2012"], ends)
+
+
+def test_survival_from_dates_in_a_chosen_unit(tmp_path):
+    ends = DATES.strftime("%Y-%m-%d")
+    columns = {"diagnosed": "2012-01-01", "death_date": np.where(DEAD, ends, ""), "last_contact": ends}
+    found = check(tmp_path, GDC | columns, ["death_date", "last_contact"], start="diagnosed", time_unit="weeks")
+    assert f"from {DAYS.min() / 7:g} to {DAYS.max() / 7:g} weeks" in found["tasks"]["t"]["notes"][1]
+
+
+@needs_shared
+def test_a_reported_table_of_dates():
+    study = omistrata.Study.read(SHARED / "formats/reported/survival_dates_yyyymmdd/study.yaml")
+    with pytest.raises(InputError, match="as `start`"):
+        omistrata.check(study)
+    study = study.model_dump(exclude_defaults=True)
+    study["tasks"]["t"]["start"] = "date_of_diagnosis"
+    task = omistrata.check(study)["tasks"]["t"]
+    assert task["events"] == 20 and "a median of 847.5" in task["notes"][1]
 
 
 @pytest.mark.parametrize("timed", [0, 3])

@@ -60,6 +60,8 @@ def fold_one(study, tamper):
 def test_nothing_fitted_sees_held_out_patients(full_study, base_study, basis):
     study = copy.deepcopy(base_study if basis else full_study) | {"basis": basis}
     study["omics"]["methylation"]["scaling"] = "sample" if basis else "feature"
+    if basis:  # the changed patients also move to a stratum of their own
+        study["tasks"]["risk"] |= {"strata": ["sex"], "times": [1000]}
     clean, tampered = fold_one(study, False), fold_one(study, True)
     assert len(clean) >= 8
     for key, found in clean.items():

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 if TYPE_CHECKING:
-    from omistrata.tasks.survival import SurvivalTimes
+    from omistrata.tasks.survival_outcome import SurvivalTimes
 
 
 PRIOR_SD = 2.5  # of a log hazard ratio that has no finite estimate (Greenland and Mansournia, Stat Med 2015)

@@ -10,12 +10,12 @@ variance, so the standard errors of model-derived terms are multiplied by √2.
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import chdtrc, ndtr
 
 from omistrata.evaluation.survival.cox import fit_cox
 
 if TYPE_CHECKING:
-    from omistrata.tasks.survival import SurvivalTimes
+    from omistrata.tasks.survival_outcome import SurvivalTimes
 
 Z = 1.959964  # the normal quantile of a 95% interval
 Terms = dict[str, dict[str, np.ndarray]]  # each variable's columns
@@ -35,15 +35,33 @@ def kaplan_meier(truth: "SurvivalTimes", groups: np.ndarray) -> list[dict[str, A
     return rows
 
 
-def log_rank(truth: "SurvivalTimes", groups: np.ndarray) -> tuple[float, float]:
-    """The statistic and its p-value. With one group or no event, there is no evidence."""
-    from lifelines.statistics import multivariate_logrank_test
+def survival_at(truth: "SurvivalTimes", time: float) -> dict[str, float | None]:
+    """The Kaplan-Meier estimate at one time, as `observed`, with its 95% interval. None beyond the follow-up."""
+    curve = kaplan_meier(truth, np.zeros(len(truth.time)))
+    last = [row for row in curve if row["time"] <= time][-1]  # a curve starts at time 0
+    followed = curve[-1]["time"] >= time or last["survival"] == 0
+    values = {"observed": last["survival"], "low": last["low"], "high": last["high"]}
+    return values if followed else dict.fromkeys(values)
 
-    if len(set(groups)) < 2 or not truth.event.any():
-        return 0.0, 1.0
-    with np.errstate(all="ignore"):
-        result = multivariate_logrank_test(truth.time, groups, truth.event)
-    return float(result.test_statistic), float(result.p_value)
+
+def log_rank(truth: "SurvivalTimes", groups: np.ndarray) -> tuple[float, float]:
+    """The statistic and its p-value, within any strata. With one group or no event, there is no evidence."""
+    member = groups[:, None] == np.unique(groups)
+    excess, covariance = np.zeros(member.shape[1]), np.zeros((member.shape[1], member.shape[1]))
+    for rows in truth.stratum_rows():
+        rows = rows[np.argsort(truth.time[rows])]
+        died = rows[truth.event[rows] > 0]
+        times, n_events = np.unique(truth.time[died], return_counts=True)
+        at_risk = member[rows][::-1].cumsum(axis=0)[::-1][np.searchsorted(truth.time[rows], times)]
+        total = at_risk.sum(axis=1)
+        shares = at_risk / total[:, None]  # (n_times, n_groups)
+        variance = n_events * (total - n_events) / np.maximum(total - 1, 1)
+        excess += member[died].sum(axis=0) - n_events @ shares
+        covariance += np.diag(variance @ shares) - (shares.T * variance) @ shares
+    spreads, directions = np.linalg.eigh(covariance)
+    informative = spreads > 1e-9
+    statistic = float(((excess @ directions[:, informative]) ** 2 / spreads[informative]).sum())
+    return statistic, float(chdtrc(informative.sum(), statistic)) if informative.any() else 1.0
 
 
 def log_rank_by_fold(truth: "SurvivalTimes", groups: np.ndarray, folds: np.ndarray) -> float:
@@ -56,7 +74,7 @@ def log_rank_by_fold(truth: "SurvivalTimes", groups: np.ndarray, folds: np.ndarr
 def cox(
     truth: "SurvivalTimes", terms: Terms, folds: np.ndarray, derived: tuple[str, ...], check: bool
 ) -> list[dict[str, Any]]:
-    """One Cox model, stratified by fold. Patients who lack a term are left out.
+    """One Cox model, stratified by fold and by any strata. Patients who lack a term are left out.
 
     Parameters
     ----------
@@ -80,7 +98,7 @@ def cox(
     if not listed or not truth.event[known].any():
         return []
     order = np.argsort([name in derived for name, _ in listed], kind="stable")
-    fit = fit_cox(truth.take(known), x[known][:, order], folds[known])
+    fit = fit_cox(truth.take(known), x[known][:, order], truth.within_strata(folds)[known])
     cross_validated = len(set(folds)) > 1
     rows = []
     for term in np.argsort(order[fit.columns]):

@@ -9,17 +9,22 @@ from omistrata.evaluation.predictions import Predictions
 from omistrata.evaluation.survival import statistics
 from omistrata.evaluation.survival.statistics import Terms
 from omistrata.models.covariates import may_be_codes
+from omistrata.models.outcome import rows_of_each
 
 if TYPE_CHECKING:
-    from omistrata.tasks.survival import SurvivalTimes
+    from omistrata.tasks.survival_outcome import SurvivalTimes
 
 MOST_LEVELS = 12
+MOST_BINS, FEWEST_IN_BIN = 10, 40  # of a calibration curve
 DERIVED = ("risk", "risk group")
 Rows = list[dict[str, Any]]
 
 
 def survival_tables(
-    truth: "SurvivalTimes", predictions: Predictions, cohort_covariates: dict[str, np.ndarray]
+    truth: "SurvivalTimes",
+    predictions: Predictions,
+    cohort_covariates: dict[str, np.ndarray],
+    reference_levels: dict[str, str],
 ) -> Details:
     """The log-rank test, Kaplan-Meier curves and Cox models of a method's risk groups.
 
@@ -31,13 +36,18 @@ def survival_tables(
         With the columns `risk` and `risk_group`.
     cohort_covariates : dict of str to ndarray of shape (n_samples,)
         Of the whole cohort.
+    reference_levels : dict of str to str
+        For some covariates, the level that hazard ratios are given against, in lower case.
 
     Returns
     -------
     Details
     """
     groups = predictions.columns["risk_group"]
-    covariates = {name: _columns(column[predictions.rows]) for name, column in cohort_covariates.items()}
+    covariates = {
+        name: _columns(column[predictions.rows], reference_levels.get(name))
+        for name, column in cohort_covariates.items()
+    }
     levels = [name for name in ("medium", "high") if name in groups]
     grouped = {"risk group": {f"{name} against low": 1.0 * (groups == name) for name in levels}}
     cox: Rows = []
@@ -56,9 +66,36 @@ def survival_tables(
     if penalised := dict.fromkeys(f"{row['variable']} {row['level']}" for row in cox if row["penalised"]):
         notes.append(f"a hazard ratio that would be 0 or infinite is drawn toward 1 ({', '.join(penalised)})")
     how = "log-rank test" if len(set(predictions.folds)) == 1 else "log-rank test in each fold, combined by Simes' rule"
+    how = how if truth.stratum is None else f"stratified {how}"
     log_rank = {"p": statistics.log_rank_by_fold(truth, groups, predictions.folds), "test": how}
     tables = {"kaplan_meier": statistics.kaplan_meier(truth, groups), "cox": cox}
     return Details({"log_rank": log_rank}, tables, notes, warnings)
+
+
+def calibration_rows(truth: "SurvivalTimes", curves: dict[str, np.ndarray]) -> Rows:
+    """Predicted against observed survival, in bins of patients with like predictions.
+
+    Parameters
+    ----------
+    truth : SurvivalTimes
+    curves : dict of str to ndarray of shape (n_patients,)
+        The predicted probabilities of survival, by their time.
+
+    Returns
+    -------
+    list of dict
+        The rows of the `calibration` table. `observed` is the Kaplan-Meier estimate, with its 95% interval. They are
+        None if the bin's follow-up ends before that time.
+    """
+    rows = []
+    for time, alive in curves.items():
+        n_bins = int(np.clip(len(alive) // FEWEST_IN_BIN, 2, MOST_BINS))
+        bins = np.searchsorted(np.quantile(alive, np.arange(1, n_bins) / n_bins), alive)
+        for number, members in enumerate(rows_of_each(bins), 1):
+            predicted = {"patients": len(members), "predicted": float(alive[members].mean())}
+            observed = statistics.survival_at(truth.take(members), float(time))
+            rows.append({"time": float(time), "bin": number} | predicted | observed)
+    return rows
 
 
 def _left_out(terms: Terms, rows: Rows) -> list[str]:
@@ -78,16 +115,16 @@ def _why_not(truth: "SurvivalTimes", groups: np.ndarray) -> str:
     return "within a fold, the covariates determine them"
 
 
-def _columns(values: np.ndarray) -> dict[str, np.ndarray]:
-    """A number per standard deviation; a category's levels against its commonest. Missing is NaN."""
-    if values.dtype.kind == "f" and may_be_codes(values) and len(np.unique(values)) <= MOST_LEVELS:
+def _columns(values: np.ndarray, reference: str | None = None) -> dict[str, np.ndarray]:
+    """A number per standard deviation; a category's levels against `reference`, or its commonest. Missing is NaN."""
+    if values.dtype.kind == "f" and (reference or (may_be_codes(values) and len(np.unique(values)) <= MOST_LEVELS)):
         values = np.array(["" if np.isnan(code) else f"{code:g}" for code in values])
     if values.dtype.kind == "f":
         known = values[~np.isnan(values)]
         spread = float(known.std()) if len(known) else 0.0
         return {f"per {spread:.3g} (one SD)": values / (spread or 1)} if len(known) else {}
     levels, counts = np.unique(values[values != ""], return_counts=True)
-    first, *others = levels[np.argsort(-counts, kind="stable")].tolist() or [""]
+    first, *others = levels[np.lexsort((-counts, levels != reference))].tolist() or [""]
     members = {level: values == level for level in others[: MOST_LEVELS - 1]}
     if rarer := others[MOST_LEVELS - 1 :]:
         members["rarer levels"] = np.isin(values, rarer)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 if TYPE_CHECKING:
-    from omistrata.tasks.survival import SurvivalTimes
+    from omistrata.tasks.survival_outcome import SurvivalTimes
 
 APART = 5.0  # the nearest units differ by more: weeks and days by 7, years and months by 12
 FEWEST_EVENTS = 3

@@ -8,7 +8,7 @@ import polars as pl
 
 from omistrata.actors.local import LocalEngine
 from omistrata.cohort.cohort import Cohort
-from omistrata.cohort.covariates import read_covariates
+from omistrata.cohort.covariates import read_covariates, read_strata
 from omistrata.errors import InputError, examples
 from omistrata.models.covariates import CovariateEncoding
 from omistrata.models.outputs import Columns
@@ -142,6 +142,18 @@ class InferenceCohort:
                 self.warn(f"{text} " + ("Those count as average." if levels else "Those are cut at 5 SD."))
             if n_missing := len(self.covariates[name]) - len(known):
                 self.warn(f"The covariate {name!r} is missing for {n_missing:,} patients, and counts as average.")
+        self._check_strata(model)
+
+    def _check_strata(self, model: Model) -> None:
+        columns = model.outputs.stratified_by
+        strata = read_strata(columns, self.cohort)
+        if strata is not None and len(others := strata[~model.outputs.has_stratum(strata)]):
+            names = sorted(set(others.tolist()) - {""})
+            why = f"they are in {examples(names)}" if names else "theirs is not given"
+            self.warn(
+                f"{len(others):,} patients are in none of the model's strata of {examples(columns)} ({why}). Their "
+                "risk groups and survival probabilities rest on all training patients together."
+            )
 
     def inputs(self, model: Model, omics: list[str]) -> ModelInputs:
         """What a model that was trained on `omics` reads of every patient, from one pass over each."""
@@ -156,7 +168,9 @@ class InferenceCohort:
         values = {projection: np.zeros((size, projection.n_columns)) for projection in projections}
         for projection, projected in self.runner.scan("read", requests).items():
             values[projection][present[projection.omics]] = projected
-        return ModelInputs(size, values, present, self.covariates)
+        return ModelInputs(
+            size, values, present, self.covariates, read_strata(model.outputs.stratified_by, self.cohort)
+        )
 
     def columns(self, model: Model, inputs: ModelInputs, coverage: float) -> Columns:
         """The model's output columns, from the whole cohort's `inputs`.

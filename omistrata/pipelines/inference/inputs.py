@@ -77,7 +77,8 @@ def read_new_patients(
             warn(f"{note}; the others are treated as missing")
 
     sample_rule = saved.header["samples"]
-    needed = [*is_numeric, *outcome_columns]
+    strata = [name for name in saved.header["settings"].get("strata", ()) if table and table.find(name)]
+    needed = [*is_numeric, *strata, *outcome_columns]
     listed = join(matrices, table, sample_rule, id_column, needed) if table is not None and needed else None
     cohort = listed if listed and outcome_columns else _with_rows(join(matrices, None, sample_rule), listed, warn)
     for name, modality in cohort.modalities.items():

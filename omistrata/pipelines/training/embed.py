@@ -10,8 +10,8 @@ from omistrata.pipelines.training.folds import FoldFit
 
 
 def embed_patients(final: FoldFit, model: Deferred[Model]) -> Deferred[dict[str, np.ndarray]]:
-    """The arrays of `latent_coordinates`, and "tsne", from a fit on all patients. Each has a row for every patient."""
-    call = Call(_embed, model, final.patients(final.fold.split.train))
+    """The arrays of `latent_coordinates`, and "tsne", from a fit on all patients. The rows are `spec.embedded`."""
+    call = Call(_embed, model, final.patients(final.spec.embedded))
     return Job("map", f"the map of {final.spec.label}", call, stored=True)
 
 

@@ -63,11 +63,11 @@ def explain_model(
 
 
 def _explained_rows(fold_fit: FoldFit) -> np.ndarray:
-    """Held-out patients. Clusters are numbered anew in each fold, so there it is the final model's own."""
+    """The task's held-out patients. Clusters are numbered anew in each fold, so there it is the final model's own."""
     split = fold_fit.fold.split
     if fold_fit.spec.params.type.supervised:
-        return split.test
-    return split.train if split.final else split.train[:0]
+        return split.test[fold_fit.spec.labels.known[split.test]]
+    return fold_fit.rows if split.final else split.train[:0]
 
 
 def _drawn(rows: np.ndarray, count: int) -> np.ndarray:

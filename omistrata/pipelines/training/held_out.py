@@ -1,5 +1,6 @@
 """Apply each fold's models to the patients that it held out."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ def predict_held_out(fitted: FittedModels) -> dict[FoldFit, Deferred[HeldOut]]:
     predictions: dict[FoldFit, Deferred[HeldOut]] = {}
     for fold_fit, fit in fitted.items():
         if len(rows := _held_out_rows(fold_fit)):
-            call = Call(_predict, fit.model, fold_fit.patients(rows), _ablated_omics(fold_fit.spec))
+            strata = fold_fit.spec.labels.outcome.take(rows).stratum_names
+            call = Call(_predict, fit.model, fold_fit.patients(rows), strata, _ablated_omics(fold_fit.spec))
             parts = Job("predict", f"the predictions of {fold_fit}", call, stored=True)
             predictions[fold_fit] = Call(_held_out, rows, parts)
     return predictions
@@ -29,10 +31,10 @@ def _held_out(rows: np.ndarray, parts: dict[str, Any]) -> HeldOut:
 
 
 def _held_out_rows(fold_fit: FoldFit) -> np.ndarray:
-    """Clusters of different folds are paired up through all patients, so a clustering places everyone."""
+    """Clusters of different folds are paired up through all patients, so a clustering places all of its own."""
     split = fold_fit.fold.split
     if not fold_fit.spec.params.type.supervised:
-        return np.arange(len(split.train) + len(split.test))
+        return np.flatnonzero(fold_fit.spec.labels.known)
     return split.test[fold_fit.spec.labels.known[split.test]]
 
 
@@ -41,8 +43,8 @@ def _ablated_omics(spec: ModelSpec) -> list[str]:
     return spec.omics if spec.requested and spec.params.type.supervised and len(spec.omics) > 1 else []
 
 
-def _predict(model: Model, patients: PatientData, ablated: list[str]) -> dict[str, Any]:
+def _predict(model: Model, patients: PatientData, strata: np.ndarray | None, ablated: list[str]) -> dict[str, Any]:
     """The fields of a `HeldOut` other than its rows."""
-    inputs = patients.inputs(model)
+    inputs = replace(patients.inputs(model), strata=strata)
     without = {name: model.columns(inputs.only(set(ablated) - {name})) for name in ablated}
     return {"columns": model.columns(inputs), "without": without, "members": model.member_columns(inputs)}

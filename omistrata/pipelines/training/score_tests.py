@@ -37,4 +37,6 @@ def plan_score_tests(
 
 def _clusters(model: Model, placed: HeldOut, rows: np.ndarray) -> Outcome:
     names = model.outputs.names
-    return ClassLabels(np.array([names.index(cluster) for cluster in placed.columns["cluster"]]), names).take(rows)
+    return ClassLabels(np.array([names.index(cluster) for cluster in placed.columns["cluster"]]), names).take(
+        np.searchsorted(placed.rows, rows)
+    )

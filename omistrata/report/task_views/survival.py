@@ -16,7 +16,8 @@ class SurvivalView(TaskView):
     baseline = "Cox"
 
     def describe_counts(self, task: dict[str, Any]) -> str:
-        return f"{task['events']:,} events"
+        strata = f" in {len(task['strata']):,} strata" if "strata" in task else ""
+        return f"{task['events']:,} events{strata}"
 
     def describe_outcome(self, method: SavedMethod) -> str:
         return f"survival ({', '.join(method.settings['time'])}; {self.describe_counts(method.task)})"
@@ -33,6 +34,7 @@ class SurvivalView(TaskView):
             differ = scores["log_rank"]["p"] < 0.05
             test = f"{p_equals(scores['log_rank']['p'])}, {scores['log_rank']['test']}"
         adjusted = f" after adjusting for {covariates}" if covariates else ""
+        adjusted += ", within strata" if "strata" in task else ""
         return [f"Its risk groups {'differ' if differ else 'do not clearly differ'} in survival{adjusted} ({test})."]
 
     def performance_plots(self, method: SavedMethod) -> Iterator[Plot]:
@@ -41,11 +43,17 @@ class SurvivalView(TaskView):
         caption = "Kaplan-Meier curves of held-out patients, with 95% confidence bands."
         if covariates := method.task["covariates"]:
             caption += f" The groups also reflect {', '.join(covariates)}."
-        curves = performance.kaplan_meier(method.table("kaplan_meier"), method.settings["time"][0])
+        if "strata" in method.task:
+            caption += " Each stratum has its own cut points, and the curves pool the strata."
+        unit = method.task.get("time_unit")
+        curves = performance.kaplan_meier(method.table("kaplan_meier"), unit or method.settings["time"][0])
         yield Plot("kaplan-meier", caption, curves)
         if (cox := method.table("cox")).height:
             caption = "Cox hazard ratios of held-out patients, alone and adjusted for each other."
             yield Plot("cox", caption, performance.forest(cox))
+        if (calibration := method.table("calibration").drop_nulls()).height:
+            caption = "Kaplan-Meier survival, with its 95% interval, of held-out patients with like predictions."
+            yield Plot("calibration", caption, performance.survival_calibration(calibration, unit or ""))
 
     def embedding_plots(self, method: SavedMethod, embeddings: pl.DataFrame) -> Iterator[Plot]:
         from omistrata.report.canvas import RISK

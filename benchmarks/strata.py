@@ -1,0 +1,61 @@
+"""Pan-cancer survival with and without `strata`, on real outcomes and on outcomes shuffled within cancer type.
+
+Shuffled outcomes still differ between the cancers, which the omics can tell apart. Only a stratified model
+is then at chance.
+"""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+import omistrata
+from benchmarks import measure
+from omistrata.report.wording import score
+
+SHUFFLES = 5
+OUTCOME = ["os_days", "os_event"]
+
+
+def compare(options, clinical, suffixes):
+    """One study, with a task for each pair of outcome columns, with and without strata."""
+    clinical.to_csv(path := options.work / "strata-clinical.tsv", sep="\t")
+    tasks = {
+        f"{label} {suffix}".strip(): {"type": "survival", "time": f"os_days{suffix}", "event": f"os_event{suffix}"}
+        | keys
+        for label, keys in (("pooled", {}), ("stratified", {"strata": ["cancer_type"]}))
+        for suffix in suffixes
+    }
+    study = measure.cohort(options, "pancan_857", clinical=str(path), tasks=tasks, explain=False)
+    start = time.process_time()
+    results = omistrata.run(study, measure.fresh(options, "run"), engine="local")
+    by_label = {}
+    for name, task in results.metrics["tasks"].items():
+        auto, baseline = task["methods"]["auto"], task["references"]["baseline"]
+        by_label.setdefault(name.split()[0], []).append(auto["c_index"]["value"])
+        print(
+            f"{name}: auto {score(auto['c_index'])}, baseline {score(baseline['c_index'])}, "
+            f"omics add: {auto['omics_add']}, groups differ: {auto['groups_differ']}"
+        )
+    print(*(f"mean C-index, {label}: {np.mean(values):.3f}" for label, values in by_label.items()), sep="\n")
+    print(f"{time.process_time() - start:.0f} CPU seconds")
+
+
+def read_clinical(options):
+    return pd.read_csv(options.data / "cohorts/pancan_857/clinical.tsv", sep="\t", index_col=0).dropna(subset=OUTCOME)
+
+
+def shuffled(options):
+    clinical, random = read_clinical(options), np.random.default_rng(0)
+    for number in range(SHUFFLES):
+        source = clinical.index.to_series().groupby(clinical["cancer_type"]).transform(random.permutation)
+        clinical[[f"{name}{number}" for name in OUTCOME]] = clinical.loc[source, OUTCOME].to_numpy()
+    compare(options, clinical, [str(number) for number in range(SHUFFLES)])
+
+
+def real(options):
+    compare(options, read_clinical(options), [""])
+
+
+if __name__ == "__main__":
+    measure.main(__doc__, shuffled, real)
