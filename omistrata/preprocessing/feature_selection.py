@@ -9,6 +9,8 @@ from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
 from omistrata.preprocessing.top_k import top_k
 from omistrata.storage.records import stored
 
+LEAST_WITHIN_STRATA = 0.01  # share of a feature's variance; what is left of one that only marks a stratum is rounding
+
 
 @stored("ranking", fields="features scores")
 @dataclass
@@ -72,12 +74,23 @@ class MostVariable(Ranked):
 
 @dataclass
 class ScoreRanking(Ranked):
-    """Features by their score test against each row of `targets` (scores × training columns)."""
+    """Features by their score test against each row of `targets` (scores × training columns).
+
+    `strata` is 1 for the members of each (strata × training columns). With it, a score is taken against the
+    feature's spread within strata, so that a feature loses nothing by also differing between them.
+    """
 
     targets: np.ndarray
+    strata: np.ndarray | None = None
 
     def map(self, block: Block) -> BestSoFar:
-        return self.rank(block, np.abs(self.targets @ block.z_training.T))
+        z = block.z_training
+        scores = np.abs(self.targets @ z.T)
+        if self.strata is not None:
+            total = np.einsum("ij,ij->i", z, z) + 1e-9
+            between = ((z @ self.strata.T) ** 2 / self.strata.sum(axis=1)).sum(axis=1)
+            scores /= np.sqrt(np.maximum(1 - between / total, LEAST_WITHIN_STRATA))
+        return self.rank(block, scores)
 
 
 def ranking_targets(residuals: np.ndarray, used: np.ndarray) -> np.ndarray:

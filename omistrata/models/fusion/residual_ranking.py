@@ -39,7 +39,11 @@ def residual_ranking(
     by_patient = np.vstack(by_fold)
     targets = np.zeros((len(by_patient), n_columns), np.float32)
     targets[:, columns[present]] = by_patient[:, present]
-    return ScoreRanking(count, targets)
+    if (names := training_set.outcome.stratum_names) is None:
+        return ScoreRanking(count, targets)
+    strata = np.full(n_columns, "", names.dtype)  # columns without this outcome are a stratum of their own
+    strata[columns[present]] = names[present]
+    return ScoreRanking(count, targets, (strata == np.unique(strata)[:, None]).astype(np.float32))
 
 
 def by_inner_fold(ranking: Ranking, n_folds: int) -> list[Ranking]:
