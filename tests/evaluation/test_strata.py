@@ -1,5 +1,7 @@
 """Stratified losses, scores and tests, against lifelines or a computation by pairs."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +19,9 @@ from omistrata.evaluation.splits import Split
 from omistrata.evaluation.survival import statistics
 from omistrata.evaluation.survival.tables import calibration_rows
 from omistrata.explain.association import ScoreTest
+from omistrata.models.fusion.residual_ranking import residual_ranking
 from omistrata.models.linear import fit_ridge
+from omistrata.models.training_set import PatientData, TrainingSet
 from omistrata.tasks.survival_outcome import SurvivalTimes
 from tests.evaluation.test_brier import graf_terms
 
@@ -148,6 +152,17 @@ def test_features_are_tested_within_strata():
     (test,) = ScoreTest.of(np.arange(300), truth, {}, np.arange(300), np.ones((1, 300), bool)).levels
     p = np.exp(test.test(values, np.zeros(401)).log_p[:, 0])
     assert p[0] < 1e-3 and 0.01 < np.mean(p[1:] < 0.05) < 0.08
+
+
+def test_a_feature_ranks_no_lower_for_also_differing_between_strata():
+    truth, x = draw(0, 300, effect=0.5)
+    level = np.unique(truth.stratum, return_inverse=True)[1]
+    values = np.array([x - 2 * level, x + 5 * level, level])
+    z = ((values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)).astype(np.float32)
+    training_set = TrainingSet(PatientData(300, {}), truth, np.arange(300) % 2, 0)
+    ranking = residual_ranking(training_set, [np.zeros((300, 1))] * 2, np.arange(300), 300, 3)
+    plain, shifted, marker = ranking.map(SimpleNamespace(z_training=z, features=np.arange(3))).ranking.scores.T
+    assert shifted == pytest.approx(plain, rel=1e-3) and (marker < 1e-3 * plain).all()
 
 
 def test_permutations_stay_within_strata():
