@@ -87,7 +87,7 @@ def test_a_signal_within_strata_is_found_and_groups_are_cut_within_them(results)
     for task in ("risk", "null"):
         table = results.predictions(task).merge(results.table(task, "outcomes"))
         high = (table["risk_group"] == "high").groupby([table["method"], table["stratum"]]).mean()
-        assert high.between(0.25, 0.75).all(), high
+        assert high.between(0.3, 0.7).all(), high
     assert set(results.table("risk", "cox").query("variable == 'stage'")["level"]) == {"ii against i", "iii against i"}
 
 

@@ -52,7 +52,10 @@ def test_version_1_model_settings_read():
     for name, stored in tasks.items():
         header = json.loads((VERSION_1 / "tasks" / name / "model/model.json").read_text())
         settings = validated(Task, header["settings"], name)
-        assert settings.model_dump(mode="json", exclude={"methods", "calls"}) | {"methods": stored["methods"]} == stored
+        assert (
+            settings.model_dump(mode="json", include=set(stored) - {"methods"}) | {"methods": stored["methods"]}
+            == stored
+        )
 
 
 @pytest.mark.parametrize("section", [Study, Task, OmicsEntry, ClinicalEntry, Validation, Basis, Resources])

@@ -10,6 +10,7 @@ from omistrata.methods.method import Method, Prepared
 from omistrata.models.fusion.late_fusion import InnerFit, InnerFits, fit_learners
 from omistrata.models.outcome import Outcome
 from omistrata.models.predictor import Model
+from omistrata.models.stratum_levels import level_strata
 from omistrata.models.training_set import PatientData, TrainingSet
 from omistrata.pipelines.training.folds import FoldFit
 from omistrata.pipelines.training.search import search_candidates
@@ -44,9 +45,9 @@ def fit_model(fold_fit: FoldFit) -> FittedModel:
         if fold_fit.learner_configs:
             training_set = Job("fit", f"the training set of {fold_fit}", training_set)
             prepared = _fit_in_inner_folds(fold_fit, training_set)
-    call = Call(
-        _fit, spec.method.anonymous(), training_set, spec.params, prepared, spec.labels.outcome.take(fold_fit.rows)
-    )
+    outcome = spec.labels.outcome.take(fold_fit.rows)
+    stratified = None if outcome.stratum_names is None else fold_fit.patients(fold_fit.rows)
+    call = Call(_fit, spec.method.anonymous(), training_set, spec.params, prepared, outcome, stratified)
     fit = Job("fit", str(fold_fit), call, stored=True)
     curves = {"curves": fold_fit.encoders.curves} if fold_fit.encoders else {}
     return FittedModel(Call(getitem, fit, "model"), Call(_tables, fit, curves))
@@ -71,10 +72,20 @@ def _with_omics(training_set: TrainingSet, patients: PatientData, rankings: dict
 
 
 def _fit(
-    method: Method, training_set: TrainingSet, params: TaskParams, prepared: Prepared, outcome: Outcome
+    method: Method,
+    training_set: TrainingSet,
+    params: TaskParams,
+    prepared: Prepared,
+    outcome: Outcome,
+    stratified: PatientData | None,
 ) -> dict[str, Any]:
-    """`outcome` is in its own units, whereas the training set's is standardised."""
+    """`outcome` is in its own units, whereas the training set's is standardised.
+
+    `stratified` holds the training patients, if they have strata.
+    """
     fit = method.fit(training_set, params, prepared)
+    if stratified:
+        fit = level_strata(fit, training_set, stratified)
     return {"model": Model(fit.predictor, params.type.fit_outputs(fit, outcome, params)), "tables": fit.tables}
 
 
