@@ -13,11 +13,11 @@ import omistrata
 from benchmarks import measure
 from omistrata.report.wording import score
 
-SHUFFLES = 5
+SHUFFLES = {"pancan_857": 5, "pancan_3089": 2}
 OUTCOME = ["os_days", "os_event"]
 
 
-def compare(options, clinical, suffixes):
+def compare(options, cohort, clinical, suffixes):
     """One study, with a task for each pair of outcome columns, with and without strata."""
     clinical.to_csv(path := options.work / "strata-clinical.tsv", sep="\t")
     tasks = {
@@ -26,9 +26,10 @@ def compare(options, clinical, suffixes):
         for label, keys in (("pooled", {}), ("stratified", {"strata": ["cancer_type"]}))
         for suffix in suffixes
     }
-    study = measure.cohort(options, "pancan_857", clinical=str(path), tasks=tasks, explain=False)
+    study = measure.cohort(options, cohort, clinical=str(path), tasks=tasks, explain=False)
     start = time.process_time()
     results = omistrata.run(study, measure.fresh(options, "run"), engine="local")
+    print(f"\n{cohort}")
     by_label = {}
     for name, task in results.metrics["tasks"].items():
         auto, baseline = task["methods"]["auto"], task["references"]["baseline"]
@@ -41,20 +42,22 @@ def compare(options, clinical, suffixes):
     print(f"{time.process_time() - start:.0f} CPU seconds")
 
 
-def read_clinical(options):
-    return pd.read_csv(options.data / "cohorts/pancan_857/clinical.tsv", sep="\t", index_col=0).dropna(subset=OUTCOME)
+def read_clinical(options, cohort):
+    return pd.read_csv(options.data / "cohorts" / cohort / "clinical.tsv", sep="\t", index_col=0).dropna(subset=OUTCOME)
 
 
 def shuffled(options):
-    clinical, random = read_clinical(options), np.random.default_rng(0)
-    for number in range(SHUFFLES):
-        source = clinical.index.to_series().groupby(clinical["cancer_type"]).transform(random.permutation)
-        clinical[[f"{name}{number}" for name in OUTCOME]] = clinical.loc[source, OUTCOME].to_numpy()
-    compare(options, clinical, [str(number) for number in range(SHUFFLES)])
+    for cohort, count in SHUFFLES.items():
+        clinical, random = read_clinical(options, cohort), np.random.default_rng(0)
+        for number in range(count):
+            source = clinical.index.to_series().groupby(clinical["cancer_type"]).transform(random.permutation)
+            clinical[[f"{name}{number}" for name in OUTCOME]] = clinical.loc[source, OUTCOME].to_numpy()
+        compare(options, cohort, clinical, [str(number) for number in range(count)])
 
 
 def real(options):
-    compare(options, read_clinical(options), [""])
+    for cohort in SHUFFLES:
+        compare(options, cohort, read_clinical(options, cohort), [""])
 
 
 if __name__ == "__main__":

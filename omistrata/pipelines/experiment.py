@@ -219,7 +219,7 @@ def eligible_patients(study: Study, omics: Mapping[str, OmicsMatrix], clinical: 
         cohort = _keep(cohort, cohort.clinical.categories(column) != "", f"no value of {column!r}")
     by_task = [task.read_labels(cohort) for task in study.tasks.values()]
     cohort = cohort.noting([note for labels in by_task for note in labels.left_out])
-    outside = ", or are outside its `where`" if any(task.where for task in study.tasks.values()) else ""
+    outside = " whose `where` they meet" if any(task.where for task in study.tasks.values()) else ""
     return _keep(cohort, np.any([labels.known for labels in by_task], axis=0), f"no outcome in any task{outside}")
 
 

@@ -166,11 +166,7 @@ class Task(Section):
         if not kept.any():
             raise InputError(f"{cohort.clinical.place}: no patient with omics is left by `where`: {condition}.")
         labels = read(cohort.take(np.flatnonzero(kept))).spread(kept)
-        left_out = (
-            []
-            if kept.all()
-            else [f"`where` leaves {(~kept).sum():,} patients out of a task for those whose {condition}"]
-        )
+        left_out = [] if kept.all() else [f"`where` leaves {(~kept).sum():,} patients out of a task ({condition})"]
         note = f"`where` keeps the {kept.sum():,} patients whose {condition}"
         return replace(labels, notes=[note, *labels.notes], left_out=[*left_out, *labels.left_out])
 
