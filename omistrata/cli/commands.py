@@ -81,7 +81,7 @@ def simulate(
 
 @app.command()
 def init(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Omics, clinical tables and gene sets.")],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Omics, clinical tables and gene sets, or folders.")],
     out: Annotated[str, Option(metavar="FILE")] = "study.yaml",
 ) -> None:
     """Write a study file for these files."""

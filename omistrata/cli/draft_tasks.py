@@ -1,97 +1,164 @@
-"""Suggest a study's tasks from its clinical table, as lines of YAML."""
+"""Suggest a study's tasks from its clinical table, as lines of YAML. Each is tried as `check` would try it."""
 
 import json
 import re
-from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
-from omistrata.cli.yaml_text import listed, one_or_listed, quoted
-from omistrata.cohort import endpoints
-from omistrata.cohort.cells import plain
+import numpy as np
+
+from omistrata.cli.draft_targets import WANTED, Target, cancer_type_column, find_targets, words
+from omistrata.cli.yaml_text import comment, listed, quoted
+from omistrata.cohort import endpoints, ids
 from omistrata.cohort.clinical import ClinicalTable
-from omistrata.cohort.events import CENSORED, EVENT
+from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.covariates import read_covariates
+from omistrata.cohort.join import join
+from omistrata.cohort.labels import check_distinct
+from omistrata.errors import InputError
+from omistrata.evaluation import schemes
+from omistrata.storage.matrix import OmicsMatrix
+from omistrata.study.parsing import validated
+from omistrata.study.task import Task
+from omistrata.study.validation import Validation
 
-AGES = ("age", "age_at_diagnosis", "years_to_birth", "age_at_initial_pathologic_diagnosis")
-TARGET_WORDS = ("subtype|pam50", "type|class|group|histol|grade")  # in a column's name, the likeliest first
-FEWEST_IN_CLASS = 10  # two for each of five folds
-MOST_CLASSES = 40
+# In years where there is a choice: the GDC's `age_at_diagnosis` is in days.
+AGES = ("age", "age_at_index", "age_at_diagnosis", "years_to_birth", "age_at_initial_pathologic_diagnosis", "age_years")
 MOST_SUGGESTIONS = 6
 
-
-def task_lines(clinical: ClinicalTable | None) -> list[str]:
-    """The lines under `tasks`. The likeliest tasks are switched on, and the others are comments."""
-    lines: list[str] = []
-    if clinical is not None:
-        lines += _survival_lines(clinical)
-        lines += _classification_lines(clinical, needed=not _any_active(lines))
-    return [*lines, _line("clusters", "type: clustering", active=not _any_active(lines))]
+Keys = dict[str, Any]  # of a task
 
 
-def _line(name: str, keys: str, active: bool) -> str:
-    return f"  {'' if active else '# '}{name}: {{{keys}}}"
+@dataclass
+class DraftCohort:
+    """A draft's patients, on whom tasks are tried.
+
+    Attributes
+    ----------
+    omics : dict of str to OmicsMatrix
+        Only their ids are used.
+    clinical : ClinicalTable
+    tissue : {"primary", "tumour"}
+    validation : Validation
+    """
+
+    omics: Mapping[str, OmicsMatrix]
+    clinical: ClinicalTable
+    tissue: ids.Tissue
+    validation: Validation
+
+    def joined(self, columns: list[str]) -> Cohort:
+        """The patients who have omics. Their rows must agree in `columns`."""
+        return join(self.omics, self.clinical, self.tissue, used_columns=columns)
+
+    def fault(self, name: str, keys: Keys) -> str:
+        """Why `check` would refuse a task, or nothing."""
+        try:
+            self._try(name, keys)
+        except InputError as error:
+            return str(error).removeprefix(self.clinical.place).lstrip(":, ")
+        return ""
+
+    def _try(self, name: str, keys: Keys) -> None:
+        task = validated(Task, keys, name)
+        columns = [*task.outcome_columns, *task.covariates]
+        check_distinct(columns, self.clinical)
+        task.task_type.check_clinical(task, self.clinical)
+        cohort = self.joined([*columns, *keys.get("strata", ())])
+        if column := self.validation.fold_column:
+            cohort = cohort.take(np.flatnonzero(cohort.clinical.categories(column) != ""))
+        cohort = cohort.take(np.flatnonzero(task.task_type.read_labels(task, cohort).known))
+        read_covariates(task.covariates, cohort)
+        labels = task.task_type.read_labels(task, cohort)
+        groups = schemes.find_groups(cohort, None)
+        splits = schemes.make_splits(cohort, {name: labels}, groups, self.validation, seed=0)
+        schemes.check_learnable(name, task.task_type, labels, splits, groups, len(splits))
 
 
-def _any_active(lines: list[str]) -> bool:
-    return any(not line.startswith("  #") for line in lines)
+@dataclass
+class Suggestion:
+    """A task of a draft.
+
+    Attributes
+    ----------
+    name : str
+    keys : dict
+    remark : str
+        Its classes, or what it still needs.
+    is_active : bool
+    """
+
+    name: str
+    keys: Keys
+    remark: str = ""
+    is_active: bool = False
+
+    def lines(self) -> list[str]:
+        """Its lines under `tasks`."""
+        keys = (
+            f"{key}: {listed(value) if isinstance(value, list) else quoted(value)}" for key, value in self.keys.items()
+        )
+        line = f"  {'' if self.is_active else '# '}{quoted(self.name)}: {{{', '.join(keys)}}}"
+        return [*comment(self.remark, indent=2), line]
 
 
-def _classification_lines(clinical: ClinicalTable, needed: bool) -> list[str]:
-    """The first is switched on if its name suggests a subtype, or if a task is `needed`."""
-    targets = _class_counts(clinical)
-    lines = []
-    for number, column in enumerate(sorted(targets, key=_target_rank)[:MOST_SUGGESTIONS]):
-        counts = targets[column]
-        keys = f"type: classification, target: {quoted(column)}"
-        large = _large_classes(counts)
-        if len(large) < len(counts):
-            keys += f", classes: {listed(large)}"
-        name = re.sub(r"\W+", "_", column.lower()).strip("_")[:40] or f"task_{number}"
-        is_likely = _target_rank(column) < len(TARGET_WORDS)
-        lines.append(f"  # {json.dumps(dict(counts.most_common(8)), ensure_ascii=False)}")
-        lines.append(_line(name, keys, active=number == 0 and (is_likely or needed)))
-    return lines
+def suggest_tasks(cohort: DraftCohort | None) -> list[Suggestion]:
+    """The likeliest tasks are switched on, and the others are to be comments."""
+    tasks: list[Suggestion] = []
+    if cohort is not None:
+        clinical = cohort.joined([]).clinical
+        tasks += _survival_tasks(cohort, clinical)
+        tasks += _target_tasks(cohort, clinical, needed=not any(task.is_active for task in tasks))
+    tasks.append(Suggestion("clusters", {"type": "clustering"}, is_active=not any(task.is_active for task in tasks)))
+    for position, task in enumerate(tasks):
+        if any(task.name == earlier.name for earlier in tasks[:position]):
+            task.name += f"_{position}"
+    return tasks
 
 
-def _class_counts(clinical: ClinicalTable) -> dict[str, Counter[str]]:
-    """The patients of each class, for every column that could be a target."""
-    events = {endpoints.event_column(clinical, endpoint) for endpoint in endpoints.ENDPOINTS}
-    columns = clinical.frame.columns
-    targets = {}
-    for column in columns:
-        in_two_tables = f"{column} (again)" in columns or "(again)" in column.lower()
-        if column in events or in_two_tables or re.search("fold|split", column.lower()):
-            continue
-        counts = Counter(value for value in clinical.categories(column).tolist() if value)
-        if len(_large_classes(counts)) >= 2 and len(counts) <= MOST_CLASSES:
-            targets[column] = counts
-    return targets
+def _target_tasks(cohort: DraftCohort, clinical: ClinicalTable, needed: bool) -> list[Suggestion]:
+    """The first is switched on if its name suggests a subtype or a response, or if a task is `needed`."""
+    targets = find_targets(clinical)
+    if sum(target.rank < len(WANTED) for target in targets) >= 3:  # the rest of a large table is of little interest
+        targets = [target for target in targets if target.rank < len(WANTED) or not target.classes]
+    tasks: list[Suggestion] = []
+    for target in targets:
+        task = _target_task(target)
+        if len(tasks) < MOST_SUGGESTIONS and not cohort.fault(task.name, task.keys):
+            task.is_active = not tasks and (target.is_likely or needed)
+            tasks.append(task)
+    return tasks
 
 
-def _large_classes(counts: Counter[str]) -> list[str]:
-    return [name for name, count in counts.most_common() if count >= FEWEST_IN_CLASS]
+def _target_task(target: Target) -> Suggestion:
+    name = re.sub(r"[^a-z0-9]+", "_", words(target.column))[:40].strip("_") or "target"
+    if not target.classes:
+        return Suggestion(name, {"type": "regression", "target": target.column})
+    keys: Keys = {"type": "classification", "target": target.column}
+    if len(target.classes) < len(target.counts):
+        keys["classes"] = target.classes
+    return Suggestion(name, keys, json.dumps(dict(target.counts.most_common(8)), ensure_ascii=False))
 
 
-def _target_rank(column: str) -> int:
-    matches = (rank for rank, words in enumerate(TARGET_WORDS) if re.search(words, column.lower()))
-    return next(matches, len(TARGET_WORDS))
-
-
-def _survival_lines(clinical: ClinicalTable) -> list[str]:
+def _survival_tasks(cohort: DraftCohort, clinical: ClinicalTable) -> list[Suggestion]:
     """A task for each endpoint that has both its time and its event. The first that can run is switched on."""
-    lines: list[str] = []
     age = clinical.find(*AGES)
-    covariates = f", covariates: {listed([age])}" if age and clinical.is_numeric(age) else ""
-    for endpoint in endpoints.ENDPOINTS:
-        time, event = endpoints.time_column(clinical, endpoint), endpoints.event_column(clinical, endpoint)
-        if not time or not event:
+    has_age = age and f"{age} (again)" not in clinical.frame.columns and clinical.is_numeric(age)
+    covariates: list[Keys] = [{"covariates": [age]}, {}] if has_age else [{}]
+    cancer_type = cancer_type_column(clinical)
+    strata: list[Keys] = [{"strata": [cancer_type]}, {}] if cancer_type else [{}]
+    tasks: list[Suggestion] = []
+    for endpoint, (time, event) in endpoints.survival_columns(clinical).items():
+        follow_ups = endpoints.follow_up_columns(clinical) if endpoints.is_death_day(time) else []
+        bare = {"type": "survival", "time": [time, *follow_ups] if follow_ups else time, "event": event}
+        name = endpoint if tasks else "survival"
+        if fault := cohort.fault(name, bare):
+            unclear = {"event_value": "FILL_IN"} if "`event_value`" in fault else {}
+            tasks.append(Suggestion(name, bare | strata[0] | covariates[0] | unclear, remark=fault))
             continue
-        words = [plain(re.sub(":.*", "", value)) for value in clinical.categories(event).tolist()]
-        unclear = "" if set(words) - {""} <= EVENT | CENSORED else ", event_value: FILL_IN"
-        times = [time, *endpoints.follow_up_columns(clinical)] if endpoints.is_death_day(time) else [time]
-        censored = clinical.frame.select(times).filter([word in CENSORED for word in words])
-        untimed = not censored.is_empty() and all(column.is_null().all() for column in censored)
-        name = endpoint if lines else "survival"
-        if untimed:
-            lines.append(f"  # No censored patient has a time in {quoted(time)}. Add their last follow-up to `time`.")
-        keys = f"type: survival, time: {one_or_listed(times)}, event: {quoted(event)}{covariates}{unclear}"
-        lines.append(_line(name, keys, active=not (_any_active(lines) or unclear or untimed)))
-    return lines
+        choices = (bare | first | second for first, second in product(strata, covariates))
+        keys = next(keys for keys in choices if keys == bare or not cohort.fault(name, keys))
+        tasks.append(Suggestion(name, keys, is_active=not any(task.is_active for task in tasks)))
+    return tasks

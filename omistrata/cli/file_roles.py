@@ -1,56 +1,85 @@
 """Tell a user's files apart: omics, clinical tables, gene sets and gene lengths."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
 
+from omistrata.cli import cbioportal
+from omistrata.cli.cbioportal import Profile
 from omistrata.cohort import endpoints
 from omistrata.cohort.cells import is_text, plain
-from omistrata.cohort.column_names import ANNOTATIONS, FEATURE_IDS
+from omistrata.cohort.column_names import ANNOTATIONS, FEATURE_IDS, SAMPLE_PROPERTIES, gdc_entity
 from omistrata.errors import InputError
-from omistrata.readers import event_lists, gdc_counts, long_matrix, orientation, segments
+from omistrata.readers import orientation
+from omistrata.readers.clinical import gdc, geo
+from omistrata.readers.clinical.tables import has_rows
+from omistrata.readers.omics_file import open_omics
 from omistrata.readers.options import MatrixOptions, TableOptions
 from omistrata.readers.tables.open_table import open_table
 from omistrata.readers.tables.table import Table
-from omistrata.readers.wide_matrix import KnownIds, wide_layout
+from omistrata.readers.wide_matrix import KnownIds, WideLayout
 from omistrata.storage import files
+from omistrata.storage.shards import is_shards
 
 # An omics' name, and a pattern for the name of its file. The first that matches counts.
 KINDS = {
     "mirna": "mir",
-    "methylation": "meth",
+    "methylation": "meth|beta",
     "mutation": "mut|maf|mc3",
+    "fusion": "fusion",
     "cnv": r"cnv|cna|gistic|copy|threshold|\.seg",
-    "protein": "prot|rppa",
-    "rna": "rna|exp|count|gdc",
+    "protein": "prot|rppa|olink|npx|lfq|pg_matrix",
+    "rna": "rna|exp|count|gdc|tpm|fpkm|rsem|salmon",
 }
+CLINICAL_NAME = re.compile(r"clin|pheno|survival|follow_?up|meta_?data|labels|sample.?(info|sheet)|\.tsi$")
+NO_DATA = re.compile(
+    r"[._~].*|(readme|licen[cs]e|manifest|changelog)(\..*)?|case_lists|normals|validation_reports|cases_.*\.txt"
+    r"|.*\.(md|ya?ml|json|html|pdf|png|jpe?g|svg|docx?|log|py|r|rmd|ipynb|sh)"
+)
+FEWEST_SAMPLE_FILES = 10  # a folder with fewer is no cohort of per-sample files
+MOST_CLINICAL_NUMBERS = 20  # columns; a wider table without any text is a matrix, whatever its name
+DEEPEST = 2  # folders within a given folder
 
 
 @dataclass
 class FileRoles:
-    """The URIs of some files, by what each holds."""
+    """The URIs of some files, by what each holds.
 
-    omics: list[str]
-    clinical: list[str]
-    gene_sets: list[str]
-    lengths: list[str]
+    Attributes
+    ----------
+    given : list of str
+        What the user named, and not what was found in a folder.
+    omics, clinical, gene_sets, lengths : list of str
+        A GEO series matrix is both an omics and a clinical table.
+    profiles : dict of str to Profile
+        For those that belong to a cBioPortal study.
+    unread : dict of str to str
+        What is wrong with each of a folder's files that is none of these.
+    """
+
+    given: list[str]
+    omics: list[str] = field(default_factory=list)
+    clinical: list[str] = field(default_factory=list)
+    gene_sets: list[str] = field(default_factory=list)
+    lengths: list[str] = field(default_factory=list)
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    unread: dict[str, str] = field(default_factory=dict)
 
 
 def sort_files(uris: Sequence[str]) -> FileRoles:
-    """Sort files by their names and first lines. cBioPortal's `meta_` files are left out."""
-    roles = FileRoles(omics=[], clinical=[], gene_sets=[], lengths=[])
+    """Sort files, and the files of folders, by their names and first lines."""
+    roles = FileRoles(list(uris))
+    profiles = cache(cbioportal.profiles)
     for uri in uris:
-        name = uri.rsplit("/", 1)[1]
-        if ".gmt" in uri.lower():
-            roles.gene_sets.append(uri)
-        elif name.startswith("meta_"):
-            continue
-        elif "length" in name.lower():
-            roles.lengths.append(uri)
-        elif _is_clinical(uri):
-            roles.clinical.append(uri)
-        else:
-            roles.omics.append(uri)
+        _add(uri, roles, profiles, depth=0)
+    for uri in list(roles.clinical):
+        visits = f"{files.parent(uri)}/{gdc.FOLLOW_UP_FILE}"
+        if _file_name(uri) == gdc.CLINICAL_FILE and files.is_file(visits) and has_rows(visits):
+            roles.clinical.append(visits)
+    for listed in (roles.omics, roles.clinical, roles.gene_sets):
+        listed[:] = dict.fromkeys(listed)
     return roles
 
 
@@ -62,44 +91,132 @@ def omics_name(uri: str) -> str:
     >>> omics_name("/data/data_mrna_seq_v2_rsem.txt"), omics_name("/data/Lipid-panel.csv")
     ('rna', 'lipid_panel')
     """
-    file_name = uri.rsplit("/", 1)[1].lower()
     for kind, pattern in KINDS.items():
-        if re.search(pattern, file_name):
+        if re.search(pattern, _file_name(uri)):
             return kind
-    return re.sub(r"\W+", "_", file_name.split(".")[0])[:40] or "omics"
+    return re.sub(r"\W+", "_", _file_name(uri).split(".")[0]).strip("_")[:40] or "omics"
 
 
-def _is_clinical(uri: str) -> bool:
-    """By its name; or else by having text, or an outcome, beside its ids."""
-    if files.is_folder(uri) or uri.lower().endswith((".h5ad", ".h5mu")) or gdc_counts.is_count_file(uri):
-        return False
-    table = open_table(uri, TableOptions())
-    if re.search(r"clin|phenotype|survival|\.tsi$", uri.rsplit("/", 1)[1].lower()):
+def _file_name(uri: str) -> str:
+    return uri.rsplit("/", 1)[1].lower()
+
+
+def _add(uri: str, roles: FileRoles, profiles: Callable[[str], dict[str, Profile]], depth: int) -> None:
+    name = _file_name(uri)
+    if cbioportal.is_meta_file(name) or NO_DATA.fullmatch(name):
+        return
+    if files.is_folder(uri):
+        return _add_folder(uri, roles, profiles, depth)
+    if not files.exists(uri):
+        raise InputError(f"{uri}: no such file or folder. Check the path.")
+    if ".gmt" in name:
+        roles.gene_sets.append(uri)
+    elif (depth or name.startswith("data_")) and (profile := profiles(files.parent(uri)).get(uri.rsplit("/", 1)[1])):
+        if profile.kind != "unused":
+            roles.profiles[uri] = profile
+            (roles.clinical if profile.kind == "clinical" else roles.omics).append(uri)
+    elif geo.is_series_matrix(uri, TableOptions()):
+        roles.clinical.append(uri)
+        if _form(uri) is not None:  # a series from sequencing has no values
+            roles.omics.append(uri)
+    elif name in gdc.OTHER_FILES and files.is_file(f"{files.parent(uri)}/{gdc.CLINICAL_FILE}"):
+        if has_rows(uri) and (name == gdc.FOLLOW_UP_FILE or not depth):
+            roles.clinical.append(uri)
+    else:
+        _add_table(uri, roles)
+
+
+def _add_folder(uri: str, roles: FileRoles, profiles: Callable[[str], dict[str, Profile]], depth: int) -> None:
+    """A folder is one omics if the readers take it for one. Otherwise it holds a study's files."""
+    names = files.names(uri)
+    if not profiles(uri) and _is_one_omics(uri, names):
+        roles.omics.append(uri)
+        names = [name for name in names if CLINICAL_NAME.search(name.lower()) and "sheet" not in name.lower()]
+    for name in names if depth <= DEEPEST else ():
+        try:
+            _add(f"{uri}/{name}", roles, profiles, depth + 1)
+        except InputError as error:
+            roles.unread[f"{uri}/{name}"] = str(error)
+
+
+def _is_one_omics(folder: str, names: list[str]) -> bool:
+    """A study's folder may hold such a folder, which the readers would find too, beside other omics."""
+    if is_shards(folder):
         return True
-    if plain(table.header[0]) == "hybridizationref":  # Firehose: a matrix has numbers under its two header rows
-        return all(any(map(is_text, column)) for column in list(zip(*table.head[1:]))[1:])
-    if (
-        table.preamble[:1] in (["#1.2"], ["#1.3"])
-        or event_lists.event_columns(table, MatrixOptions())
-        or segments.segment_columns(table, MatrixOptions())
-        or long_matrix.long_columns(table, MatrixOptions())
+    if len(files.names(folder, deep=True)) < FEWEST_SAMPLE_FILES:
+        return False
+    if len(names) < FEWEST_SAMPLE_FILES and any(
+        CLINICAL_NAME.search(name.lower()) for name in names if "sheet" not in name
     ):
         return False
-    columns = [column for column, name in enumerate(table.header[:2000]) if column and plain(name) not in ANNOTATIONS]
-    if any(endpoints.is_time(table.header[column]) for column in columns):
-        return True
-    return any(is_text(row[column]) for column in columns for row in table.head[1:]) and not _is_annotated_matrix(table)
+    with suppress(InputError):
+        stream = open_omics(folder, MatrixOptions(), KnownIds()).read()
+        return len(stream.samples) >= FEWEST_SAMPLE_FILES
+    return False
 
 
-def _is_annotated_matrix(table: Table) -> bool:
-    """Whether a table's text only describes the features, or the samples, of a matrix."""
-    try:
-        layout = wide_layout(table, MatrixOptions(), KnownIds())
-    except InputError:
+def _form(uri: str) -> object | None:
+    """What the omics readers make of a file: a `WideLayout` for any table of numbers, and None if they refuse it."""
+    with suppress(InputError):
+        file = open_omics(uri, MatrixOptions(), KnownIds())
+        return file.decisions if isinstance(file.decisions, WideLayout) else file
+    return None
+
+
+def _add_table(uri: str, roles: FileRoles) -> None:
+    form = _form(uri)
+    named_clinical = bool(CLINICAL_NAME.search(_file_name(uri)))
+    layout = form if isinstance(form, WideLayout) else None
+    if form is not None and layout is None and not named_clinical:
+        return roles.omics.append(uri)
+    table = open_table(uri, TableOptions())
+    is_narrow = len(table.header) <= MOST_CLINICAL_NUMBERS
+    if (
+        table.separator == " "
+        and uri not in roles.given
+        and not named_clinical
+        and (layout is None or _has_text(table))
+    ):
+        raise InputError(f"{uri} does not look like a table.")
+    if "length" in _file_name(uri) and len(table.header) < FEWEST_SAMPLE_FILES:
+        roles.lengths.append(uri)
+    elif (named_clinical and (is_narrow or _has_text(table))) or _is_clinical(table, layout):
+        roles.clinical.append(uri)
+    else:
+        roles.omics.append(uri)
+
+
+def _described(table: Table) -> list[int]:
+    """The columns beside the ids, without those that describe features."""
+    return [column for column, name in enumerate(table.header[:2000]) if column and plain(name) not in ANNOTATIONS]
+
+
+def _has_text(table: Table) -> bool:
+    return any(is_text(row[column]) for column in _described(table) for row in table.head[1:])
+
+
+def _is_clinical(table: Table, layout: WideLayout | None) -> bool:
+    """Whether a table has an outcome beside its ids, or text that is more than a matrix's annotation."""
+    if plain(table.header[0]) == "hybridizationref":  # Firehose: a matrix has numbers under its two header rows
+        return all(any(map(is_text, column)) for column in list(zip(*table.head[1:]))[1:])
+    if layout and layout.declared is not None:
         return False
+    names = [table.header[column] for column in _described(table)]
+    if any(endpoints.is_time(name) or gdc_entity(name) for name in names):
+        return True
+    if 2 * sum(plain(name) in SAMPLE_PROPERTIES for name in names) >= len(names) > 0:
+        return True
+    return _has_text(table) and not (layout and _is_annotated_matrix(table, layout))
+
+
+def _is_annotated_matrix(table: Table, layout: WideLayout) -> bool:
+    """Whether a table's text only describes the features, or the samples, of a matrix."""
     if any(map(table.holds_text, layout.numbers[:2000])):
         return False
     if layout.patients_in == "rows":
-        return orientation.look_like_features([table.header[column] for column in layout.numbers])
+        features = [table.header[column] for column in layout.numbers]
+        return len(features) > MOST_CLINICAL_NUMBERS or orientation.look_like_features(features)
     names_features = plain(table.header[layout.ids[0]]) in FEATURE_IDS - {"name"}
-    return names_features or bool(layout.samples) or orientation.look_like_features(table.first_cells(layout.ids[0]))
+    is_wide = len(layout.numbers) > MOST_CLINICAL_NUMBERS
+    row_names = table.first_cells(layout.ids[0])
+    return names_features or is_wide or bool(layout.samples) or orientation.look_like_features(row_names)

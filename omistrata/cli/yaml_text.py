@@ -23,3 +23,9 @@ def listed(texts: list[str]) -> str:
 def one_or_listed(texts: list[str]) -> str:
     """A lone value by itself, and several as a list."""
     return quoted(texts[0]) if len(texts) == 1 else listed(texts)
+
+
+def comment(text: str, indent: int = 0) -> list[str]:
+    """A comment for each line of some text, which may hold a user's cells."""
+    lines = ("".join(filter(str.isprintable, line)).strip() for line in text.splitlines())
+    return [f"{' ' * indent}# {line}" for line in lines]

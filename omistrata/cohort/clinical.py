@@ -3,20 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from omistrata.cohort import cells
-from omistrata.cohort.column_names import SAMPLE_COLUMNS
+from omistrata.cohort.column_names import SAMPLE_COLUMNS, field_name
 from omistrata.errors import InputError, suggest
 
 _PEOPLE = ("patient", "case", "subject", "participant", "donor", "individual")
 PATIENT_COLUMNS = (
-    *("patient_id", "bcr_patient_barcode", "case_submitter_id"),
+    *("patient_id", "bcr_patient_barcode", "case_submitter_id", "cases.submitter_id", "cases.case_id"),
     *(f"{who}{ending}" for ending in ("_id", "_identifier", "_barcode", "_number", "_no") for who in _PEOPLE),
 )
+PORTAL_SAMPLE_COLUMNS = ("geo_accession", "samples.submitter_id", "submitter_id.samples", "sample_submitter_id")
 ROW_NUMBERS = r"column \d+|Unnamed: 0|X|index|\.\.\.1"  # as R, pandas and this reader name them
 FEWEST_NUMBERS = 12  # a column with fewer different values, and some text, is categories
 
@@ -25,7 +26,7 @@ FEWEST_NUMBERS = 12  # a column with fewer different values, and some text, is c
 class ClinicalTable:
     """A clinical table, as text.
 
-    Methods find a column whatever its case and punctuation.
+    Methods find a column whatever its case and punctuation, and with or without a portal's prefix or suffix.
 
     Attributes
     ----------
@@ -37,20 +38,30 @@ class ClinicalTable:
         The decimal mark, or None to find it for each column.
     separator : str
         Of the file's columns.
+    notes : list of str
+        What was done to its rows in reading it.
     """
 
     place: str
     frame: pl.DataFrame
     decimal: str | None = None
     separator: str = "\t"
+    notes: list[str] = field(default_factory=list)
 
     def find(self, *names: str) -> str | None:
-        """The first of `names` that is a column, whatever its case and punctuation."""
+        """The first of `names` that is a column, however it is spelt."""
         for name in names:
             alike = [column for column in self.frame.columns if cells.plain(column) == cells.plain(name)]
+            alike = alike or self._same_field(name)
             if name in alike or len(alike) == 1:
                 return name if name in alike else alike[0]
         return None
+
+    def _same_field(self, name: str) -> list[str]:
+        """The columns that are `name` with a prefix or suffix, or without its own. Empty ones give way."""
+        plain, bare = cells.plain(name), field_name(name)
+        alike = [column for column in self.frame.columns if field_name(column) == plain or cells.plain(column) == bare]
+        return [column for column in alike if self.frame[column].is_not_null().any()] or alike
 
     def text(self, name: str) -> pl.Series:
         """A column's cells, null where missing. Raises `InputError` if no column, or more than one, has the name."""
@@ -109,7 +120,7 @@ class ClinicalTable:
 
     def named_ids(self) -> list[str]:
         """The columns that are named like ids, likeliest first."""
-        names = dict.fromkeys(map(cells.plain, (*SAMPLE_COLUMNS, *PATIENT_COLUMNS, "id")))
+        names = dict.fromkeys(map(cells.plain, (*PORTAL_SAMPLE_COLUMNS, *SAMPLE_COLUMNS, *PATIENT_COLUMNS, "id")))
         return [column for name in names for column in self.frame.columns if cells.plain(column) == name]
 
     def id_columns(self) -> list[str]:
@@ -132,11 +143,12 @@ class ClinicalTable:
 
     def keys(self, id_column: str | None) -> list[str]:
         """The columns on which to join another table: never row numbers, nor a column that just comes early."""
-        others = [column for column in self.frame.columns if not self._counts_rows(column)]
+        others = [column for column in self.frame.columns if not self.counts_rows(column)]
         named = [chosen] if id_column and (chosen := self.find(id_column)) else []
         return [*named, *self.named_ids()] or others[:1]
 
-    def _counts_rows(self, column: str) -> bool:
+    def counts_rows(self, column: str) -> bool:
+        """Whether a column is the row numbers of R or pandas."""
         return bool(re.fullmatch(ROW_NUMBERS, column)) and self.frame[column].str.contains(r"^\d+$").all()
 
     def possible_ids(self) -> list[str]:

@@ -1,5 +1,10 @@
 """What portals and pipelines call the columns that hold no measurements. The sets hold `plain` names."""
 
+import re
+from functools import lru_cache
+
+from omistrata.cohort.cells import plain
+
 SAMPLE_COLUMNS = (
     *("sample_id", "sample", "tumor_sample_barcode", "barcode", "sample_name", "patient_id", "patient"),
     *("bcr_patient_barcode", "case_submitter_id", "submitter_id", "case_id", "subject_id", "subject"),
@@ -31,3 +36,41 @@ SAMPLE_PROPERTIES = {
     *("age", "sex", "gender", "batch", "plate", "stage", "grade", "class", "label", "group", "subtype"),
     *("isdefaultentryformodel", "isdefaultentryformc", "isdefaultentry"),
 }
+
+# The GDC writes `demographic.vital_status`, Xena `vital_status.demographic`, and GEOquery `vital status:ch1`.
+GDC_ENTITIES = (
+    *("project", "cases", "demographic", "diagnoses", "treatments", "follow_ups", "molecular_tests", "samples"),
+    *("other_clinical_attributes", "exposures", "family_histories", "pathology_details"),
+)
+_ENTITY = "|".join(GDC_ENTITIES)
+_DECORATED = re.compile(
+    rf"(?:(?P<prefix>{_ENTITY})\.)*(?P<field>.*?)(?:\.(?P<suffix>{_ENTITY})(?:\.(?:{_ENTITY}))*|[:.]ch[12])?", re.DOTALL
+)
+
+
+def undecorated(column: str) -> str:
+    """A clinical column's name without the prefix or suffix that says which record it is from.
+
+    Examples
+    --------
+    >>> undecorated("demographic.vital_status"), undecorated("gender.demographic"), undecorated("OS.time")
+    ('vital_status', 'gender', 'OS.time')
+    """
+    return _parts(column)["field"] or column
+
+
+def field_name(column: str) -> str:
+    """The `plain` form of a column's `undecorated` name."""
+    return plain(undecorated(column))
+
+
+def gdc_entity(column: str) -> str | None:
+    """The kind of GDC record, such as `diagnoses`, that a column's name gives."""
+    return _parts(column)["prefix"] or _parts(column)["suffix"]
+
+
+@lru_cache(maxsize=4096)
+def _parts(column: str) -> re.Match[str]:
+    match = _DECORATED.fullmatch(column)
+    assert match
+    return match

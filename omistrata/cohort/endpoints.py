@@ -6,11 +6,12 @@ from functools import cache
 
 from omistrata.cohort.cells import plain
 from omistrata.cohort.clinical import ClinicalTable
+from omistrata.cohort.column_names import field_name, undecorated
 from omistrata.errors import InputError
 
 # Each endpoint's abbreviation, and its other spellings as `plain` names.
 ENDPOINTS = {
-    "os": ("overallsurvival",),
+    "os": ("overallsurvival", "overall"),
     "pfs": ("progressionfreesurvival", "progressionfree"),
     "pfi": (),
     "dfs": ("diseasefreesurvival", "diseasefree"),
@@ -22,12 +23,20 @@ ENDPOINTS = {
 }
 END_AT_DEATH = {"os", "dss"}  # these share their time
 # What follows or precedes an endpoint in a column's name, likeliest first.
-TIME_WORDS = ("days", "months", "time", "timedays", "timemonths", "timeindays", "years", "timeyears", "weeks")
-EVENT_WORDS = ("event", "status", "ind")
+TIME_WORDS = (
+    *("days", "months", "time", "timedays", "timemonths", "timeindays", "years", "timeyears", "weeks"),
+    *("timeinmonths", "inmonths", "indays", "inyears", "month", "mo", "yrs", "followuptime", "delay"),
+)
+EVENT_WORDS = ("event", "status", "ind", "indicator")
 # Columns that name no endpoint. They are taken for overall survival.
-TIMES = ("survival_time", "survival_months", "survival_days", "time", "days_to_death", "death_days_to")
-EVENTS = ("status", "vital_status", "event")
-FOLLOW_UPS = ("daystolastfollowup", "lastcontactdaysto", "daystolastcontact")
+TIMES = (
+    *(f"survival{word}" for word in TIME_WORDS),
+    *("days_to_death", "death_days_to", "futime", "time"),
+)
+EVENTS = ("vital_status", "survival_status", "fustat", "status", "event", "death", "dead", "deceased")
+VAGUE = {"time", "futime", "fustat", "status", "event"}  # of those, the ones that could be of any endpoint
+FOLLOW_UPS = ("daystolastfollowup", "lastcontactdaysto", "daystolastcontact", "daystolastknownalive")
+VISITS = ("daystofollowup",)
 
 
 def endpoint_of(column: str) -> str | None:
@@ -38,9 +47,26 @@ def endpoint_of(column: str) -> str | None:
     >>> endpoint_of("PFS_MONTHS"), endpoint_of("vital_status"), endpoint_of("age")
     ('pfs', 'os', None)
     """
-    if plain(column) == "vitalstatus":
-        return "os"
-    return next((name for name in ENDPOINTS if plain(column) in _names(name, (*TIME_WORDS, *EVENT_WORDS, ""))), None)
+    return next(filter(None, map(_endpoints_by_name().get, _spellings(column))), None)
+
+
+@cache
+def _endpoints_by_name() -> dict[str, str]:
+    words = (*TIME_WORDS, *EVENT_WORDS, "")
+    return {"vitalstatus": "os"} | {name: endpoint for endpoint in ENDPOINTS for name in _names(endpoint, words)}
+
+
+def survival_columns(clinical: ClinicalTable) -> dict[str, tuple[str, str]]:
+    """The time and the event of each endpoint that has both.
+
+    A bare `time` or `status` is taken for overall survival, unless another endpoint lacks just that column.
+    """
+    found = {name: (time_column(clinical, name), event_column(clinical, name)) for name in ENDPOINTS}
+    for side, column in enumerate(found["os"]):
+        wanted_elsewhere = any(pair[1 - side] and not pair[side] for pair in found.values())
+        if column and wanted_elsewhere and VAGUE.intersection(_spellings(column)):
+            found["os"] = None, None
+    return {name: (time, event) for name, (time, event) in found.items() if time and event}
 
 
 def time_column(clinical: ClinicalTable, endpoint: str) -> str | None:
@@ -61,13 +87,12 @@ def event_column(clinical: ClinicalTable, endpoint: str) -> str | None:
 
 def follow_up_columns(clinical: ClinicalTable) -> list[str]:
     """The columns that hold the days to the last contact, without the empty ones."""
-    columns = [column for column in clinical.frame.columns if plain(column) in FOLLOW_UPS]
-    return [column for column in columns if clinical.frame[column].is_not_null().any()]
+    return _filled(clinical, FOLLOW_UPS) or _filled(clinical, VISITS)
 
 
 def is_time(column: str) -> bool:
     """Whether a column is named like a survival time."""
-    return plain(column) in _time_names()
+    return bool(_time_names().intersection(_spellings(column)))
 
 
 @cache
@@ -115,9 +140,14 @@ def _names(endpoint: str, words: Sequence[str]) -> list[str]:
 
 def _filled(clinical: ClinicalTable, names: Sequence[str]) -> list[str]:
     """The columns that have one of these names and any value, in the order of `names`."""
-    columns = {plain(column): column for column in clinical.frame.columns[::-1]}
-    present = [columns[name] for name in map(plain, names) if name in columns]
-    return [column for column in present if clinical.frame[column].is_not_null().any()]
+    filled = [column.name for column in clinical.frame if column.null_count() < len(column)]
+    columns = {name: column for column in filled[::-1] for name in _spellings(column)}
+    return list(dict.fromkeys(columns[name] for name in map(plain, names) if name in columns))
+
+
+def _spellings(column: str) -> tuple[str, str]:
+    """A column's `plain` name with and without a remark, as in `OS (months)` and `dfs event (1: relapse)`."""
+    return field_name(column), plain(re.sub(r"\(.*\)(?<!\(again\))", "", undecorated(column)))
 
 
 def _is_status(clinical: ClinicalTable, column: str) -> bool:

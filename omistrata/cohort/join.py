@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -34,7 +36,7 @@ def join(
     id_column : str, optional
         By default, the column that shares most ids with the omics.
     used_columns : sequence of str
-        The columns in which several rows of one id must agree.
+        The columns in which several rows of one id must agree, blanks aside.
 
     Returns
     -------
@@ -53,32 +55,31 @@ def join(
     if clinical is None:
         id_column = "sample"
         clinical = ClinicalTable("the omics", pl.DataFrame({id_column: _one_id_per_sample(omics, tissue)}))
-    column = id_column or _id_column(clinical, omics)
+    column = id_column or find_id_column(clinical, omics)
     names = clinical.text(column).fill_null("").to_list()
-    notes = [f"ids are in the column {column!r}"]
+    notes = [f"ids are in the column {column!r}", *clinical.notes]
     if (patient_column := clinical.patient_column()) not in (None, column):
         notes.append(f"samples with one {patient_column!r} stay in one fold")
-    if not ids.overlap(names, _all_ids(omics)):
-        used_columns = ()  # that no ids are shared is the fault to name
     rows_by_key, left_out = ids.choose(names, tissue)
     if blank := rows_by_key.pop("", None):
         left_out["no id"] += len(blank)
-    rows = {key: rows_by_key[key][0] for key in sorted(rows_by_key)}
-    for key in rows:
-        _check_rows_agree(clinical, names, rows_by_key[key], used_columns)
-        left_out["a further row of the same patient"] += len(rows_by_key[key]) - 1
-    if tissue != "all" and (type_column := clinical.find("sample_type", "tissue_type")):
-        sample_types = clinical.text(type_column).str.replace("(?i)normal.?like", "")  # a subtype of breast tumours
-        normal = sample_types.str.contains(NORMAL).fill_null(False).to_numpy()
-        left_out["normal tissue"] += sum(normal[row] for row in rows.values())
-        rows = {key: row for key, row in rows.items() if not normal[row]}
-    samples = [names[row] for row in rows.values()]
+    normal = _normal_rows(clinical) if tissue != "all" else set()
+    rows = {}
+    for key in sorted(rows_by_key):
+        kept = [row for row in rows_by_key[key] if row not in normal]
+        left_out["a further row of the same patient"] += len(kept[1:])
+        left_out["normal tissue"] += len(rows_by_key[key]) - len(kept)
+        if kept:
+            rows[key] = _of_one_tissue(names, kept)
+    samples = [names[own[0]] for own in rows.values()]
     samples_by_key = dict(zip(rows, samples))
     modalities = {name: _modality(name, omics[name], samples_by_key, tissue, clinical.place) for name in omics}
     covered = np.any([modality.present for modality in modalities.values()], axis=0)
+    for sample, own in compress(zip(samples, rows.values()), covered):
+        _check_rows_agree(clinical, sample, own, used_columns)
     left_out["no omics"] += int((~covered).sum())
     notes += _left_out_notes(left_out, "rows")
-    cohort = Cohort(samples, clinical.take(list(rows.values())), modalities, notes)
+    cohort = Cohort(samples, _one_row_each(clinical, list(rows.values())), modalities, notes)
     return cohort.take(np.flatnonzero(covered))
 
 
@@ -94,7 +95,7 @@ def _all_ids(omics: Mapping[str, OmicsMatrix]) -> list[str]:
     return [sample for matrix in omics.values() for sample in matrix.samples]
 
 
-def _id_column(clinical: ClinicalTable, omics: Mapping[str, OmicsMatrix]) -> str:
+def find_id_column(clinical: ClinicalTable, omics: Mapping[str, OmicsMatrix]) -> str:
     """The column that shares most ids with the omics. Row numbers and ages can match numbered samples too."""
     known = set(map(ids.patient, _all_ids(omics)))
     named = clinical.named_ids()
@@ -111,20 +112,40 @@ def _id_column(clinical: ClinicalTable, omics: Mapping[str, OmicsMatrix]) -> str
     return clinical.id_columns()[0]
 
 
-def _check_rows_agree(clinical: ClinicalTable, names: list[str], rows: list[int], used_columns: Sequence[str]) -> None:
-    """Of one patient's rows, those of other tissues may differ from the first; those of its tissue may not."""
-    for row in rows[1:]:
-        barcodes = ids.barcode(names[rows[0]]), ids.barcode(names[row])
-        tissue_codes = {barcode[1] for barcode in barcodes if barcode} - {None}
-        if len(tissue_codes) == 2:
-            continue
-        for column in used_columns:
-            first, second = clinical.text(column).gather([rows[0], row])
-            if first != second:
-                raise InputError(
-                    f"{clinical.place}: {names[row]!r} is there twice, with different values of {column!r} "
-                    f"({first!r} and {second!r}). Keep one row."
-                )
+def _normal_rows(clinical: ClinicalTable) -> set[int]:
+    if not (column := clinical.find("sample_type", "tissue_type")):
+        return set()
+    sample_types = clinical.text(column).str.replace("(?i)normal.?like", "")  # a subtype of breast tumours
+    return set(sample_types.str.contains(NORMAL).arg_true())
+
+
+def _of_one_tissue(names: list[str], rows: list[int]) -> list[int]:
+    """The first of a patient's rows, and those whose barcodes do not name another tissue."""
+    if len(rows) == 1:
+        return rows
+    codes = [(ids.barcode(names[row]) or (None, None))[1] for row in rows]
+    return [row for row, code in zip(rows, codes) if len({code, codes[0]} - {None}) < 2]
+
+
+def _check_rows_agree(clinical: ClinicalTable, sample: str, rows: list[int], used_columns: Sequence[str]) -> None:
+    """A blank disagrees with nothing."""
+    for column in used_columns if len(rows) > 1 else ():
+        values = clinical.text(column).gather(rows).drop_nulls().unique(maintain_order=True)
+        if len(values) > 1:
+            raise InputError(
+                f"{clinical.place}: {sample!r} is there twice, with different values of {column!r} "
+                f"({values[0]!r} and {values[1]!r}). Keep one row."
+            )
+
+
+def _one_row_each(clinical: ClinicalTable, rows: list[list[int]]) -> ClinicalTable:
+    """For each list of rows, the first value of each column that is not blank."""
+    table = clinical.take([row for own in rows for row in own])
+    if table.frame.height == len(rows):
+        return table
+    owner = pl.Series("(owner)", np.repeat(np.arange(len(rows)), list(map(len, rows))))
+    grouped = table.frame.with_columns(owner).group_by(owner.name, maintain_order=True)
+    return replace(table, frame=grouped.agg(pl.all().drop_nulls().first()).drop(owner.name))
 
 
 def _modality(name: str, omics: OmicsMatrix, samples: Mapping[str, str], tissue: ids.Tissue, place: str) -> Modality:

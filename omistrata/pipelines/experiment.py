@@ -10,6 +10,7 @@ from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.covariates import read_covariates
 from omistrata.cohort.join import join
 from omistrata.cohort.labels import Labels, check_distinct, check_not_measured
+from omistrata.cohort.tissues import check_mostly_primary
 from omistrata.errors import InputError, examples
 from omistrata.evaluation import schemes
 from omistrata.evaluation.grouping import group_cohort
@@ -210,6 +211,8 @@ def _clinical_columns(study: Study) -> list[str]:
 def eligible_patients(study: Study, omics: Mapping[str, OmicsMatrix], clinical: ClinicalTable | None) -> Cohort:
     """Those who can be given a fold, and who have the outcome of some task."""
     id_column = study.clinical.id_column if study.clinical else None
+    if "samples" not in study.model_fields_set:
+        check_mostly_primary(omics, clinical, id_column)
     cohort = join(omics, clinical, study.samples, id_column, _clinical_columns(study))
     if column := schemes.scheme_column(study.validation):
         cohort = _keep(cohort, cohort.clinical.categories(column) != "", f"no value of {column!r}")

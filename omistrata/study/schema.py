@@ -15,6 +15,8 @@ from omistrata.study.parsing import read_yaml, validated
 from omistrata.study.task import Task
 from omistrata.study.validation import Validation
 
+MOST_OMICS = 20
+
 
 class Study(Section):
     """What to read, what to predict, and how to validate it: a study file, checked and with its defaults.
@@ -58,7 +60,7 @@ class Study(Section):
     (5, 'auto')
     """
 
-    omics: Annotated[dict[Name, Annotated[OmicsEntry, OrJustPath]], Field(min_length=1, max_length=20)]
+    omics: Annotated[dict[Name, Annotated[OmicsEntry, OrJustPath]], Field(min_length=1, max_length=MOST_OMICS)]
     clinical: Annotated[ClinicalEntry, OrJustPath] | None = None
     tasks: Annotated[dict[Name, Task], Field(min_length=1)]
     samples: Tissue = "primary"

@@ -57,3 +57,15 @@ def test_rows_of_one_patient_must_agree_unless_their_tissues_differ():
 def test_normal_tissue_is_left_out_and_normal_like_tumours_stay():
     table = clinical(sample=["a", "b", "c"], sample_type=["Solid Tissue Normal", "Normal-like", "abnormal"])
     assert join({"rna": omics(["a", "b", "c"])}, table, "primary").samples == ["b", "c"]
+
+
+def test_blanks_are_no_conflict_and_neither_is_a_patient_without_omics():
+    table = clinical(sample=["a", "a", "b", "b"], grade=[None, "2", "1", "3"], age=["50", None, None, None])
+    cohort = join({"rna": omics(["a"])}, table, "primary", used_columns=["grade", "age"])
+    assert cohort.clinical.frame.rows() == [("a", "2", "50")]
+
+
+def test_a_row_of_normal_tissue_does_not_hide_the_tumour():
+    table = clinical(patient=["a", "a"], sample_type=["Blood Derived Normal", "Primary Tumor"], grade=["0", "2"])
+    cohort = join({"rna": omics(["a"])}, table, "primary", used_columns=["grade"])
+    assert cohort.clinical.text("grade").to_list() == ["2"]

@@ -1,8 +1,8 @@
-"""Clinical tables. Every cell stays text until a study says what its column is for."""
+"""Read clinical tables of any form, and hand each portal's own to its reader."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,16 @@ import polars as pl
 from omistrata.cohort import cells, ids
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.errors import InputError
+from omistrata.readers.clinical import gdc, geo
+from omistrata.readers.clinical.merging import merge_tables
 from omistrata.readers.options import TableOptions
 from omistrata.readers.tables.open_table import open_table
+from omistrata.readers.tables.text_lines import TextLines
+from omistrata.storage import files
 
 MAX_CELLS = 50_000_000
+# The clinical tables in a download from the GDC or from cBioPortal.
+IN_FOLDER = re.compile(rf"([^/.][^/]*/)?({gdc.CLINICAL_FILE}|{gdc.FOLLOW_UP_FILE}|data_clinical[^/]*\.txt)(\.gz)?")
 
 
 def read_clinical(uris: Sequence[str], options: TableOptions, id_column: str | None = None) -> ClinicalTable:
@@ -23,6 +29,7 @@ def read_clinical(uris: Sequence[str], options: TableOptions, id_column: str | N
     Parameters
     ----------
     uris : sequence of str
+        Tables, GEO series matrices, or folders from the GDC or cBioPortal.
     options : TableOptions
     id_column : str, optional
         A column to try first in joining them.
@@ -32,11 +39,18 @@ def read_clinical(uris: Sequence[str], options: TableOptions, id_column: str | N
     ClinicalTable
         With the rows of the first table that has a `sample_id`, or else of the first table.
     """
-    tables = sorted((_read_table(uri, options) for uri in uris), key=lambda table: not table.find("sample_id"))
+    paths = [path for uri in uris for path in (_tables_in(uri) if files.is_folder(uri) else [uri])]
+    tables = [gdc.by_patient(_read_table(path, options), id_column) for path in paths]
+    tables.sort(key=lambda table: (not table.find("sample_id", "geo_accession"), gdc.is_visit_table(table)))
     joined = tables[0]
     for table in tables[1:]:
-        joined = _join(joined, table, id_column)
-    return joined
+        joined = merge_tables(joined, table, id_column)
+    return gdc.with_latest_contact(joined)
+
+
+def has_rows(uri: str) -> bool:
+    """Whether a text table has more than its header. The GDC ships every table, even if it has nothing for it."""
+    return len(next(TextLines(uri).chunks(size=2**16), b"").strip().splitlines()) > 1
 
 
 def as_clinical(place: str, columns: dict[str, pl.Series]) -> ClinicalTable:
@@ -61,7 +75,16 @@ def frame_as_clinical(frame: Any) -> ClinicalTable:
     return replace(as_clinical("the clinical data frame", text), decimal=".")
 
 
+def _tables_in(folder: str) -> list[str]:
+    paths = [f"{folder}/{name}" for name in files.names(folder, deep=True) if IN_FOLDER.fullmatch(name)]
+    if not (paths := list(filter(has_rows, paths))):
+        raise InputError(f"{folder} is a folder without a clinical.tsv or a data_clinical file. Name the table itself.")
+    return paths
+
+
 def _read_table(uri: str, options: TableOptions) -> ClinicalTable:
+    if geo.is_series_matrix(uri, options):
+        return replace(as_clinical(uri, geo.sample_columns(uri, options)), decimal=options.decimal)
     table = open_table(uri, options)
     parts = []
     n_cells = 0
@@ -84,34 +107,3 @@ def _read_table(uri: str, options: TableOptions) -> ClinicalTable:
         if (column != "").any() or name in header:
             named[name if named.get(name, column).equals(column) else f"{name} (again)"] = column
     return replace(as_clinical(uri, named), decimal=options.decimal, separator=table.separator)
-
-
-def _join(left: ClinicalTable, right: ClinicalTable, id_column: str | None) -> ClinicalTable:
-    """Add the columns of `right` to `left`, on the pair of id columns that matches most rows."""
-
-    def keys(table: ClinicalTable, column: str, by_patient: bool) -> list[str | None]:
-        return [value and (ids.patient if by_patient else ids.spelling)(value) for value in table.frame[column]]
-
-    def matches(left_column: str, right_column: str, by_patient: bool) -> list[int | None]:
-        listed = keys(right, right_column, by_patient)
-        rows = {key: row for row, key in enumerate(listed) if key}
-        unique = len(rows) == sum(map(bool, listed))
-        return [rows.get(key or "") if unique else None for key in keys(left, left_column, by_patient)]
-
-    ways = product((False, True), left.keys(id_column), right.keys(id_column))
-    joins = (matches(left_key, right_key, by_patient) for by_patient, left_key, right_key in ways)
-    rows = max(joins, key=lambda matched: len(set(matched) - {None}), default=[])
-    if not set(rows) - {None}:
-        raise InputError(
-            f"{left.place} and {right.place} share no column of ids that each row of the latter has once. "
-            "Set `id_column`."
-        )
-    frame = left.frame
-    for column in right.take(rows).frame:
-        if column.name not in frame.columns:
-            frame = frame.with_columns(column)
-        elif column.name not in left.keys(id_column) and (frame[column.name] != column).any():
-            frame = frame.with_columns(column.alias(f"{column.name} (again)"))
-        else:
-            frame = frame.with_columns(frame[column.name].fill_null(column))
-    return replace(left, place=f"{left.place} with {right.place.rsplit('/', 1)[-1]}", frame=frame)
