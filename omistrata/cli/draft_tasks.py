@@ -16,7 +16,6 @@ from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.covariates import read_covariates
 from omistrata.cohort.join import join
-from omistrata.cohort.labels import check_distinct
 from omistrata.errors import InputError
 from omistrata.evaluation import schemes
 from omistrata.storage.matrix import OmicsMatrix
@@ -63,15 +62,13 @@ class DraftCohort:
 
     def _try(self, name: str, keys: Keys) -> None:
         task = validated(Task, keys, name)
-        columns = [*task.outcome_columns, *task.covariates]
-        check_distinct(columns, self.clinical)
-        task.task_type.check_clinical(task, self.clinical)
-        cohort = self.joined([*columns, *keys.get("strata", ())])
+        task.check_clinical(self.clinical)
+        cohort = self.joined(task.clinical_columns)
         if column := self.validation.fold_column:
             cohort = cohort.take(np.flatnonzero(cohort.clinical.categories(column) != ""))
-        cohort = cohort.take(np.flatnonzero(task.task_type.read_labels(task, cohort).known))
+        cohort = cohort.take(np.flatnonzero(task.read_labels(cohort).known))
         read_covariates(task.covariates, cohort)
-        labels = task.task_type.read_labels(task, cohort)
+        labels = task.read_labels(cohort)
         groups = schemes.find_groups(cohort, None)
         splits = schemes.make_splits(cohort, {name: labels}, groups, self.validation, seed=0)
         schemes.check_learnable(name, task.task_type, labels, splits, groups, len(splits))
@@ -150,9 +147,8 @@ def _survival_tasks(cohort: DraftCohort, clinical: ClinicalTable) -> list[Sugges
     cancer_type = cancer_type_column(clinical)
     strata: list[Keys] = [{"strata": [cancer_type]}, {}] if cancer_type else [{}]
     tasks: list[Suggestion] = []
-    for endpoint, (time, event) in endpoints.survival_columns(clinical).items():
-        follow_ups = endpoints.follow_up_columns(clinical) if endpoints.is_death_day(time) else []
-        bare = {"type": "survival", "time": [time, *follow_ups] if follow_ups else time, "event": event}
+    for endpoint, outcome in _survival_outcomes(clinical).items():
+        bare = {"type": "survival"} | outcome
         name = endpoint if tasks else "survival"
         if fault := cohort.fault(name, bare):
             unclear = {"event_value": "FILL_IN"} if "`event_value`" in fault else {}
@@ -162,3 +158,15 @@ def _survival_tasks(cohort: DraftCohort, clinical: ClinicalTable) -> list[Sugges
         keys = next(keys for keys in choices if keys == bare or not cohort.fault(name, keys))
         tasks.append(Suggestion(name, keys, is_active=not any(task.is_active for task in tasks)))
     return tasks
+
+
+def _survival_outcomes(clinical: ClinicalTable) -> dict[str, Keys]:
+    """The keys that name each endpoint's columns. Overall survival comes from dates where it has no durations."""
+    outcomes: dict[str, Keys] = {}
+    for endpoint, (time, event) in endpoints.survival_columns(clinical).items():
+        follow_ups = endpoints.follow_up_columns(clinical) if endpoints.is_death_day(time) else []
+        outcomes[endpoint] = {"time": [time, *follow_ups] if follow_ups else time, "event": event}
+    start, ends = endpoints.date_columns(clinical)
+    if "os" not in outcomes and start and ends and (vital_status := endpoints.event_column(clinical, "os")):
+        return {"os": {"start": start, "time": ends, "event": vital_status}} | outcomes
+    return outcomes

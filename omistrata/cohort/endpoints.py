@@ -37,6 +37,9 @@ EVENTS = ("vital_status", "survival_status", "fustat", "status", "event", "death
 VAGUE = {"time", "futime", "fustat", "status", "event"}  # of those, the ones that could be of any endpoint
 FOLLOW_UPS = ("daystolastfollowup", "lastcontactdaysto", "daystolastcontact", "daystolastknownalive")
 VISITS = ("daystofollowup",)
+# What a column of dates is named for, likeliest first.
+STARTS = ("diagnosis", "dx", "surgery", "randomization", "randomisation", "enrollment", "enrolment")
+ENDS = ("death", "lastfollowup", "lastcontact", "lastseen", "lastvisit", "followup", "deathorlastfollowup")
 
 
 def endpoint_of(column: str) -> str | None:
@@ -88,6 +91,15 @@ def event_column(clinical: ClinicalTable, endpoint: str) -> str | None:
 def follow_up_columns(clinical: ClinicalTable) -> list[str]:
     """The columns that hold the days to the last contact, without the empty ones."""
     return _filled(clinical, FOLLOW_UPS) or _filled(clinical, VISITS)
+
+
+def date_columns(clinical: ClinicalTable) -> tuple[str | None, list[str]]:
+    """The column of the dates at which follow-up starts, and those of death and the last contact."""
+    starts, ends = (
+        _filled(clinical, [form.format(name) for name in names for form in ("date{}", "dateof{}", "{}date")])
+        for names in (STARTS, ENDS)
+    )
+    return next(iter(starts), None), ends
 
 
 def is_time(column: str) -> bool:

@@ -183,3 +183,10 @@ def test_the_gdc_follow_up_is_found_beside_its_clinical_table(tmp_path):
     task = drafted(tmp_path, write_matrix(tmp_path / "rna.tsv"), clinical)[0].tasks["survival"]
     assert task.time == ["demographic.days_to_death", "diagnoses.days_to_last_follow_up"]
     assert task.covariates == ["demographic.age_at_index"]
+
+
+def test_survival_is_drafted_from_dates(tmp_path):
+    ends = (pd.Timestamp("2015-03-01") + pd.to_timedelta(TIMES, "D")).strftime("%Y-%m-%d")
+    dates = {"date_of_diagnosis": ["2015-03-01"] * N, "last_contact_date": ends}
+    task = drafted_for(tmp_path, **dates, vital_status=halves("Dead", "Alive"))[0].tasks["survival"]
+    assert (task.start, task.time) == ("date_of_diagnosis", ["last_contact_date"])
