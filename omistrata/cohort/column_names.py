@@ -42,9 +42,10 @@ GDC_ENTITIES = (
     *("project", "cases", "demographic", "diagnoses", "treatments", "follow_ups", "molecular_tests", "samples"),
     *("other_clinical_attributes", "exposures", "family_histories", "pathology_details"),
 )
-_ENTITY = "|".join(GDC_ENTITIES)
+_ENTITY = "|".join(GDC_ENTITIES).replace("_", "[_ ]")
 _DECORATED = re.compile(
-    rf"(?:(?P<prefix>{_ENTITY})\.)*(?P<field>.*?)(?:\.(?P<suffix>{_ENTITY})(?:\.(?:{_ENTITY}))*|[:.]ch[12])?", re.DOTALL
+    rf"(?:(?P<prefix>{_ENTITY})\.)*(?P<field>.*?)(?:\.(?P<suffix>{_ENTITY})(?:\.(?:{_ENTITY}))*|[:.]ch[12])?",
+    re.DOTALL | re.IGNORECASE,
 )
 
 
@@ -66,7 +67,8 @@ def field_name(column: str) -> str:
 
 def gdc_entity(column: str) -> str | None:
     """The kind of GDC record, such as `diagnoses`, that a column's name gives."""
-    return _parts(column)["prefix"] or _parts(column)["suffix"]
+    entity = _parts(column)["prefix"] or _parts(column)["suffix"]
+    return entity and entity.lower().replace(" ", "_")
 
 
 @lru_cache(maxsize=4096)

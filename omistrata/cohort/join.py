@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from omistrata.cohort import ids
-from omistrata.cohort.clinical import ClinicalTable
+from omistrata.cohort.clinical import ClinicalTable, category_key
 from omistrata.cohort.cohort import Cohort, Modality
 from omistrata.errors import InputError, examples
 from omistrata.storage.matrix import OmicsMatrix
@@ -128,9 +128,9 @@ def _of_one_tissue(names: list[str], rows: list[int]) -> list[int]:
 
 
 def _check_rows_agree(clinical: ClinicalTable, sample: str, rows: list[int], used_columns: Sequence[str]) -> None:
-    """A blank disagrees with nothing."""
+    """A blank disagrees with nothing, and neither do two spellings of one value."""
     for column in used_columns if len(rows) > 1 else ():
-        values = clinical.text(column).gather(rows).drop_nulls().unique(maintain_order=True)
+        values = list({category_key(value): value for value in clinical.text(column).gather(rows) if value}.values())
         if len(values) > 1:
             raise InputError(
                 f"{clinical.place}: {sample!r} is there twice, with different values of {column!r} "

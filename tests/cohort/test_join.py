@@ -60,7 +60,7 @@ def test_normal_tissue_is_left_out_and_normal_like_tumours_stay():
 
 
 def test_blanks_are_no_conflict_and_neither_is_a_patient_without_omics():
-    table = clinical(sample=["a", "a", "b", "b"], grade=[None, "2", "1", "3"], age=["50", None, None, None])
+    table = clinical(sample=["a", "a", "b", "b"], grade=[None, "2", "1", "3"], age=["50", "50.0", None, None])
     cohort = join({"rna": omics(["a"])}, table, "primary", used_columns=["grade", "age"])
     assert cohort.clinical.frame.rows() == [("a", "2", "50")]
 

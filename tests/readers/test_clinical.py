@@ -65,7 +65,8 @@ def joined(table, samples, columns):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_gdc_table_has_each_patient_once_with_the_primary_diagnosis(tmp_path, seed):
     rows = np.random.default_rng(seed).permutation(GDC_ROWS.strip().split("\n"))
-    table = read(write(tmp_path / "clinical.tsv", "\n".join([GDC_HEADER, *rows])))
+    header = [GDC_HEADER, GDC_HEADER.upper(), GDC_HEADER.title()][seed]
+    table = read(write(tmp_path / "clinical.tsv", "\n".join([header, *rows])))
     cohort = joined(table, ["P1", "P2", "P3", "P4"], ["tumor_grade"])
     assert table.frame.height == 4 and "7 rows of a GDC table are 4 patients" in cohort.notes[1]
     assert values(cohort.clinical, "tumor_grade") == ["G3", None, "G2", None]
