@@ -43,26 +43,26 @@ class Profile:
     is_sequenced: bool
 
 
-def is_meta_file(name: str) -> bool:
-    """Whether a file is named as cBioPortal's descriptions of its data files are."""
-    return bool(re.fullmatch(r"(.*_)?meta_(?!data).*\.txt", name))
+def meta_keys(uri: str) -> dict[str, str]:
+    """What a meta file says of its study or its data file. Any other file says nothing."""
+    if not re.fullmatch(r"(.*_)?meta_.*\.txt", uri.rsplit("/", 1)[1]):
+        return {}
+    start = next(TextLines(uri, "latin-1").chunks(size=2**14), b"").decode()
+    meta = {key: value.strip() for key, value in re.findall(r"^(\w+): *(.*)", start, re.MULTILINE)}
+    return meta if meta.keys() & {"cancer_study_identifier", "data_filename"} else {}
 
 
 def profiles(folder: str) -> dict[str, Profile]:
-    """The data files of a folder, by name. There are none unless it is a cBioPortal study."""
+    """The data files of a folder whose kind is known, by name. There are none unless it is a cBioPortal study."""
     names = files.names(folder)
-    described = {}
-    for name in filter(is_meta_file, names):
-        lines = (line.partition(":") for line in TextLines(f"{folder}/{name}", "latin-1").lines())
-        meta = {key.strip(): value.strip() for key, _, value in lines}
-        if "data_filename" in meta:
-            described[meta["data_filename"]] = " ".join(meta.get(key, "") for key in META_KEYS)
-    if not described and not any(name.startswith("data_clinical") for name in names):
+    metas = [meta_keys(f"{folder}/{name}") for name in names]
+    types = {meta.get("data_filename"): " ".join(meta.get(key, "") for key in META_KEYS) for meta in metas if meta}
+    if not types and not any(name.startswith("data_clinical") for name in names):
         return {}
-    data_files = [name for name in names if name in described or name.startswith("data_")]
-    return {name: _profile(f"{described.get(name, '')} {name}".lower()) for name in data_files}
-
-
-def _profile(description: str) -> Profile:
-    kind = next((kind for kind, pattern in KINDS.items() if re.search(pattern, description)), "other")
-    return Profile(kind, bool(re.search(DERIVED, description)), "seq" in description)
+    found = {}
+    for name in names:
+        description = f"{types.get(name, '')} {name}".lower()
+        kind = next((kind for kind, pattern in KINDS.items() if re.search(pattern, description)), None)
+        if kind and (name in types or name.startswith("data_")):
+            found[name] = Profile(kind, bool(re.search(DERIVED, description)), "seq" in description)
+    return found

@@ -117,11 +117,12 @@ def choose_omics(roles: FileRoles, clinical: ClinicalTable | None) -> list[Draft
     """
     hints = KnownIds(clinical.possible_ids() if clinical else ())
     drafts = {uri: DraftOmics(omics_name(uri), uri) for uri in roles.omics}
+    has_main_assay = any(uri not in roles.profiles or roles.profiles[uri].kind != "other" for uri in drafts)
     assays: dict[tuple[str, str], list[DraftOmics]] = {}
     for uri, draft in drafts.items():
         if not (profile := roles.profiles.get(uri)):
             _read_ids(draft, clinical, hints)
-        elif profile.kind == "other" and len(drafts) > 1:
+        elif profile.kind == "other" and has_main_assay:
             draft.name, draft.remark = uri.rsplit("/", 1)[1].removeprefix("data_").split(".")[0], "seldom wanted"
         else:
             draft.name = profile.kind

@@ -35,7 +35,7 @@ KINDS = {
 }
 CLINICAL_NAME = re.compile(r"clin|pheno|survival|follow_?up|meta_?data|labels|sample.?(info|sheet)|\.tsi$")
 NO_DATA = re.compile(
-    r"[._~].*|(readme|licen[cs]e|manifest|changelog)(\..*)?|case_lists|normals|validation_reports|cases_.*\.txt"
+    r"(\.|~|__macosx).*|(readme|licen[cs]e|manifest|changelog)(\..*)?|case_lists|normals|validation_reports"
     r"|.*\.(md|ya?ml|json|html|pdf|png|jpe?g|svg|docx?|log|py|r|rmd|ipynb|sh)"
 )
 FEWEST_SAMPLE_FILES = 10  # a folder with fewer is no cohort of per-sample files
@@ -103,7 +103,7 @@ def _file_name(uri: str) -> str:
 
 def _add(uri: str, roles: FileRoles, profiles: Callable[[str], dict[str, Profile]], depth: int) -> None:
     name = _file_name(uri)
-    if cbioportal.is_meta_file(name) or NO_DATA.fullmatch(name):
+    if NO_DATA.fullmatch(name) or "/case_lists/" in uri or cbioportal.meta_keys(uri):
         return
     if files.is_folder(uri):
         return _add_folder(uri, roles, profiles, depth)

@@ -1,6 +1,7 @@
 """Join two clinical tables on the ids that they share."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -35,8 +36,9 @@ def merge_tables(left: ClinicalTable, right: ClinicalTable, id_column: str | Non
             f"{left.place} and {right.place} share no column of ids that each row of the latter has once. "
             "Set `id_column`."
         )
-    frame = left.take([row for row, rows in enumerate(matched) for _ in rows or [None]]).frame
-    for column in right.take([row for rows in matched for row in rows or [None]]).frame:
+    partners: list[Sequence[int | None]] = [rows or (None,) for rows in matched]
+    frame = left.take([row for row, rows in enumerate(partners) for _ in rows]).frame
+    for column in right.take([row for rows in partners for row in rows]).frame:
         if column.name not in frame.columns:
             frame = frame.with_columns(column)
         elif column.name not in left.keys(id_column) and (frame[column.name] != column).any():
