@@ -8,8 +8,9 @@ from omistrata.cohort import endpoints
 from omistrata.cohort.cells import is_text, plain
 from omistrata.cohort.column_names import ANNOTATIONS, FEATURE_IDS
 from omistrata.errors import InputError
-from omistrata.readers import event_lists, gdc_counts, long_matrix, orientation, segments
+from omistrata.readers import event_lists, long_matrix, orientation, segments
 from omistrata.readers.options import MatrixOptions, TableOptions
+from omistrata.readers.sample_files.values import value_columns
 from omistrata.readers.tables.open_table import open_table
 from omistrata.readers.tables.table import Table
 from omistrata.readers.wide_matrix import KnownIds, wide_layout
@@ -71,7 +72,7 @@ def omics_name(uri: str) -> str:
 
 def _is_clinical(uri: str) -> bool:
     """By its name; or else by having text, or an outcome, beside its ids."""
-    if files.is_folder(uri) or uri.lower().endswith((".h5ad", ".h5mu")) or gdc_counts.is_count_file(uri):
+    if files.is_folder(uri) or uri.lower().endswith((".h5ad", ".h5mu")):
         return False
     table = open_table(uri, TableOptions())
     if re.search(r"clin|phenotype|survival|\.tsi$", uri.rsplit("/", 1)[1].lower()):
@@ -80,6 +81,7 @@ def _is_clinical(uri: str) -> bool:
         return all(any(map(is_text, column)) for column in list(zip(*table.head[1:]))[1:])
     if (
         table.preamble[:1] in (["#1.2"], ["#1.3"])
+        or value_columns(table, MatrixOptions(), in_folder=False)
         or event_lists.event_columns(table, MatrixOptions())
         or segments.segment_columns(table, MatrixOptions())
         or long_matrix.long_columns(table, MatrixOptions())
@@ -95,6 +97,8 @@ def _is_annotated_matrix(table: Table) -> bool:
     """Whether a table's text only describes the features, or the samples, of a matrix."""
     try:
         layout = wide_layout(table, MatrixOptions(), KnownIds())
+    except orientation.OrientationError:
+        return True
     except InputError:
         return False
     if any(map(table.holds_text, layout.numbers[:2000])):

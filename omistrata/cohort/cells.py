@@ -14,7 +14,7 @@ MISSING = [
     *(".", "?", "n.a.", "#value!", "#ref!", "#div/0!", "#num!"),
 ]
 # These can be real labels ("-" beside "+"), but never numbers.
-MISSING_NUMBER = [*MISSING, "none", "-", "–", "—", "#nv"]
+MISSING_NUMBER = [*MISSING, "none", "-", "–", "—", "#nv", "no data"]
 
 _NUMERIC = re.compile(r"[-+−]?(\d[\d.,'’ \xa0\u202f]*|[.,]\d+|inf|infinity)(e[-+]?\d+)?", re.IGNORECASE)
 _WITH_MARK = {".": r"[-+−]?(\d*|\d{1,3}(,\d{3})+)\.\d+", ",": r"[-+−]?(\d*|\d{1,3}(\.\d{3})+),\d+"}

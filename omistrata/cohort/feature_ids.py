@@ -4,9 +4,19 @@ from collections.abc import Sequence
 
 import polars as pl
 
+# What is written around an id, in upper case. The first group is the id.
+DECORATIONS = (
+    r"^(?:|\?|NA|NAN) ?[(|](\d+)\)?$",  # a gene without a symbol: "?|100130426", "NA (100130426)"
+    r"^(\S+) \((?:\d+|ENS[A-Z]*G\d+)\)$",  # DepMap: "TP53 (7157)"
+    r"^([A-Z][\w.-]*)\.\.\d+\.$",  # the same, once R has read it
+    r"^([A-Z][\w.-]*)\|\d+$",  # Firehose: "TP53|7157"
+    r"^(ENS[A-Z]*\d+)\.\d+$",  # an Ensembl version
+    r"^((?:CG|CH\.|RS|NV-)\S+)_[TB][CO][12]\d+$",  # EPIC v2's strand, design and replicate: "cg00000029_TC21"
+)
+
 
 def feature_keys(features: Sequence[str] | pl.Series) -> pl.Series:
-    """The keys by which features match across files: upper case, and without an Ensembl version.
+    """The keys by which features match across files: upper case, and without their `DECORATIONS`.
 
     Parameters
     ----------
@@ -18,10 +28,13 @@ def feature_keys(features: Sequence[str] | pl.Series) -> pl.Series:
 
     Examples
     --------
-    >>> feature_keys(["ENSG00000141510.17", "Tp53", "NM_000546.6"]).to_list()
-    ['ENSG00000141510', 'TP53', 'NM_000546.6']
+    >>> feature_keys(["ENSG00000141510.17", "Tp53", "NM_000546.6", "EGFR (1956)", "cg00000029_TC21"]).to_list()
+    ['ENSG00000141510', 'TP53', 'NM_000546.6', 'EGFR', 'CG00000029']
     """
-    return pl.Series(features, dtype=pl.String).str.to_uppercase().str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", "${1}")
+    keys = pl.Series(features, dtype=pl.String).str.to_uppercase()
+    for pattern in DECORATIONS:
+        keys = keys.str.replace(pattern, "${1}")
+    return keys
 
 
 def matching_rows(features: Sequence[str], listed: Sequence[str] | pl.Series) -> list[list[int]]:

@@ -8,31 +8,89 @@ from typing import Literal
 
 Tissue = Literal["primary", "tumour", "all"]
 
-_BARCODE = re.compile(r"(tcga-\w{2}-\w{4}|target-\d{2}-\w{6})(?:-(\d{2})(?:[a-z]|-|$).*)?")
+# TARGET may put words before the tissue code: TARGET-20-PAYHMK-Sorted-09A.
+_BARCODE = re.compile(r"(tcga-\w{2}-\w{4}|target-\d{2}-\w{6,})(?:(?:-[a-z]\w*)*-(\d{2})(?:[a-z]|-|$).*)?")
 _ACCESSION = re.compile(r"(tcga|target|gsm|gtex|srr|err|c3l|c3n|sample|patient)-?\d.*|(tcga|gtex)-.*|ach-\d{6}")
 _PRIMARY = {"01", "03", "09"}  # TCGA's codes for a primary cancer: solid, in blood, and in bone marrow
+_TISSUE_CODES = {"primary": "01", "recurrent": "02", "metastatic": "06", "normal": "11"}
+_DESCRIBED = re.compile(rf"(.+) \[({'|'.join(_TISSUE_CODES)}): .+\]")
+
+# Programs name a sample after its file, and add a word for each step that the file went through.
+_FILE_ENDING = re.compile(
+    r"(?i:\.(bam|cram|sam|f(ast)?q|cel|idat|raw|mzml|mzxml|wiff2?|dia|htrms|sf|genes\.results)(\.gz)?)$"
+    r"|(?<=\d\d)\.d$"  # Bruker's and Agilent's; "P1.d" may be a patient's fourth sample
+)
+_STEPS = re.compile(
+    r"([._-]?aligned([._]\w+)?\.out|ReadsPerGene|(^|[._-])(sort(ed)?|srt|(de|rm|mark|no)_?dups?(ed)?|md|recal|bqsr"
+    r"|final|filtered|trimmed|uniq(ue)?|merged|mapped|aligned|star|hisat2?|bwa|bowtie2?|hg19|hg38|grch3[78]"
+    r"|accepted_hits|quant(\.genes)?))+$",
+    re.IGNORECASE,
+)
+_PATH = re.compile(r"([A-Za-z]:|\.{0,2}|~)[/\\]|.*[/\\].*\.d$")
 
 
 def spelling(sample: str) -> str:
-    """An id without the differences that R, portals and case make.
+    """An id without the differences that R, portals, file names and case make.
 
     Examples
     --------
     >>> spelling("X12.Tumour_A")
     '12-tumour-a'
     """
-    text = re.sub(r"[\s._-]", "-", unicodedata.normalize("NFC", sample.strip()).casefold())
+    text = re.sub(r"[\s._-]", "-", unicodedata.normalize("NFC", named_in_path(sample.strip())).casefold())
     return re.sub(r"^x(?=\d)", "", text)
 
 
+def named_in_path(name: str) -> str:
+    """The sample that a file's path stands for. An id that is no path stays as it is, even with a slash in it.
+
+    Examples
+    --------
+    >>> [named_in_path(name) for name in ("bam/P1.sorted.bam", "P2/Aligned.out.bam", "GSM7_lung.CEL.gz", "12/345")]
+    ['P1', 'P2', 'GSM7', '12/345']
+    """
+    if not _FILE_ENDING.search(name) and not _PATH.match(name):
+        return name
+    *folders, file = re.split(r"[/\\]+", name.rstrip("/\\"))
+    stem = _STEPS.sub("", _FILE_ENDING.sub("", file).removesuffix(".d")).rstrip("._-")
+    return without_geo_title(stem or (folders[-1] if folders else "") or name)
+
+
+def without_geo_title(name: str) -> str:
+    """The accession alone, where GEO has put it before the name of a submitted file."""
+    return re.sub(r"^(GSM\d+)[._-].*", r"\1", name)
+
+
+def described(owner: str, tissue: str, detail: str) -> str:
+    """An id that tells a sample's patient and tissue, as a barcode would.
+
+    Parameters
+    ----------
+    owner : str
+        The patient's id, or a barcode.
+    tissue : {"primary", "recurrent", "metastatic", "normal"}
+    detail : str
+        What sets the sample apart from the patient's others.
+
+    Examples
+    --------
+    >>> barcode(described("C3L-00001", "normal", "C3L-00001-06"))
+    ('c3l-00001', '11')
+    """
+    return f"{owner} [{tissue}: {detail}]"
+
+
 def barcode(sample: str) -> tuple[str, str | None] | None:
-    """Split a TCGA or TARGET barcode into the patient and the tissue code, if it has one. None for other ids.
+    """Split a TCGA, TARGET or `described` id into the patient and the tissue code, if any. None for other ids.
 
     Examples
     --------
     >>> barcode("TCGA.A1.A0SB.01A")
     ('tcga-a1-a0sb', '01')
     """
+    if match := _DESCRIBED.fullmatch(sample):
+        owner, code = barcode(match[1]) or (spelling(match[1]), None)
+        return owner, code or _TISSUE_CODES[match[2]]
     match = _BARCODE.fullmatch(spelling(sample))
     return (match[1], match[2]) if match else None
 
@@ -41,6 +99,11 @@ def patient(sample: str) -> str:
     """The patient part of a barcode, or the `spelling` of any other id."""
     parts = barcode(sample)
     return parts[0] if parts else spelling(sample)
+
+
+def is_normal(sample: str) -> bool:
+    """Whether a barcode is that of normal tissue, or of a control."""
+    return "10" <= ((barcode(sample) or ("", ""))[1] or "") <= "29"
 
 
 def share_like_samples(names: Sequence[str]) -> float:
@@ -88,7 +151,7 @@ def choose(samples: Sequence[str], tissue: Tissue) -> tuple[dict[str, list[int]]
         if code is not None and not_primary:
             if tissue == "all":
                 key = f"{key}-{code}"
-            elif "10" <= code <= "29":
+            elif is_normal(sample):
                 left_out["normal tissue"] += 1
                 continue
             elif tissue == "primary":

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from omistrata.actors.graph import Call, Job
+from omistrata.cohort.repeated_features import Repeats
 from omistrata.errors import InputError
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.ingest import OmicsSource
@@ -71,15 +72,19 @@ class PartIndex:
         Of every feature and sample that the file lists.
     features : polars.Series of str, of length n_listed
     keep : ndarray of bool, of shape (n_listed,)
+    repeats : Repeats
     sample_filter : SampleFilter
     notes : list of str
+    sparse : bool
     """
 
     values: StagedMatrix
     features: pl.Series
     keep: np.ndarray
+    repeats: Repeats
     sample_filter: SampleFilter
     notes: list[str]
+    sparse: bool
 
 
 @dataclass(frozen=True)
@@ -146,7 +151,10 @@ def index_parts(source: OmicsSource, staged: Sequence[StagedPart]) -> PartIndex:
     if not source.file or not source.file.splitter:
         raise ValueError(f"{source.uri} has no parts.")
     outline = source.file.splitter.outline([part.findings for part in staged])
-    values = StagedMatrix([part.tile for part in staged], outline.axis)
+    tiles = [part.tile for part in staged]
+    if outline.values is not None:
+        tiles = [write_tile(tiles[0].uri, outline.values)]
+    values = StagedMatrix(tiles, outline.axis)
     sample_filter = SampleFilter(source.uri, outline.samples)
     feature_filter = FeatureFilter(source.uri)
 
@@ -158,7 +166,7 @@ def index_parts(source: OmicsSource, staged: Sequence[StagedPart]) -> PartIndex:
         window = slice(start, start + outline.window)
         keep[window] = feature_filter.keep(outline.features[window], partial(read, window))
     notes = outline.notes + cleaning_notes(sample_filter, feature_filter)
-    return PartIndex(values, outline.features, keep, sample_filter, notes)
+    return PartIndex(values, outline.features, keep, feature_filter.repeats, sample_filter, notes, outline.sparse)
 
 
 def write_run(index: PartIndex, run: int, n_runs: int, folder: str) -> WrittenRun:
@@ -196,11 +204,12 @@ def finish(index: PartIndex, written: Sequence[WrittenRun], folder: str, origin:
         if run.fault:
             raise run.fault
     blocks = [block for run in written for block in run.blocks]
-    return write_header(folder, blocks, index.sample_filter.samples, index.notes, sparse=False, origin=origin)
+    return write_header(folder, blocks, index.sample_filter.samples, index.notes, sparse=index.sparse, origin=origin)
 
 
 def _kept_chunks(index: PartIndex, listed: range, step: int) -> Iterator[Chunk]:
     for start in listed[::step]:
         stop = min(start + step, listed.stop)
         features, keep = index.features[start:stop], index.keep[start:stop]
-        yield only_kept((features, index.sample_filter.checked(features, index.values.read(start, stop))), keep)
+        values = index.sample_filter.checked(features, index.values.read(start, stop))
+        yield index.repeats.merged(only_kept((features, values), keep))

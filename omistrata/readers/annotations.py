@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from omistrata.cohort.cells import MISSING, is_text
-from omistrata.cohort.feature_ids import matching_rows
+from omistrata.cohort.feature_ids import feature_keys, matching_rows
 from omistrata.errors import InputError, examples
 from omistrata.readers.options import TableOptions
 from omistrata.readers.tables.open_table import open_table
@@ -79,18 +79,19 @@ def read_gene_symbols(uri: str | None, features: Sequence[str]) -> list[list[str
     Returns
     -------
     list of list of str, of length n_features
-        Where no table gives a feature a gene, its id stands in, split at each ``|``.
+        Where no table gives a feature a gene, its id stands in: without decorations, or split at each ``|``.
 
     Examples
     --------
-    >>> read_gene_symbols(None, ["Tp53", "EGFR|1956"])
-    [['TP53'], ['EGFR', '1956']]
+    >>> read_gene_symbols(None, ["Tp53", "EGFR|1956", "MYC (4609)"])
+    [['TP53'], ['EGFR', '1956'], ['MYC']]
     """
     listed_ids, gene_cells = _gene_table(uri) if uri else ([], [])
     symbols = []
-    for feature, rows in zip(features, matching_rows(features, listed_ids)):
+    for feature, key, rows in zip(features, feature_keys(features), matching_rows(features, listed_ids)):
         genes = [gene for row in rows for gene in _split_genes(gene_cells[row])]
-        symbols.append([gene.upper() for gene in genes or feature.split("|")])
+        own = feature.split("|") if "|" in feature else [key]
+        symbols.append([gene.upper() for gene in genes or own])
     return symbols
 
 

@@ -1,12 +1,12 @@
 """The rules that hold for every format: which of a file's samples and features are kept, and the limits."""
 
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
 from omistrata.cohort import ids
+from omistrata.cohort.repeated_features import Repeats
 from omistrata.errors import InputError, examples
 from omistrata.readers import summaries
 
@@ -71,7 +71,7 @@ class SampleFilter:
 
 
 class FeatureFilter:
-    """Leaves out summaries, features without an id, and all but the first of those with one id.
+    """Leaves out summaries and features without an id, and sets aside the later rows of a repeated feature.
 
     Parameters
     ----------
@@ -81,7 +81,7 @@ class FeatureFilter:
     ----------
     kept : set of str
     summaries : list of str
-    repeats : Counter of str
+    repeats : Repeats
     n_unnamed : int
     """
 
@@ -89,7 +89,7 @@ class FeatureFilter:
         self.uri = uri
         self.kept: set[str] = set()
         self.summaries: list[str] = []
-        self.repeats: Counter[str] = Counter()
+        self.repeats = Repeats()
         self.n_unnamed = 0
 
     def keep(self, features: pl.Series, read_values: Callable[[], np.ndarray]) -> np.ndarray:
@@ -109,8 +109,11 @@ class FeatureFilter:
         is_unnamed = (features == "").to_numpy()
         self.summaries += features.filter(is_summary).to_list()
         self.n_unnamed += int(is_unnamed.sum())
-        keep = ~is_summary & ~is_unnamed
-        keep[keep] = self._is_first(features.filter(keep))
+        named = ~is_summary & ~is_unnamed
+        keep = named.copy()
+        keep[named] = self._is_first(features.filter(named))
+        if (is_repeat := named & ~keep).any():
+            self.repeats.add(features.filter(is_repeat), read_values()[is_repeat])
         check_size(self.uri, 0, len(self.kept))
         return keep
 
@@ -120,7 +123,6 @@ class FeatureFilter:
         is_first = np.ones(len(names), bool)
         if len(distinct) < len(names) or not self.kept.isdisjoint(distinct):
             is_first = features.is_first_distinct().to_numpy() & np.array([name not in self.kept for name in names])
-            self.repeats.update(features.filter(~is_first))
         self.kept |= distinct
         return is_first
 
@@ -134,8 +136,11 @@ def cleaning_notes(samples: SampleFilter, features: FeatureFilter) -> list[str]:
         notes.append(f"left out the summaries {examples(left_out, 8)}")
     if features.n_unnamed:
         notes.append(f"left out {features.n_unnamed:,} features without an id")
-    if repeats := features.repeats:
-        notes.append(f"left out {repeats.total():,} repeated features, keeping the first of {examples(repeats)}")
+    if (repeats := features.repeats).count:
+        notes.append(
+            f"merged {repeats.count:,} repeated features, keeping each sample's largest value other than 0 "
+            f"of {examples(repeats.rows)}"
+        )
     if samples.n_copies:
         notes.append(f"left out {samples.n_copies:,} identical copies of samples")
     return notes

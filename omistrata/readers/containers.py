@@ -58,7 +58,7 @@ def read_hdf5(uri: str, options: MatrixOptions) -> OmicsStream:
         import h5py
     except ImportError as error:
         raise InputError(f"{uri}: reading it needs the `mudata` extra: pip install '.[mudata]'") from error
-    source = io.BytesIO(files.read(uri)) if files.is_remote(uri) else uri
+    source = uri if files.is_on_disk(uri) else io.BytesIO(files.read(uri))
     with files.reaching(uri), h5py.File(source) as file, warnings.catch_warnings(action="ignore"):
         group = file
         if "mod" in file:

@@ -1,19 +1,23 @@
 """Lists with a row for each mutation or fusion: MAF, Xena, ANNOVAR, VEP, SnpEff and cBioPortal."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from omistrata.cohort.cells import is_text
+from omistrata.cohort import ids
+from omistrata.cohort.cells import is_text, plain
 from omistrata.cohort.column_names import SAMPLE_COLUMNS
 from omistrata.errors import InputError, examples
+from omistrata.readers.events.effects import alters_protein, silent_effects
+from omistrata.readers.events.sequencing import Sequencing
 from omistrata.readers.long_matrix import grid, positions
 from omistrata.readers.options import MatrixOptions
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.tables.table import Table
-from omistrata.readers.tables.text_lines import TextLines
-from omistrata.storage import files
+from omistrata.readers.wide.id_looks import form
 
 GENE_COLUMNS = ("Hugo_Symbol", "gene_symbol", "symbol", "gene_name", "Gene.refGene", "gene", "gene_id")
 EFFECT_COLUMNS = (
@@ -29,22 +33,10 @@ PARTNER_COLUMNS = (
     ("gene1", "gene2"),
     ("Gene_A", "Gene_B"),
 )
-NO_MUTATION = ("none", "loh", "wildtype")  # values of Mutation_Status, which cBioPortal does not load either
+SAMPLE_WORDS = re.compile(r"(tumou?r|sample|patient|case|subject|donor|individual|specimen)+(id|name|barcode)?")
+STATUS_COLUMNS = ("Mutation_Status", "somatic_status")
+NO_MUTATION = ("none", "germline", "loh", "wildtype")  # statuses of a variant that the tumour did not acquire
 NO_GENE = ("", ".", "-", "NA", "Unknown", "UNKNOWN", "NONE")
-
-# Effects, without their case and punctuation. SILENT is tried first.
-SILENT = re.compile(
-    r"^(|na|none|unknown|other|silent.*|substitutioncodingsilent|rna|igr|exon(ic|variant)?|fusion|targetedregion)$"
-    r"|^(synonymous|denovostart|nonsensemediated|nmd|ncrna|lincrna|maturemirna|codingsequence|codingtranscript)"
-    r"|utr|flank|intron|intergenic|intragenic|upstream|downstream|noncoding|retained|regulatory|promoter|tfb"
-    r"|splic.*(region|5thbase|tract)|incompleteterminal|sequencefeature|^transcript(variant)?$|contact|interaction"
-)
-NON_SILENT = re.compile(
-    r"missense|nonsense|nonstop|nonsynonymous|truncat|frameshift|inframe|translationstart|proteinaltering"
-    r"|(start|stop)(codon|gain|los)|splic(e|ing)($|site|donor|acceptor|mutation)|initiatorcodon|rareaminoacid"
-    r"|codon(change|insertion|deletion)|exon(loss|deleted)|transcriptablation|readthrough|multihit|^indel$"
-)
-MOST_UNKNOWN = 0.1  # the share of calls whose effect may be a term that neither pattern knows
 
 
 @dataclass
@@ -54,28 +46,34 @@ class EventColumns:
     Attributes
     ----------
     kind : {"mutations", "fusions"}
-    sample : int
+    sample : int or None
+        None in one sample's own list.
     genes : list of int
         One column, or a fusion's two partners.
     effects : list of int
         Empty where every row counts.
     status : int or None
         A MAF's `Mutation_Status`.
+    entrez : int or None
+        Stands in where a gene has no symbol.
     """
 
     kind: str
-    sample: int
+    sample: int | None
     genes: list[int]
     effects: list[int]
     status: int | None = None
+    entrez: int | None = None
 
 
-def event_columns(table: Table, options: MatrixOptions) -> EventColumns | None:
+def event_columns(table: Table, options: MatrixOptions, known_samples: Sequence[str] = ()) -> EventColumns | None:
     """The columns of a list of mutations or fusions, or None if the table is not one."""
-    sample = table.find("Tumor_Sample_Barcode", *SAMPLE_COLUMNS)
     gene = table.find(*GENE_COLUMNS)
+    sample = table.find("Tumor_Sample_Barcode", *SAMPLE_COLUMNS)
     if sample is None:
-        return None
+        if _has_a_column_for_each_sample(table, known_samples):
+            return None
+        sample = _other_sample_column(table, known_samples)
     effect = table.find("Variant_Classification")
     if effect is None or gene is None:
         if table.find("value") is not None:
@@ -92,95 +90,111 @@ def event_columns(table: Table, options: MatrixOptions) -> EventColumns | None:
     region = table.find(*REGION_COLUMNS)
     if effects and region is not None:
         effects.append(region)
-    return EventColumns("mutations", sample, genes=[gene], effects=effects, status=table.find("Mutation_Status"))
+    status, entrez = table.find(*STATUS_COLUMNS), table.find("Entrez_Gene_Id")
+    return EventColumns("mutations", sample, genes=[gene], effects=effects, status=status, entrez=entrez)
 
 
-def sequenced_samples(table: Table, columns: EventColumns, options: MatrixOptions) -> list[str]:
-    """Samples known to be sequenced: from the list's own comment, the `sequenced` file or a case list."""
-    lines = [line for line in table.preamble if line.startswith("#sequenced_samples")]
-    names = ("sv", "sequenced") if columns.kind == "fusions" else ("sequenced",)
-    case_lists = (f"{files.parent(table.uri)}/case_lists/cases_{name}.txt" for name in names)
-    if listing := options.sequenced or next(filter(files.exists, case_lists), None):
-        listed = TextLines(listing).lines()
-        lines += [line for line in listed if line.startswith("case_list_ids")] or listed
-    return [sample for line in lines for sample in line.split(":", 1)[-1].split()]
+def read_events(table: Table, columns: EventColumns, sequencing: Sequencing, options: MatrixOptions) -> OmicsStream:
+    """Read a list that names its samples."""
+    return as_genes(table.uri, read_calls(table, columns), columns.kind, sequencing, options)
 
 
-def read_events(table: Table, columns: EventColumns, sequenced: list[str], options: MatrixOptions) -> OmicsStream:
-    """Read 1 where a gene of a sample has a non-silent mutation, or is part of a fusion, and 0 elsewhere.
+def read_calls(table: Table, columns: EventColumns) -> pl.DataFrame:
+    """The sample, gene, effect and status of each row. Several genes or effects are joined by semicolons.
 
-    Parameters
-    ----------
-    table : Table
-    columns : EventColumns
-    sequenced : list of str
-        Samples to keep, as zeros, even if the list has no row for them.
-    options : MatrixOptions
+    The effect is null in a list without effects, and the sample is empty in one without samples.
     """
-    listed = _calls(table, columns)
-    samples = sorted({*sequenced, *listed["sample"].unique()})
-    left_out = _silent_effects(listed["effect"], table.uri) if columns.effects else []
-    calls = listed.filter(~pl.col("effect").is_in(left_out), ~pl.col("status").is_in(NO_MUTATION))
-    left_out += sorted(set(NO_MUTATION) & set(listed["status"].unique()))
-    # STAR-Fusion writes "ALK^ENSG…" and "EML4--ALK"; ANNOVAR writes genes that overlap as "A;B".
-    gene = pl.col("gene").str.replace_all(r"\^[^;]*|\(\d+\)", "").str.replace_all("--|::|,", ";").str.split(";")
-    hits = calls.select("sample", gene).explode("gene").with_columns(pl.col("gene").str.strip_chars())
-    hits = hits.filter(~pl.col("gene").is_in(NO_GENE))
-    genes = hits["gene"].unique().sort()
-    values = grid(table.uri, len(genes), len(samples), 0.0)
-    values[positions(hits["gene"], genes), positions(hits["sample"], pl.Series(samples))] = 1.0
-    if columns.effects:
-        counted = f"{len(calls):,} non-silent mutations; left out {len(listed) - len(calls):,} others"
-        summary = f"a MAF: {counted}" + (f" ({examples(left_out, 12)})" if left_out else "")
-    else:
-        summary = f"a list of {len(calls):,} {columns.kind}, all of which count"
-    notes = [summary, f"{len(samples) - hits['sample'].n_unique():,} sequenced samples have none, and are zeros"]
-    if options.value:
-        notes.append(f"`value` ({options.value}) is not used: a gene is 1 or 0")
-    return OmicsStream(table.uri, samples, [(genes, values)], notes, sparse=True)
-
-
-def _calls(table: Table, columns: EventColumns) -> pl.DataFrame:
-    """The sample, gene, effect and status of each row. Several genes or effects are joined by semicolons."""
-    status = [] if columns.status is None else [columns.status]
-    roles = {"sample": [columns.sample], "gene": columns.genes, "effect": columns.effects, "status": status}
+    single = {"sample": columns.sample, "status": columns.status, "entrez": columns.entrez}
+    roles = {name: [] if column is None else [column] for name, column in single.items()}
+    roles |= {"gene": columns.genes, "effect": columns.effects}
     wanted = sorted({column for role in roles.values() for column in role})
     cells = pl.DataFrame(dict(zip(map(str, wanted), table.text(wanted))))
+    # Files that were joined repeat the header.
+    cells = cells.filter(pl.col(str(columns.genes[0])).str.strip_prefix("#") != table.header[columns.genes[0]])
     calls = cells.select(
         (pl.concat_str(map(str, role), separator=";") if role else pl.lit("")).alias(name)
         for name, role in roles.items()
     )
-    calls = calls.with_columns(pl.col("effect", "status").str.to_lowercase())
-    return calls.filter(pl.col("sample") != table.header[columns.sample])  # files that were joined repeat the header
+    by_entrez = pl.col("gene").is_in(NO_GENE) & pl.col("entrez").str.contains(r"^[1-9]\d*$")
+    return calls.select(
+        "sample",
+        gene=pl.when(by_entrez).then("entrez").otherwise("gene"),
+        effect=pl.when(bool(columns.effects)).then(pl.col("effect").str.to_lowercase()),
+        status=pl.col("status").str.to_lowercase().str.replace_all(r"[\W_]", ""),
+    )
 
 
-def _alters_protein(effect: str) -> bool | None:
-    """Whether any of a call's terms changes the protein, or None if none of them is known."""
-    terms = [re.sub(r"[\W_]+", "", term) for term in re.split(r"[;,&|+]", effect.lower())]
-    others = [term for term in terms if not SILENT.search(term)]
-    if any(NON_SILENT.search(term) for term in others):
-        return True
-    return None if len(others) == len(terms) else False
+def as_genes(uri: str, listed: pl.DataFrame, kind: str, sequencing: Sequencing, options: MatrixOptions) -> OmicsStream:
+    """Give 1 where a gene of a sample has a non-silent mutation, or is part of a fusion, and 0 elsewhere.
 
-
-def _silent_effects(effects: pl.Series, uri: str) -> list[str]:
-    """The effects that do not count, with unknown ones first."""
-    verdicts = {effect: _alters_protein(effect) for effect in effects.unique().sort()}
-    unknown = [effect for effect, alters in verdicts.items() if alters is None]
-    if (count := int(effects.is_in(unknown).sum())) > MOST_UNKNOWN * len(effects):
+    Parameters
+    ----------
+    uri : str
+    listed : polars.DataFrame
+        As `read_calls` gives it.
+    kind : {"mutations", "fusions"}
+    sequencing : Sequencing
+    options : MatrixOptions
+    """
+    samples = sorted({*sequencing.samples, *listed["sample"].unique()})
+    effects = listed["effect"].drop_nulls()
+    left_out = silent_effects(effects, uri)
+    is_somatic = ~pl.col("status").is_in(NO_MUTATION)
+    calls = listed.filter(~pl.col("effect").is_in(left_out).fill_null(False), is_somatic)
+    statuses = sorted(set(NO_MUTATION) & set(listed["status"].unique()))
+    if statuses and listed.filter(is_somatic).is_empty():
         raise InputError(
-            f"{uri}: {count:,} of {len(effects):,} mutations have an effect that does not say whether the protein "
-            f"changes: {examples(unknown, 8)}. Write them as MAF, VEP, SnpEff or ANNOVAR terms, such as "
-            "Missense_Mutation or Silent."
+            f"{uri} has no somatic mutation: the status of every row is {examples(statuses)}. "
+            "To count them all the same, remove that column."
         )
-    return unknown + [effect for effect, alters in verdicts.items() if alters is False]
+    hits = _one_gene_each(calls)
+    genes = pl.concat([hits["gene"], pl.Series(sequencing.genes, dtype=pl.String)]).unique().sort()
+    values = grid(uri, len(genes), len(samples), 0.0)
+    values[positions(hits["gene"], genes), positions(hits["sample"], pl.Series(samples))] = 1.0
+    if len(effects) or statuses:
+        counted = f"{len(calls):,} non-silent mutations; left out {len(listed) - len(calls):,} others"
+        summary = f"a MAF: {counted}" + (f" ({examples(statuses + left_out, 12)})" if statuses + left_out else "")
+    else:
+        summary = f"a list of {len(calls):,} {kind}, all of which count"
+    notes = [summary, f"{len(samples) - hits['sample'].n_unique():,} sequenced samples have none, and are zeros"]
+    if sequencing.panels.of_sample:
+        notes += sequencing.panels.mask(values, genes, samples, _one_gene_each(listed))
+    if options.value:
+        notes.append(f"`value` ({options.value}) is not used: a gene is 1 or 0")
+    return OmicsStream(uri, samples, [(genes, values)], notes, sparse=True)
+
+
+def _one_gene_each(calls: pl.DataFrame) -> pl.DataFrame:
+    # STAR-Fusion writes "ALK^ENSG…" and "EML4--ALK"; ANNOVAR writes genes that overlap as "A;B".
+    gene = pl.col("gene").str.replace_all(r"\^[^;]*|\(\d+\)", "").str.replace_all("--|::|,", ";").str.split(";")
+    hits = calls.select("sample", gene).explode("gene").with_columns(pl.col("gene").str.strip_chars())
+    return hits.filter(~pl.col("gene").is_in(NO_GENE))
+
+
+def _has_a_column_for_each_sample(table: Table, known_samples: Sequence[str]) -> bool:
+    """Whether a table is a matrix of variants × samples, in which the gene and the effect are annotations."""
+    numeric = [name for column, name in enumerate(table.header[:200]) if not table.holds_text(column)]
+    if len(table.header) > 200 or ids.overlap(numeric, known_samples) or ids.share_like_samples(numeric) > 0.5:
+        return True
+    forms = Counter(form(name) for name in numeric if form(name) != name and not name.startswith("Otherinfo"))
+    return 2 * max(forms.values(), default=0) > max(len(numeric), 2)
+
+
+def _other_sample_column(table: Table, known_samples: Sequence[str]) -> int | None:
+    """A column of samples under a rarer name, or one whose cells are known ids."""
+    named = [column for column, name in enumerate(table.header) if SAMPLE_WORDS.fullmatch(plain(name))]
+    known = {ids.patient(sample) for sample in known_samples if is_text(sample)}
+    for column in range(len(table.header)):
+        if known and 2 * sum(ids.patient(cell) in known for cell in table.first_cells(column)) > len(table.head):
+            return column
+    return named[0] if named else None
 
 
 def _effect_column(table: Table, has_alleles: bool) -> int | None:
     """The column of effects. A name such as `effect` may mean anything, so it must hold known terms."""
     named = [column for name in EFFECT_COLUMNS if (column := table.find(name)) is not None]
     for column in (*named, *range(min(len(table.header), 200))):
-        verdicts = [_alters_protein(cell) for cell in table.first_cells(column) if is_text(cell)]
+        verdicts = [alters_protein(cell) for cell in table.first_cells(column) if is_text(cell)]
         mostly_known = 2 * verdicts.count(None) < len(verdicts) or not verdicts
         if mostly_known and (any(verdicts) or (has_alleles and column in named)):
             return column

@@ -4,20 +4,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from omistrata.readers import containers, event_lists, gdc_counts, long_matrix, segments, wide_matrix
+from omistrata.errors import InputError
+from omistrata.readers import containers, event_lists, long_matrix, segments, wide_matrix
+from omistrata.readers.events.sequencing import Sequencing
 from omistrata.readers.options import MatrixOptions
-from omistrata.readers.parts.count_files import CountSplitter
+from omistrata.readers.parts.folders import ListSplitter, ValueSplitter
 from omistrata.readers.parts.splitter import Splitter
 from omistrata.readers.parts.wide_text import WideSplitter
+from omistrata.readers.sample_files.folder import ValueFolder, open_folder
+from omistrata.readers.sample_files.listing import SampleFiles
+from omistrata.readers.sample_files.values import value_columns
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.tables.open_table import TableFile
+from omistrata.readers.wide.rows import read_wide
 from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage import files
 from omistrata.storage.shards import Shards, is_shards
 
 # Raise this whenever a fix changes what any file reads as. It is part of the shards' key, so that
 # shards written by the faulty reader are not used again.
-READER_VERSION = 3
+READER_VERSION = 4
 
 
 @dataclass
@@ -26,6 +32,8 @@ class OmicsFile:
 
     Attributes
     ----------
+    form : {"wide", "long", "mutations", "fusions", "segments", "samples", "shards", "anndata"}
+        "samples" is a folder with a file for each sample, or one such file.
     read : callable
         Gives its `OmicsStream`.
     decisions : object
@@ -34,6 +42,7 @@ class OmicsFile:
         Cuts it into parts, if files of its form can be.
     """
 
+    form: str
     read: Callable[[], OmicsStream]
     decisions: object = None
     splitter: Splitter | None = None
@@ -45,7 +54,7 @@ def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
     Parameters
     ----------
     uri : str
-        A file, a folder of GDC count files, or a folder of shards.
+        A file, a folder or an archive with a file for each sample, or a folder of shards.
     options : MatrixOptions
     hints : KnownIds
         Ids from elsewhere, which tell samples from features.
@@ -54,25 +63,52 @@ def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
     -------
     OmicsFile
     """
+    if files.is_archive(uri) and len(files.contents(uri)) == 1:
+        uri = files.one_file(uri)
     if uri.lower().endswith((".h5ad", ".h5mu")):
-        return OmicsFile(partial(containers.read_hdf5, uri, options))
+        return OmicsFile("anndata", partial(containers.read_hdf5, uri, options))
     if is_shards(uri):
-        return OmicsFile(partial(_read_shards, Shards.open(uri)))
-    if files.is_folder(uri) or gdc_counts.is_count_file(uri):
-        return OmicsFile(
-            partial(gdc_counts.read_counts, uri, options), uri.rsplit("/", 1)[1], CountSplitter(uri, options)
-        )
+        return OmicsFile("shards", partial(_read_shards, Shards.open(uri)))
+    if files.is_folder(uri):
+        return _open_samples(uri, options, hints)
     file = TableFile(uri, options)
     table = file.table
-    if events := event_lists.event_columns(table, options):
-        sequenced = event_lists.sequenced_samples(table, events, options)
-        return OmicsFile(partial(_read_table, event_lists.read_events, file, events, sequenced, options), sequenced)
-    if segment_columns := segments.segment_columns(table, options):
-        return OmicsFile(partial(_read_table, segments.read_segments, file, segment_columns, options, hints.features))
+    if events := event_lists.event_columns(table, options, hints.samples):
+        if events.sample is None:
+            return _open_nameless_list(uri, events.kind, options, hints)
+        sequencing = Sequencing.of(table, events.kind, options, hints.features)
+        read = partial(_read_table, event_lists.read_events, file, events, sequencing, options)
+        return OmicsFile(events.kind, read, (events, sequencing))
+    if value_columns(table, options, in_folder=False):
+        return _open_samples(uri, options, hints)
+    if places := segments.segment_columns(table, options):
+        if places.sample is None:
+            return _open_nameless_list(uri, "segments", options, hints)
+        return OmicsFile(
+            "segments", partial(_read_table, segments.read_segments, file, places, options, hints.features)
+        )
     if not options.patients_in and (columns := long_matrix.long_columns(table, options)):
-        return OmicsFile(partial(_read_table, long_matrix.read_long, file, *columns))
+        return OmicsFile("long", partial(_read_table, long_matrix.read_long, file, columns))
     layout = wide_matrix.wide_layout(table, options, hints)
-    return OmicsFile(partial(_read_table, wide_matrix.read_wide, file, layout), layout, WideSplitter(file, layout))
+    return OmicsFile("wide", partial(_read_table, read_wide, file, layout), layout, WideSplitter(file, layout))
+
+
+def _open_samples(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
+    found = SampleFiles.find(uri, options.pattern, hints.samples)
+    folder = open_folder(found, options, hints.features)
+    if isinstance(folder, ValueFolder):
+        return OmicsFile("samples", folder.read, found.samples, ValueSplitter(folder))
+    return OmicsFile("samples", folder.read, (found.samples, found.by_sheet, folder.sequenced), ListSplitter(folder))
+
+
+def _open_nameless_list(uri: str, kind: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
+    """A list without samples is one new patient's for a saved model, and a mistake in a study."""
+    if not hints.features:
+        raise InputError(
+            f"{uri} lists {kind}, but no samples. Add a column `sample`; "
+            "or, if each sample has a file of its own, name their folder."
+        )
+    return _open_samples(uri, options, hints)
 
 
 def _read_table(reader: Callable[..., OmicsStream], file: TableFile, *arguments: object) -> OmicsStream:

@@ -17,7 +17,7 @@ class TableOptions(BaseModel):
     header_line : int, optional
         Counted from 1.
     sheet : str, optional
-        Of a workbook.
+        Of a workbook; or an object of an R file.
     patients_in : {"columns", "rows"}, optional
     """
 
@@ -49,8 +49,11 @@ class MatrixOptions(TableOptions):
         Of a MuData file.
     sequenced : str, optional
         For a MAF, a file that lists every sequenced sample.
+    pattern : str, optional
+        For a folder, which of its files to read, such as `*.genes.results`.
     """
 
     value: str | None = None
     modality: str | None = None
     sequenced: str | None = None
+    pattern: str | None = None

@@ -1,6 +1,5 @@
 """Where a wide table has its ids, and whether its patients are in rows or in columns."""
 
-import re
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -13,28 +12,17 @@ from omistrata.cohort.column_names import (
     SAMPLE_COLUMNS,
     SAMPLE_PROPERTIES,
 )
+from omistrata.errors import InputError
 from omistrata.readers.tables.table import Table
+from omistrata.readers.wide.id_looks import form, heads_features, hold_known_genes, look_like_features, numbering
 
 MOST_ANNOTATIONS = 40  # columns, at either end of a table
 ROW_NAMES = ("", "unnamed0", "indexlevel0", "index", "x")  # as R and pandas head them
 SAMPLE_IDS = [plain(name) for name in SAMPLE_COLUMNS]
 
-# Ensembl, methylation probes, miRNAs, Affymetrix, Illumina, RefSeq, DepMap's "TP53 (7157)" and Firehose's "TP53|7157".
-_FEATURE_ID = re.compile(
-    r"ENS[A-Z]*[GTP]\d{11}.*|cg\d{8}.*|(?i:hsa[-._](mir|let)).*|MIMAT\d+|.*\d_([asx]_)?at|ILMN_\d+|N[MR]_\d{6}.*"
-    r"|[A-Z][\w.-]* \(\d{3,}\)|[A-Z?][\w.-]*\|\d{3,}"
-)
-# Symbols have no look of their own. A list of genes nearly always holds some of these.
-_COMMON_GENES = {
-    *("A1BG", "A1CF", "A2M", "AAAS", "AACS", "ACTB", "AKT1", "APC", "ATM", "BRAF", "BRCA1", "BRCA2", "CCND1", "CDH1"),
-    *("CDKN2A", "EGFR", "ERBB2", "ESR1", "GAPDH", "IDH1", "KRAS", "MKI67", "MYC", "PIK3CA", "PTEN", "RB1", "TP53"),
-}
 
-
-def look_like_features(names: Sequence[str]) -> bool:
-    """Whether most names have the form of gene or probe ids."""
-    thinned = names[:: max(1, len(names) // 2000)]
-    return 2 * sum(bool(_FEATURE_ID.fullmatch(name)) for name in thinned) > len(thinned)
+class OrientationError(InputError):
+    """Nothing tells whether a matrix has its patients in rows or in columns."""
 
 
 def has_numbered_rows(table: Table, column: int) -> bool:
@@ -87,13 +75,15 @@ def trailing_id_column(table: Table, used: list[int]) -> int | None:
         return None
     if plain(table.header[last]) not in names_ids or not table.holds_text(last):
         return None
-    first_form, second_form = (re.sub(r"\d+", "0", table.header[column]) for column in used[:2])
+    first_form, second_form = (form(table.header[column]) for column in used[:2])
     like_the_next = first_form == second_form and not table.holds_text(first)
     repeats = 2 * len(set(table.first_cells(first))) <= len(table.head)
     return last if like_the_next or repeats else None
 
 
-def patients_in(table: Table, first: int, rest: list[int], samples: Sequence[str], features: Sequence[str]) -> str:
+def patients_in(
+    table: Table, first: int, rest: list[int], samples: Sequence[str], features: Sequence[str]
+) -> str | None:
     """Decide where the patients are: from known ids, then from the look of the ids, then from the corner cell.
 
     Parameters
@@ -108,7 +98,8 @@ def patients_in(table: Table, first: int, rest: list[int], samples: Sequence[str
 
     Returns
     -------
-    {"rows", "columns"}
+    {"rows", "columns"} or None
+        None where nothing tells.
     """
     corner = table.header[first]
     columns = [table.header[column] for column in rest]
@@ -120,7 +111,7 @@ def patients_in(table: Table, first: int, rest: list[int], samples: Sequence[str
         thinned = as_samples[:: max(1, len(as_samples) // 2000)]
         matched = sum(ids.patient(name) in known_samples for name in thinned) / len(thinned)
         matched += sum(name in known_features for name in as_features) / len(as_features)
-        like_genes = look_like_features(as_features) or len(_COMMON_GENES.intersection(as_features)) >= 3
+        like_genes = look_like_features(as_features) or hold_known_genes(as_features)
         return matched, round(ids.share_like_samples(thinned)), like_genes
 
     in_columns = evidence(columns, table.first_cells(first))
@@ -137,7 +128,12 @@ def patients_in(table: Table, first: int, rest: list[int], samples: Sequence[str
         return "columns" if in_columns > in_rows else "rows"
     # Xena writes a bare "sample" over its features; its files are tab-separated and have no ending.
     xena = corner == "sample" and "." not in table.uri.removesuffix(".gz").rsplit("/", 1)[-1]
-    return "rows" if plain(corner) in SAMPLE_IDS and not xena else "columns"
+    if plain(corner) in SAMPLE_IDS:
+        return "columns" if xena else "rows"
+    if heads_features(corner) or any(plain(name) in ANNOTATIONS for name in table.header[1:MOST_ANNOTATIONS]):
+        return "columns"
+    lead = numbering(columns, table.first_cells(first)) - numbering(table.first_cells(first), columns)
+    return "columns" if lead > 0 else "rows" if lead == -2 else None  # `p1` may be a probe, and `F1` a patient
 
 
 def sample_annotations(table: Table, rest: list[int]) -> list[int]:

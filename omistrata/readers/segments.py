@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -24,9 +24,9 @@ _REGION = re.compile(r"chr(.+):(\d+)-(\d+)")
 
 @dataclass
 class SegmentColumns:
-    """The positions of the columns of a segment file."""
+    """The positions of the columns of a segment file. One sample's own file may have no `sample`."""
 
-    sample: int
+    sample: int | None
     chromosome: int
     start: int
     end: int
@@ -38,7 +38,9 @@ def segment_columns(table: Table, options: MatrixOptions) -> SegmentColumns | No
     chromosome, start, end = (table.find(*names) for names in (CHROMOSOME_COLUMNS, START_COLUMNS, END_COLUMNS))
     sample = table.find(*SAMPLE_COLUMNS)
     value = table.find(options.value) if options.value else table.find(*SEGMENT_VALUES)
-    by_ending = bool(re.search(r"\.seg(\.txt)?(\.\w{2,3})?$", table.uri.lower())) and len(table.header) >= 5
+    by_ending = (
+        bool(re.search(r"\.(seg(\.v2)?(\.txt)?|cns)(\.\w{2,3})?$", table.uri.lower())) and len(table.header) >= 5
+    )
     if chromosome is None or start is None or end is None:
         if not by_ending:
             return None
@@ -57,10 +59,8 @@ def segment_columns(table: Table, options: MatrixOptions) -> SegmentColumns | No
     if sample is None:
         before = [column for column in range(chromosome) if table.holds_text(column)] or list(range(chromosome))
         sample = table.find("ID", "GDC_Aliquot")
-        if sample is None and not before:
-            raise InputError(f"{table.uri} lists segments, but no samples. Add a first column of sample ids.")
-        sample = before[-1] if sample is None else sample
-        if not by_ending and len(table.head) > 2 and _is_unique(table, sample):
+        sample = before[-1] if sample is None and before else sample
+        if sample is not None and not by_ending and len(table.head) > 2 and _is_unique(table, sample):
             return None  # probes, with their places
     return SegmentColumns(sample=sample, chromosome=chromosome, start=start, end=end, value=value)
 
@@ -68,6 +68,13 @@ def segment_columns(table: Table, options: MatrixOptions) -> SegmentColumns | No
 def read_segments(
     table: Table, columns: SegmentColumns, options: MatrixOptions, features: Sequence[str]
 ) -> OmicsStream:
+    """Read a file of segments that names its samples. `features` are as for `as_regions`."""
+    stream = as_regions(table.uri, read_rows(table, columns, options), features)
+    stream.notes.append(f"took each segment's {table.header[columns.value]!r}")
+    return stream
+
+
+def as_regions(uri: str, segments: pl.DataFrame, features: Sequence[str]) -> OmicsStream:
     """Average each sample's segments over regions, weighted by the bases that they share.
 
     The regions are a model's, if `features` names regions; the segments themselves, if the samples have the same;
@@ -75,9 +82,9 @@ def read_segments(
 
     Parameters
     ----------
-    table : Table
-    columns : SegmentColumns
-    options : MatrixOptions
+    uri : str
+    segments : polars.DataFrame
+        As `read_rows` gives it.
     features : sequence of str
         A saved model's features, or none.
 
@@ -86,7 +93,6 @@ def read_segments(
     OmicsStream
         With features such as `chr1:1-1000000`. A region that no sample covers is left out.
     """
-    segments = _segments(table, columns, options)
     by_sample = segments.partition_by("sample", maintain_order=True)
     regions = _named_regions(features)
     how = "the model's regions"
@@ -94,31 +100,32 @@ def read_segments(
         regions = _shared_regions(segments, len(by_sample))
         how = "the regions that the samples share"
     if regions is None:
-        regions = _bins(segments, table.uri)
+        regions = _bins(segments, uri)
         how = f"bins of {BIN_BASES:,} bases"
     chromosomes = sorted({*segments["chromosome"], *regions["chromosome"]}, key=lambda name: name.zfill(2))
     offsets = {name: position * LONGEST_CHROMOSOME for position, name in enumerate(chromosomes)}
     offset = pl.col("chromosome").replace_strict(offsets, return_dtype=pl.Int64)
     on_one_line = {"first": offset + pl.col("start"), "last": offset + pl.col("end")}
     regions = regions.with_columns(**on_one_line).sort("first")
-    values = grid(table.uri, len(regions), len(by_sample), np.nan)
+    values = grid(uri, len(regions), len(by_sample), np.nan)
     for position, sample_segments in enumerate(by_sample):
         values[:, position] = _average(sample_segments.with_columns(**on_one_line), regions)
     names = regions.select(pl.format("chr{}:{}-{}", "chromosome", "start", "end")).to_series()
     covered = ~np.isnan(values).all(axis=1)
-    notes = [f"{len(segments):,} segments: {table.header[columns.value]!r} is averaged over {how}"]
+    notes = [f"{len(segments):,} segments are averaged over {how}"]
     samples = [sample_segments["sample"][0] for sample_segments in by_sample]
-    return OmicsStream(table.uri, samples, [(names.filter(covered), values[covered])], notes)
+    return OmicsStream(uri, samples, [(names.filter(covered), values[covered])], notes)
 
 
 def _is_unique(table: Table, column: int) -> bool:
     return len(set(table.first_cells(column))) == len(table.head)
 
 
-def _segments(table: Table, columns: SegmentColumns, options: MatrixOptions) -> pl.DataFrame:
+def read_rows(table: Table, columns: SegmentColumns, options: MatrixOptions) -> pl.DataFrame:
     """Each segment's sample, chromosome, start, end and value. Both ends are inclusive, in bases."""
     # Positions are read as text, since float32 cannot hold them.
-    text = pl.DataFrame(dict(zip(vars(columns), table.text(astuple(columns)))))
+    wanted = {name: column for name, column in vars(columns).items() if column is not None}
+    text = pl.DataFrame({"sample": ""} | dict(zip(wanted, table.text(list(wanted.values())))))
     text = text.filter(pl.col("start") != table.header[columns.start])  # files that were joined repeat the header
     decimal = options.decimal or cells.decimal_mark(text["value"].head(2000), table.separator, table.uri)
     numbers = {}

@@ -17,8 +17,8 @@ from omistrata.storage.matrix import Chunk, InMemoryMatrix
 class OmicsStream:
     """An omics file's values in chunks of features, cleaned by the rules that hold for every format.
 
-    Of features with one id the first is kept. A sample may repeat only with the same values. Rows and columns that
-    summarise the others are left out. A stream is read once.
+    A feature comes once, where the file first lists it. A sample may repeat only with the same values. Rows and
+    columns that summarise the others are left out. A stream is read once.
 
     Attributes
     ----------
@@ -36,6 +36,8 @@ class OmicsStream:
         By default, each chunk is cleaned by itself.
     samples : list of str
         The `columns` that are kept.
+    repeats : Repeats
+        Complete once the chunks have run out, when it is to be merged into them.
     """
 
     uri: str
@@ -48,20 +50,21 @@ class OmicsStream:
     def __post_init__(self) -> None:
         self._sample_filter = SampleFilter(self.uri, self.columns)
         self.samples = self._sample_filter.samples
+        self._feature_filter = FeatureFilter(self.uri)
+        self.repeats = self._feature_filter.repeats
 
     def chunks(self) -> Iterator[Chunk]:
-        """Yield the kept features' ids, and their values as features × `samples`."""
-        feature_filter = FeatureFilter(self.uri)
+        """Yield the kept features' ids, and their first rows as features × `samples`."""
         chunks = ((ids, self._sample_filter.checked(ids, values)) for ids, values in self._source_chunks())
         for group in in_groups(chunks, self.window) if self.window else ([chunk] for chunk in chunks):
             ids, blocks = zip(*group)
-            kept = feature_filter.keep(pl.concat(ids), partial(np.concatenate, blocks))
+            kept = self._feature_filter.keep(pl.concat(ids), partial(np.concatenate, blocks))
             yield from map(only_kept, group, np.split(kept, np.cumsum(list(map(len, ids)))))
-        self.notes.extend(cleaning_notes(self._sample_filter, feature_filter))
+        self.notes.extend(cleaning_notes(self._sample_filter, self._feature_filter))
 
     def matrix(self) -> InMemoryMatrix:
         """Read the whole stream into memory."""
-        features, values = zip(*self.chunks())
+        features, values = zip(*map(self.repeats.merged, list(self.chunks())))
         names = pl.concat(features).to_list()
         return InMemoryMatrix(self.samples, names, np.concatenate(values), sparse=self.sparse, notes=self.notes)
 

@@ -1,32 +1,29 @@
-"""Matrices with a column or a row for each sample: plain, LinkedOmics, Xena, cBioPortal, Firehose, GCT, GEO."""
+"""The layout of a matrix of samples and features: plain, LinkedOmics, Xena, cBioPortal, Firehose, GCT, GEO."""
 
-import re
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-import numpy as np
 import polars as pl
 
 from omistrata.cohort import ids
 from omistrata.cohort.cells import is_text, plain
 from omistrata.cohort.column_names import ANNOTATIONS, CHROMOSOME_COLUMNS, END_COLUMNS, PROTEIN_GROUPS, START_COLUMNS
 from omistrata.errors import InputError, examples, suggest
-from omistrata.readers import orientation, summaries
-from omistrata.readers.cleaning import check_size
-from omistrata.readers.measurements import choose_measurement
+from omistrata.readers import orientation
 from omistrata.readers.options import MatrixOptions
 from omistrata.readers.orientation import MOST_ANNOTATIONS
-from omistrata.readers.stream import OmicsStream
-from omistrata.readers.tables.table import Rows, Table
-from omistrata.readers.tables.text_table import TextTable
-from omistrata.storage.matrix import Chunk
+from omistrata.readers.tables.table import Table
+from omistrata.readers.wide.headings import check_ids, heading_rows
+from omistrata.readers.wide.marks import unknown_measurement, without_shared_words
+from omistrata.readers.wide.measurements import choose_measurement
 
 # Where a sample has several measurements, the first of these that it has is taken.
 MEASUREMENTS = ("beta_value", "normalized_count", "reads_per_million_miRNA_mapped", "RPKM", "raw_count")
 # MaxQuant marks decoys and contaminants with a plus; DepMap says no to all but one profile of a model.
 FEATURE_FLAGS = ("Reverse", "Potential contaminant", "Contaminant", "Only identified by site")
 SAMPLE_FLAGS = ("IsDefaultEntryForModel", "is_default_entry")
+ENTREZ_COLUMNS = ("Entrez_Gene_Id", "Entrez_ID", "Entrez", "Entrez_Gene", "NCBIGeneID", "Locus ID", "Gene_ID")
 LEAST_INTENSITY = 100  # a table of protein groups with nothing between 0 and this holds intensities, and not counts
 
 
@@ -80,27 +77,6 @@ class WideLayout:
         return [*self.ids, *self.place, *self.flags]
 
 
-@dataclass
-class RowCounts:
-    """What was found in the rows of a wide table.
-
-    Attributes
-    ----------
-    rows : int
-    flagged : int
-        Rows that were left out.
-    zeros : int
-        Values that were made missing.
-    """
-
-    rows: int = 0
-    flagged: int = 0
-    zeros: int = 0
-
-    def __add__(self, other: "RowCounts") -> "RowCounts":
-        return RowCounts(self.rows + other.rows, self.flagged + other.flagged, self.zeros + other.zeros)
-
-
 def wide_layout(table: Table, options: MatrixOptions, hints: KnownIds) -> WideLayout:
     """Work out a wide table's layout from its header and first rows.
 
@@ -128,6 +104,15 @@ def _layout(table: Table, options: MatrixOptions, hints: KnownIds) -> WideLayout
         return _gct(table, used)
     if plain(header[0]) == "hybridizationref" and all(is_text(rows[0][column]) for column in used[1:]):
         return WideLayout("columns", ids=[0], numbers=_firehose_columns(table, used[1:], options.value), skip=1)
+    skip = heading_rows(table)
+    layout = _plain_layout(table.below(skip), used, options, hints)
+    if skip:
+        layout.skip = skip
+        layout.notes.append(f"left out the rows under the header: {examples(' '.join(row[:3]) for row in rows[:skip])}")
+    return layout
+
+
+def _plain_layout(table: Table, used: list[int], options: MatrixOptions, hints: KnownIds) -> WideLayout:
     if (first := orientation.trailing_id_column(table, used)) is not None:
         rest = used[:-1]
     else:
@@ -142,12 +127,13 @@ def _layout(table: Table, options: MatrixOptions, hints: KnownIds) -> WideLayout
         layout = _patients_in_columns(table, first, rest, options, hints)
     if not layout.numbers:
         raise InputError(f"{table.uri} has no columns of numbers. Is it an omics matrix?")
-    row_names = table.first_cells(first)
-    samples = [header[column] for column in layout.numbers[:50]] if patients_in == "columns" else row_names
-    if _are_measurements(samples) or (_are_measurements(row_names) and table.holds_text(rest[-1])):
-        raise InputError(
-            f"{table.uri} has numbers where ids should be. It needs a header line, and ids in its first column. "
-            "If the header is further down, set `header_line`."
+    if not layout.place:
+        check_ids(table, layout.ids[0], list(layout.numbers[:50]), hints.samples, hints.features)
+    # With known ids of which none match, that is the fault to name, and it is named later.
+    if not (patients_in or layout.samples or hints.samples or hints.features):
+        raise orientation.OrientationError(
+            f"{table.uri}: nothing tells whether the patients are {examples(table.header[c] for c in layout.numbers)} "
+            f"or {examples(table.first_cells(first)[:4])}. Set `patients_in` for this file to `columns` or `rows`."
         )
     return layout
 
@@ -183,9 +169,11 @@ def _patients_in_columns(
     annotations = {*takewhile(is_annotation, rest), *takewhile(is_annotation, rest[::-1]), *layout.flags, *layout.place}
     annotations.update(filter(has_annotation_name, (*rest[:MOST_ANNOTATIONS], *rest[-MOST_ANNOTATIONS:])))
     layout.numbers = [column for column in rest if column not in annotations]
-    if measurement := choose_measurement(
-        {column: header[column] for column in layout.numbers}, options.value, table.uri
-    ):
+    columns = {column: header[column] for column in layout.numbers}
+    measurement = choose_measurement(columns, options.value, table.uri)
+    if not measurement and not options.patients_in:
+        measurement = unknown_measurement(columns, known, table.uri)
+    if measurement:
         layout.numbers = list(measurement.samples)
         layout.zero_is_missing = measurement.zero_is_missing
         if not any(ids.patient(header[column]) in known for column in layout.numbers):
@@ -196,6 +184,10 @@ def _patients_in_columns(
             layout.notes.append(f"left out the measurements {examples(measurement.others, 8)}")
     elif plain(header[first]) in PROTEIN_GROUPS:
         layout.zero_is_missing = _are_intensities(table, layout.numbers)
+    names = layout.samples or [header[column] for column in layout.numbers]
+    if (cores := without_shared_words(names, known)) != names:
+        layout.samples = cores
+        layout.notes.append(f"read {names[0]!r} as {cores[0]!r}, and the other samples alike")
     return layout
 
 
@@ -207,7 +199,7 @@ def _feature_ids(table: Table, first: int) -> tuple[list[int], list[int]]:
     if chromosome is not None and start is not None and (first == chromosome or row_numbers):
         end = table.find(*END_COLUMNS)
         return [chromosome], [start] if end is None else [start, end]
-    entrez = table.find("entrez_gene_id")
+    entrez = table.find(*ENTREZ_COLUMNS)
     if entrez is None and orientation.has_numbered_rows(table, 0) and not orientation.counts_rows(table, 0):
         entrez = 0
     return [first] if entrez is None or entrez == first else [first, entrez], []
@@ -224,104 +216,6 @@ def _are_intensities(table: Table, columns: Sequence[int]) -> bool:
     values = first.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_numpy()
     measured = values[values != 0]
     return bool(len(measured)) and bool(measured.min() >= LEAST_INTENSITY)
-
-
-def _are_measurements(cells: list[str]) -> bool:
-    """Whether most cells have three decimals or more, which no id has."""
-    return 2 * sum(bool(re.fullmatch(r"-?\d+[.,]\d{3,}", cell)) for cell in cells) > len(cells)
-
-
-def read_wide(table: Table, layout: WideLayout) -> OmicsStream:
-    """Read a wide table, as `wide_layout` found it laid out."""
-    names = column_ids(table, layout)
-    notes = layout_notes(table, layout)
-    if layout.patients_in == "columns":
-        window = summaries.window_rows(len(names)) if isinstance(table, TextTable) else None
-        return OmicsStream(table.uri, names, _feature_rows(table, layout), notes, window=window)
-    (samples, *flags), blocks = table.transposed(layout.text, layout.numbers)
-    kept = ~_flagged(flags, layout, len(samples))
-    notes += row_notes(table, layout, RowCounts(len(samples), flagged=int((~kept).sum())))
-
-    def chunks() -> Iterator[Chunk]:
-        done = 0
-        for block in blocks:
-            yield pl.Series(names[done : done + len(block)]), block if kept.all() else block[:, kept]
-            done += len(block)
-
-    return OmicsStream(table.uri, samples.filter(kept).to_list(), chunks(), notes)
-
-
-def column_ids(table: Table, layout: WideLayout) -> list[str]:
-    """The samples or the features that the columns of values hold."""
-    if layout.patients_in == "rows":
-        check_size(table.uri, 0, len(layout.numbers))
-    return layout.samples or [table.header[column] for column in layout.numbers]
-
-
-def layout_notes(table: Table, layout: WideLayout) -> list[str]:
-    """How a table is read, and which of its columns are left out."""
-    notes = [f"patients are in {layout.patients_in}", *layout.notes]
-    taken = {*layout.numbers, layout.ids[0], *layout.place}
-    others = {name for column, name in enumerate(table.header) if name and column not in taken}
-    if others := others - {table.header[column] for column in layout.numbers}:
-        notes.append(f"left out the {'' if layout.notes else 'annotation '}columns {examples(sorted(others))}")
-    return notes
-
-
-def named_rows(rows: Rows, layout: WideLayout) -> tuple[Chunk, RowCounts]:
-    """Give each of some rows its id, leave out the flagged ones, and make zeros missing where they mean that."""
-    text, values = rows
-    columns = dict(zip(layout.text, text))
-    names = columns[layout.ids[0]]
-    counts = RowCounts(rows=len(names))
-    for column in layout.ids[1:]:
-        names = names.zip_with(~names.is_in(["", "NA"]), columns[column])
-    for mark, column in zip(":-", layout.place):
-        names = names + mark + columns[column]
-    if layout.flags:
-        kept = ~_flagged([columns[column] for column in layout.flags], layout, len(names))
-        names, values = names.filter(kept), values[kept]
-        counts.flagged = int((~kept).sum())
-    if layout.zero_is_missing:
-        counts.zeros = int(np.count_nonzero(values == 0))
-        values = np.where(values == 0, np.float32(np.nan), values)
-    return (names, values), counts
-
-
-def row_notes(table: Table, layout: WideLayout, counts: RowCounts) -> list[str]:
-    """What was left out of all of a table's rows. Raises `InputError` if the file announces another number of them."""
-    if layout.declared not in (None, counts.rows):
-        raise InputError(
-            f"{table.uri}: line 2 announces {layout.declared:,} rows, but there are {counts.rows:,}. "
-            "Download the file again if it was cut short, or correct that line."
-        )
-    notes = []
-    if counts.flagged and layout.patients_in == "rows":
-        notes.append(f"left out {counts.flagged:,} rows that are not their model's default entry")
-    elif counts.flagged:
-        marks = examples(table.header[column] for column in layout.flags)
-        notes.append(f"left out {counts.flagged:,} features marked {marks}")
-    if counts.zeros:
-        notes.append(f"{counts.zeros:,} intensities of 0 mean not quantified, and are missing")
-    return notes
-
-
-def _flagged(flags: list[pl.Series], layout: WideLayout, n_rows: int) -> np.ndarray:
-    marks = ["no", "false"] if layout.patients_in == "rows" else ["+"]
-    flagged = np.zeros(n_rows, bool)
-    for flag in flags:
-        flagged |= flag.str.to_lowercase().is_in(marks).to_numpy()
-    return flagged
-
-
-def _feature_rows(table: Table, layout: WideLayout) -> Generator[Chunk, None, list[str]]:
-    """Yield the features in chunks, and return notes on what was left out."""
-    total = RowCounts()
-    for rows in table.read(layout.text, layout.numbers, layout.skip):
-        chunk, counts = named_rows(rows, layout)
-        total += counts
-        yield chunk
-    return row_notes(table, layout, total)
 
 
 def _gct(table: Table, used: list[int]) -> WideLayout:

@@ -1,23 +1,27 @@
 """Bytes in and out of local folders and object stores. Every address is literal: none is a pattern.
 
+An absolute address has forward slashes on every system. To read, an archive is a folder: `study.zip/rna.tsv`.
 Whether a file may be replaced or deleted is decided in `ownership`.
 """
 
 import json
 import os
+import posixpath
 import re
 import shutil
+import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeGuard
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from omistrata.errors import InputError
+from omistrata.errors import InputError, examples
 from omistrata.lazy import lazy_import
+from omistrata.storage import archives
 from omistrata.storage.hashing import digest_bytes, digest_stream
 
 botocore_session = lazy_import("botocore.session")
@@ -27,6 +31,8 @@ DRAFT = re.compile(r"(?P<name>.+)\.[0-9a-f]{8}\.part")  # a local file while it 
 
 Location = str | os.PathLike[str]
 
+_opening_archive = threading.RLock()
+
 
 def is_location(value: object) -> TypeGuard[Location]:
     """Whether a value is a path or a URI, and not data."""
@@ -35,7 +41,7 @@ def is_location(value: object) -> TypeGuard[Location]:
 
 def is_remote(uri: str) -> bool:
     """Whether an address is a URI of anything but the local disk."""
-    return "://" in uri and not uri.startswith("file://")
+    return uri.find("://") > 1 and not uri.startswith("file://")  # one letter is a drive
 
 
 def absolute(location: Location, base: str = "") -> str:
@@ -58,7 +64,7 @@ def absolute(location: Location, base: str = "") -> str:
     >>> absolute("../rna.tsv", "s3://bucket/studies")
     's3://bucket/rna.tsv'
     """
-    uri = os.path.expanduser(os.fspath(location).removeprefix("file://"))
+    uri = os.path.expanduser(re.sub(r"^file://(/(?=[A-Za-z]:))?", "", os.fspath(location)))
     if re.match(r"\w+://[^/]*@|\w+://.*\?", uri):
         raise InputError(
             "An address holds a password or a query, which would be saved with the run. "
@@ -68,13 +74,24 @@ def absolute(location: Location, base: str = "") -> str:
         return uri.rstrip("/")
     if is_remote(base) and not os.path.isabs(uri):
         protocol, folder = base.split("://", 1)
-        return f"{protocol}://{os.path.normpath(f'{folder}/{uri}')}"
-    return os.path.abspath(os.path.join(base, uri))
+        return f"{protocol}://{posixpath.normpath(f'{folder}/{_with_slashes(uri)}')}"
+    return _with_slashes(os.path.abspath(os.path.join(base, uri)))
+
+
+def relative(uri: str, folder: str) -> str:
+    """The way from a folder to an address, or the address itself if either is remote or on another drive."""
+    if is_remote(uri) or is_remote(folder) or os.path.splitdrive(uri)[0] != os.path.splitdrive(folder)[0]:
+        return uri
+    return _with_slashes(os.path.relpath(uri, folder))
+
+
+def _with_slashes(path: str) -> str:
+    return path.replace(os.path.sep, "/")
 
 
 def resolve(uri: str) -> str:
     """Where an address leads, once every symbolic link in it is followed."""
-    return uri if is_remote(uri) else os.path.realpath(uri)
+    return uri if is_remote(uri) else _with_slashes(os.path.realpath(uri))
 
 
 def is_within(uri: str, folder: str) -> bool:
@@ -84,11 +101,16 @@ def is_within(uri: str, folder: str) -> bool:
 
 def parent(uri: str) -> str:
     """The folder of an absolute address."""
-    return uri.rsplit("/", 1)[0] or "/"
+    folder = uri.rsplit("/", 1)[0]
+    return f"{folder}/" if re.fullmatch("([A-Za-z]:)?", folder) else folder
 
 
 def locate(uri: str, attempts: int = MAX_ATTEMPTS) -> tuple[fsspec.AbstractFileSystem, str]:
     """The file system and path of a URI. Credentials and endpoints come from the environment."""
+    for ending in reversed(list(archives.ENDING.finditer(uri))):
+        if (name := uri[ending.end() + 1 :]) and is_archive(uri[: ending.end()]):
+            archive = _archive(uri[: ending.end()])
+            return archive, archives.path_inside(archive, name)
     if not is_remote(uri):
         return LocalFileSystem(), uri
     if (protocol := uri.split("://")[0]) not in fsspec.available_protocols():
@@ -102,6 +124,35 @@ def locate(uri: str, attempts: int = MAX_ATTEMPTS) -> tuple[fsspec.AbstractFileS
         return fsspec.url_to_fs(uri, **options)
     except ImportError as error:
         raise InputError(f"{uri}: {protocol}:// needs another package. {error}") from error
+
+
+def is_archive(uri: str) -> bool:
+    """Whether an address leads to a .zip or .tar file, compressed or not."""
+    return bool(archives.ENDING.search(uri.rsplit("/", 1)[-1])) and is_file(uri)
+
+
+def _archive(uri: str) -> fsspec.AbstractFileSystem:
+    with _opening_archive:
+        return _open_archive(uri, stamp(uri))
+
+
+@lru_cache(8)
+def _open_archive(uri: str, _stamp: str) -> fsspec.AbstractFileSystem:
+    fs, path = locate(uri)
+    with reaching(uri):
+        archive = archives.open_archive(uri, fs.open(path, "rb"))
+        archive.ls("")  # the listing is made on first use, which threads must not share
+    return archive
+
+
+def is_on_disk(uri: str) -> bool:
+    """Whether the operating system can open an address: it is neither remote nor inside an archive."""
+    return not is_remote(uri) and not is_packed(uri)
+
+
+def is_packed(uri: str) -> bool:
+    """Whether an address is an archive, or lies inside one."""
+    return any(is_archive(uri[: ending.end()]) for ending in archives.ENDING.finditer(uri))
 
 
 @cache
@@ -119,6 +170,8 @@ def reaching(uri: str) -> Iterator[None]:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{uri}: no such file, folder or bucket. Check the path.") from error
+    except archives.CORRUPT as error:
+        raise InputError(f"{uri} is truncated or corrupt ({error}). Download it again.") from error
     except OSError as error:
         raise InputError(f"{uri}: {error.strerror or error}. Put that right and run again.") from error
     except Exception as error:
@@ -157,7 +210,9 @@ def exists(uri: str) -> bool:
 
 
 def is_folder(uri: str) -> bool:
-    """Whether an address leads to a folder, or to a prefix of an object store."""
+    """Whether an address leads to a folder, an archive, or a prefix of an object store."""
+    if is_archive(uri):
+        return True
     fs, path = locate(uri)
     with reaching(uri):
         return not fs.isfile(path) and bool(fs.isdir(path))  # a file may be readable where listing is not allowed
@@ -177,11 +232,26 @@ def is_link(uri: str) -> bool:
 
 def names(folder: str, *, deep: bool = False) -> list[str]:
     """The sorted names in a folder, or none if it is missing. With `deep`, the relative path of every file below it."""
-    fs, path = locate(folder)
+    fs, path = (_archive(folder), "") if is_archive(folder) else locate(folder)
     with reaching(folder), suppress(FileNotFoundError):
         entries = fs.find(path) if deep else fs.ls(path, detail=False)
         return sorted(name for entry in entries if (name := entry[len(path) :].strip("/")))
     return []
+
+
+def contents(folder: str) -> list[str]:
+    """The sorted addresses of the files in a folder or an archive, at any depth. Hidden files are left out."""
+    return [f"{folder}/{name}" for name in names(folder, deep=True) if not archives.is_hidden(name)]
+
+
+def one_file(uri: str) -> str:
+    """A file's address as it is, or that of an archive's only file. Raises `InputError` if it has several."""
+    if not is_archive(uri):
+        return uri
+    if len(members := contents(uri)) != 1:
+        held = examples((member[len(uri) + 1 :] for member in members), 8) or "nothing"
+        raise InputError(f"{uri} holds {held}. Name one file in it, as you would in a folder: {uri}/NAME.")
+    return members[0]
 
 
 def read(uri: str) -> bytes:
@@ -218,24 +288,24 @@ def write(uri: str, data: bytes | memoryview, *, exclusive: bool = False) -> Non
 
 def write_stream(uri: str, parts: Iterable[bytes | memoryview], *, exclusive: bool = False) -> None:
     """As `write`, for a file too large to hold."""
-    fs, path = locate(uri)
     with reaching(uri):
         if is_remote(uri):
+            fs, path = locate(uri)
             with fs.open(path, "wb", autocommit=False) as upload:
                 for part in parts:
                     upload.write(part)
             return upload.commit()
         try:
-            os.makedirs(parent(path), exist_ok=True)
+            os.makedirs(parent(uri), exist_ok=True)
         except FileExistsError:
-            raise InputError(f"{parent(path)} is a file, but a folder is needed there.") from None
-        draft = f"{path}.{uuid.uuid4().hex[:8]}.part"
+            raise InputError(f"{parent(uri)} is a file, but a folder is needed there.") from None
+        draft = f"{uri}.{uuid.uuid4().hex[:8]}.part"
         try:
             with open(draft, "wb") as file:
                 file.writelines(parts)
             if exclusive:
-                open(path, "xb").close()  # not a hard link, which some disks lack
-            os.replace(draft, path)
+                open(uri, "xb").close()  # not a hard link, which some disks lack
+            os.replace(draft, uri)
         finally:
             with suppress(FileNotFoundError):
                 os.remove(draft)
@@ -291,7 +361,7 @@ def stamp(uri: str) -> str:
 
 def fingerprint(uri: str) -> str:
     """A digest of a file's or a folder's content. An object store's own checksum saves the download."""
-    if is_folder(uri):
+    if is_folder(uri) and not is_archive(uri):
         listing = [(name, fingerprint(f"{uri}/{name}")) for name in names(uri, deep=True)]
         return digest_bytes(repr(listing).encode())
     fs, path = locate(uri)

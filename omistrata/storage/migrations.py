@@ -91,7 +91,9 @@ def _outputs_of_version_1(model: Fields) -> StoredRecord:
     }[model["type"]]
 
 
-_FIELDS_ADDED_IN_3: dict[str, Fields] = {}
+_FIELDS_ADDED_IN_3: dict[str, Fields] = {
+    "omics-reference": {"merges_repeats": False},
+}
 
 
 def _from_version_2(tag: str, fields: Fields) -> StoredRecord:

@@ -109,9 +109,7 @@ class Shards(OmicsMatrix):
         return {name: value for name, value in vars(self).items() if name != "features"}
 
     def block(self, index: int) -> np.ndarray:
-        data = _checked(self.folder, part_name(index), self.checksums[index])
-        tiles = [tile.to_numpy() for tile in pl.read_parquet(data).drop("feature")]
-        return tiles[0] if len(tiles) == 1 else np.hstack(tiles)
+        return _read_part(self.folder, index, self.checksums[index])
 
     def chunks(self) -> Iterator[Chunk]:
         """Each block, with its features' ids."""
@@ -147,6 +145,12 @@ def _checked(folder: str, name: str, checksum: str) -> bytes:
     return data
 
 
+def _read_part(folder: str, index: int, checksum: str) -> np.ndarray:
+    data = _checked(folder, part_name(index), checksum)
+    tiles = [tile.to_numpy() for tile in pl.read_parquet(data).drop("feature")]
+    return tiles[0] if len(tiles) == 1 else np.hstack(tiles)
+
+
 def write_shards(folder: str, stream: "OmicsStream", origin: str | None = None) -> Shards:
     """Stream a file's chunks, of any size, into shards of one size.
 
@@ -162,6 +166,10 @@ def write_shards(folder: str, stream: "OmicsStream", origin: str | None = None) 
     Shards
     """
     written = write_blocks(folder, stream.chunks(), block_rows(len(stream.samples)), threads=2)
+    for index, block in enumerate(written):
+        if stream.repeats.among(block.features):  # its later rows came when the shard may have been written
+            first_rows = block.features, _read_part(folder, index, block.checksum)
+            written[index] = _write_part(f"{folder}/{part_name(index)}", *stream.repeats.merged(first_rows))
     return write_header(folder, written, stream.samples, stream.notes, sparse=stream.sparse, origin=origin)
 
 

@@ -229,6 +229,23 @@ def test_a_folder_of_count_files(tmp_path, small_blocks):
     assert "f3.htseq.counts lists other genes" in agreed(opened(folder), tmp_path / "cut", 500)
 
 
+@pytest.mark.parametrize(
+    ("ending", "header", "row"),
+    [
+        ("maf", "Hugo_Symbol,sample,Variant_Classification", "G{n},P{m},Nonsense"),
+        ("seg", "ID,chrom,start,end,seg.mean", "P{m},1,{n}00,{n}99,0.{m}"),
+    ],
+)
+def test_a_folder_of_lists(tmp_path, small_blocks, ending, header, row):
+    (folder := tmp_path / "gdc").mkdir()
+    for m in range(5):
+        (folder / f"{m}.{ending}").write_text("\n".join([header, *(row.format(n=n + m, m=m) for n in range(20))]))
+    assert b'"P4"' in agreed(opened(folder), tmp_path / "whole", 500)["shards.json"]
+
+    (folder / f"3.{ending}").write_text("gene,P3\nG1,1\n")
+    assert f"3.{ending} lists no" in agreed(opened(folder), tmp_path / "mixed", 500)
+
+
 def test_every_job_may_run_twice(tmp_path, small_blocks):
     def twice(function, *arguments):
         function(*arguments)

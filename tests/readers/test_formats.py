@@ -138,11 +138,6 @@ def test_a_truncated_download_is_named(tmp_path):
         read_omics(write(tmp_path / "x.tsv.gz", whole[:-100]))
 
 
-def test_the_first_of_repeated_features_is_kept(tmp_path):
-    found = read_omics(write(tmp_path / "x.tsv", "gene\ta\tb\nG1\t1\t2\nG1\t3\t4\nG2\t5\t6\n"))
-    assert found.to_numpy().tolist() == [[1, 5], [2, 6]] and "repeated" in found.notes[-1]
-
-
 def test_a_maf_is_non_silent_calls_with_zeros_for_the_sequenced(tmp_path):
     calls = "TP53\ta\tMissense_Mutation\nTP53\ta\tSplice_Site\nKRAS\tb\tSilent\nEGFR\tc\tIn_Frame_Del\n"
     found = read_omics(

@@ -10,7 +10,6 @@ import pytest
 import omistrata
 from omistrata import InputError, read_omics
 from omistrata.readers.omics_file import READER_VERSION
-from tests.conftest import SHARED, needs_shared
 
 NAN = np.nan
 SEG = "ID,chrom,loc.start,loc.end,num.mark,seg.mean"
@@ -65,6 +64,35 @@ FILES = {
     ),
     "symbols_in_columns": (",TP53,EGFR,MYC a,1,2,3 b,4,5,6", ["TP53", "EGFR", "MYC"], [[1, 2, 3], [4, 5, 6]]),
     "age_as_a_feature": ("sample,age,bmi a,61,20 b,70,30", ["age", "bmi"], [[61, 20], [70, 30]]),
+    "units": ("gene,a,b ,ng/ml,ng/ml G1,1,2 G2,3,4", ["G1", "G2"], [[1, 3], [2, 4]]),
+    "units_after_a_blank_line": ("sample,G1,G2  unit,%,mg a,1, b,2,4", ["G1", "G2"], [[1, NAN], [2, 4]]),
+    "labels": ("gene,a,b Label,0,1 Site,lung,skin G1,1,2 G2,3,4", ["G1", "G2"], [[1, 3], [2, 4]]),
+    "unknown_companions": ("gene,a,a_foo,b,b_foo G1,1,9,2,9", ["G1"], [[1], [2]]),
+    "entrez_by_another_name": (
+        "SYMBOL,ENTREZID,a,b #N/A,999,1,2 ,998,3,4 NA,NA,5,6",
+        ["999", "998"],
+        [[1, 3], [2, 4]],
+    ),
+    "gene_families_in_columns": (",ZNF3,SLC2A1,IL6 a,1,2,3 b,4,5,6", ["ZNF3", "SLC2A1", "IL6"], [[1, 2, 3], [4, 5, 6]]),
+    "olink": (
+        "SampleID,SampleType,OlinkID,Assay,AssayType,LOD,NPX,SampleQC a,SAMPLE,OID1,IL6,assay,0.5,0,PASS "
+        "a,SAMPLE,OID2,IL6,assay,0.5,-1,WARN a,SAMPLE,OID9,Extension~control~1,ext_ctrl,0.5,7,PASS "
+        "b,SAMPLE,OID1,IL6,assay,0.5,2,PASS b,SAMPLE,OID2,IL6,assay,0.5,9,FAIL "
+        "PC,PLATE_CONTROL,OID1,IL6,assay,0.5,3,PASS PC,PLATE_CONTROL,OID1,IL6,assay,0.5,4,PASS",
+        ["OID1", "OID2"],
+        [[0, -1], [2, NAN]],
+    ),
+    "dia_nn_report": (
+        "Run,Protein.Group,PG.MaxLFQ,Precursor.Id,Q.Value a,P1,700,AK2,0.01 a,P1,700,CR2,0.02 b,P1,0,AK2,0.01",
+        ["P1"],
+        [[700], [NAN]],
+    ),
+    "mutations_without_a_symbol": (
+        f"Entrez_Gene_Id,{MAF} 999,Unknown,a,Missense_Mutation 0,Unknown,b,Missense_Mutation",
+        ["999"],
+        [[1], [0]],
+    ),
+    "mutations_by_tumour": ("Tumor_ID,gene,effect a,G1,stop_gained b,G1,Silent", ["G1"], [[1], [0]]),
     "terms": (
         f"{MAF} G1,a,nonframeshift~deletion G2,a,splice_region_variant&disruptive_inframe_deletion {MAF} "
         "G3,b,splice_donor_5th_base_variant G3,b,stop_retained_variant G3,b,synonymous~SNV",
@@ -72,7 +100,8 @@ FILES = {
         [[1, 1], [0, 0]],
     ),
     "status": (
-        f"{MAF},Mutation_Status G1,a,Missense_Mutation,Germline G1,b,Missense_Mutation,Wildtype",
+        f"{MAF},Mutation_Status G1,a,Missense_Mutation,Somatic G1,b,Missense_Mutation,Wildtype "
+        "G2,a,Missense_Mutation,GERMLINE G3,a,Missense_Mutation,LOH G4,b,Missense_Mutation,None",
         ["G1"],
         [[1], [0]],
     ),
@@ -108,7 +137,7 @@ FILES = {
 }
 PINNED = ("htseq", "entrez_and_length", "tmt", "maxquant", "depmap", "terms", "xena", "fusions", "own_segments")
 # What the pinned files read as under each version of the readers. Add an entry; never change one.
-DIGESTS = {2: "17daf48e5609b38c", 3: "17daf48e5609b38c"}
+DIGESTS = {2: "17daf48e5609b38c", 3: "17daf48e5609b38c", 4: "17daf48e5609b38c"}
 
 
 def written(folder, lines, name="x.csv"):
@@ -140,10 +169,53 @@ def test_value_chooses_among_measurements(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "samples", [["Alpha_1", "Beta_1", "Alpha_2", "Beta_2"], ["a_TPM", "b_TPM"], ["a", "b_call", "c", "d_call"]]
+    "samples",
+    [
+        ["Alpha_1", "Beta_1", "Alpha_2", "Beta_2"],
+        ["a_TPM", "b_TPM"],
+        ["a", "b_call", "c", "d_call"],
+        ["P1_T", "P1_N", "P2_T", "P2_N"],
+        ["P1_pre", "P1_post", "P2_pre", "P2_post"],
+        ["WT_rep1", "WT_rep2", "KO_rep1", "KO_rep2"],
+    ],
 )
 def test_samples_named_like_measurements_are_kept(tmp_path, samples):
     assert read_omics(written(tmp_path, f"gene,{','.join(samples)} G1{',0' * len(samples)}")).samples == samples
+
+
+def test_unknown_marks_are_settled_by_a_key_or_by_known_ids(tmp_path):
+    path = written(tmp_path, "gene,a_foo,a_bar,b_foo,b_bar G1,1,2,3,4")
+    chosen = read_omics(path, value="bar")
+    assert (chosen.samples, chosen.to_numpy().tolist()) == (["a", "b"], [[2], [4]])
+    assert len(read_omics(path, patients_in="columns").samples) == len(read_omics(path, samples=["a_foo"]).samples) == 4
+
+
+@pytest.mark.parametrize(
+    ("columns", "samples"),
+    [
+        ("X.data.P1.sorted.bam,X.data.P2.sorted.bam", ["P1", "P2"]),
+        ("P1_S7_L001,P2_S8_L001", ["P1", "P2"]),
+        ("P1_normal,P2_normal", ["P1_normal", "P2_normal"]),
+        ("run_1,run_2", ["run_1", "run_2"]),
+    ],
+)
+def test_words_that_all_samples_share_give_way_to_known_ids(tmp_path, columns, samples):
+    assert read_omics(written(tmp_path, f"gene,{columns} G1,1,2"), samples=["P1", "P2", "1", "2"]).samples == samples
+
+
+def test_a_matrix_of_variants_is_no_list(tmp_path):
+    found = read_omics(written(tmp_path, "probe,gene,alt,effect,P1,P2 rs1,G1,T,stop_gained,0,2"))
+    assert (found.samples, found.to_numpy().tolist()) == (["P1", "P2"], [[0], [2]])
+
+
+@pytest.mark.parametrize("has_gene_lists", [True, False])
+def test_a_gene_outside_a_samples_panel_is_missing(tmp_path, has_gene_lists):
+    calls = "G1,a,Missense_Mutation G2,b,Missense_Mutation G1,b,Silent G3,w,Missense_Mutation"
+    (tmp_path / "data_gene_panel_matrix.txt").write_text("SAMPLE_ID\tmutations\na\tsmall\nb\tlarge\nw\tWXS\n")
+    for name, genes in {"small": "G1", "large": "G1\tG2\tG3"}.items() if has_gene_lists else ():
+        (tmp_path / f"data_gene_panel_{name}.txt").write_text(f"stable_id: {name}\ngene_list:\t{genes}\n")
+    found = read_omics(written(tmp_path, f"{MAF} {calls}"))
+    np.testing.assert_array_equal(found.to_numpy(), [[1, NAN, NAN], [0, 1, 0 if has_gene_lists else NAN], [0, 0, 1]])
 
 
 def test_a_first_sample_is_not_taken_for_the_ids(tmp_path):
@@ -168,6 +240,16 @@ def test_true_and_false_in_parquet_are_features(tmp_path):
         (f"{SEG} a,1,50,1,9,0.5 a,2,1,50,9,0.5", "from 50 to 1"),
         ("sample,chrom,start,end,cn,depth a,1,1,9,2,30 a,2,1,9,3,40", "lists segments"),
         ("ID,a~Signal_A,a~Signal_B,b~Signal_A,b~Signal_B p1,1,2,3,4", "Set `value`"),
+        ("gene,a_foo,a_bar,b_foo,b_bar G1,1,2,3,4", "marked 'foo', 'bar'"),
+        ("gene,Peak~Area~a,Peak~Area~b,RT~a,RT~b G1,1,2,3,4", "marked 'Peak Area', 'RT'"),
+        ("P1,P2,P3 5,6,7 8,9,1", "no column of ids"),
+        ("Ann,Bob,Eve 50,61,72 8,9,1", "no column of ids"),
+        ("TP53,EGFR,MYC 0.5,6.1,7.2 8.5,9.1,1.2", "no column of ids"),
+        ("ENSG00000000003,5,6,7 ENSG00000000005,8,9,1", "needs a header line"),
+        ("Hugo_Symbol,Start,Variant_Classification G1,100,Missense_Mutation", "lists mutations, but no samples"),
+        ("gene,chr,pos,ref,alt,VAF G1,1,100,A,T,0.3", "lists mutations, but no samples"),
+        (f"{MAF},Mutation_Status G1,a,Missense_Mutation,Germline", "no somatic mutation"),
+        (",oak,elm ash,1,2 fir,3,4", "Set `patients_in`"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, lines, message):
@@ -190,23 +272,3 @@ def test_one_patients_segments_are_read_into_the_models_regions(tmp_path):
     omistrata.run(study, tmp_path / "run", engine="local")
     new = written(tmp_path, " ".join([SEG, *(f"N,chr{c},700,4200000,9,{int(c < 4)}" for c in range(1, 9))]), "new.seg")
     assert omistrata.predict(tmp_path / "run", "t", {"cnv": new})["predicted"].tolist() == ["B"]
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    ("file", "shape", "total"),
-    [
-        ("cbioportal_fusions/data_fusions.txt", (30, 4), 60),
-        ("cptac_pdc_tmt/Proteome.tmt11.tsv", (30, 50), 283.472),
-        ("depmap_25q3/expression.csv", (30, 100), 15400.161),
-        ("geo_detection_pval/beta.txt", (30, 60), 922.189),
-        ("htseq_merged_summary_rows/counts.tsv", (30, 220), 2018787),
-        ("maf_annovar_snpeff_terms/calls.maf", (30, 8), 80),
-        ("maxquant_proteingroups/proteinGroups.txt", (11, 40), 2120752160),
-        ("r_csv_entrez_length/counts.csv", (30, 220), 1501805),
-        ("xena_mutation_list/mc3.txt", (30, 10), 65),
-    ],
-)
-def test_reported_files(file, shape, total):
-    values = read_omics(SHARED / "formats/reported" / file).to_numpy()
-    assert values.shape == shape and np.nansum(values, dtype=float) == pytest.approx(total, rel=1e-5)

@@ -1,6 +1,6 @@
 """Read new patients for a saved model: from files or frames to an `InferenceCohort`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from omistrata.readers.omics_file import open_omics
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage import files
+from omistrata.storage.matrix import Chunk
 from omistrata.storage.saved_model import SavedModel
 from omistrata.study.inputs import ClinicalEntry, OmicsEntry
 from omistrata.study.parsing import validated
@@ -88,7 +89,13 @@ def read_new_patients(
 
 def align(name: str, stream: OmicsStream, reference: OmicsReference) -> AlignedMatrix:
     """Read the omics `name` in the order of the reference's features. Raises InputError if too few of them match."""
-    matrix = align_features(stream.chunks(), stream.samples, pl.Series(reference.features), stream.sparse)
+
+    def chunks() -> Iterator[Chunk]:
+        yield from stream.chunks()
+        if reference.merges_repeats and (later := stream.repeats.rows):
+            yield pl.Series(list(later)), np.stack(list(later.values()))
+
+    matrix = align_features(chunks(), stream.samples, pl.Series(reference.features), stream.sparse)
     n_matched = matrix.matched.sum()
     fewest = reference.missingness.fewest
     if n_matched < fewest and not (stream.sparse and n_matched):

@@ -9,6 +9,7 @@ import numpy as np
 
 from omistrata.cohort import ids
 from omistrata.cohort.feature_ids import feature_keys
+from omistrata.cohort.repeated_features import most_informative
 from omistrata.storage.matrix import Chunk, InMemoryMatrix
 
 if TYPE_CHECKING:
@@ -55,6 +56,9 @@ class AlignedMatrix(InMemoryMatrix):
 def align_features(chunks: Iterable[Chunk], samples: list[str], wanted: "pl.Series", sparse: bool) -> AlignedMatrix:
     """Match features by id, and failing that by `feature_keys`. A key that two wanted features share matches neither.
 
+    Of several rows that match one feature, such as an array's replicate probes, each sample keeps its
+    `most_informative` value.
+
     Parameters
     ----------
     chunks : iterable of (polars.Series of str, ndarray of shape (n_ids, n_samples))
@@ -86,17 +90,23 @@ def align_features(chunks: Iterable[Chunk], samples: list[str], wanted: "pl.Seri
         example_ids = example_ids or features.head(EXAMPLE_IDS).to_list()
         rows = slice(n_read, n_read + len(features))
         n_read += len(features)
-        if features.equals(wanted[rows]):  # the training file's own order needs no lookup
+        if features.equals(wanted[rows]) and not exact[rows].any():  # the training file's own order needs no lookup
             values[rows] = block
             matched[rows] = exact[rows] = True
             continue
         lookups = lookups or [_positions(wanted), _positions(feature_keys(wanted))]
         for lookup, names, is_exact in zip(lookups, (features, feature_keys(features)), (True, False)):
             positions = np.array([lookup.get(name, -1) for name in names.to_list()], int)
-            taken = (positions >= 0) & ~exact[positions]
-            values[positions[taken]] = block[taken]
-            matched[positions[taken]] = True
-            exact[positions[taken]] |= is_exact
+            taken = np.flatnonzero((positions >= 0) & (is_exact | ~exact[positions]))
+            while len(taken):  # one row of each feature at a time
+                targets, firsts = np.unique(positions[taken], return_index=True)
+                given = block[taken[firsts]]
+                again = (exact if is_exact else matched)[targets]
+                given[again] = most_informative(values[targets[again]], given[again])
+                values[targets] = given
+                matched[targets] = True
+                exact[targets] |= is_exact
+                taken = np.delete(taken, firsts)
     values[~matched] = 0 if sparse else np.nan
     return AlignedMatrix(samples, wanted.to_list(), values, sparse, matched=matched, example_ids=example_ids)
 

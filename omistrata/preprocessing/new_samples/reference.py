@@ -23,7 +23,7 @@ TELLING_FEATURES = 20  # with fewer, a sample may look to be on another scale by
 
 @stored(
     "omics-reference",
-    fields="features normalisation steps scaler lengths unit_share farthest signatures distribution",
+    fields="features normalisation steps scaler lengths unit_share farthest signatures distribution merges_repeats",
     share_within_0_and_1="unit_share",
 )
 @dataclass
@@ -47,6 +47,8 @@ class OmicsReference:
         Of the training samples.
     distribution : TrainingDistribution or None
         None in a model of format version 1.
+    merges_repeats : bool
+        False in a model of format version 1 or 2, which was trained on the first row of a repeated feature.
     """
 
     features: list[str]
@@ -58,6 +60,7 @@ class OmicsReference:
     farthest: float
     signatures: list[str]
     distribution: TrainingDistribution | None
+    merges_repeats: bool = True
 
     @classmethod
     def of(

@@ -13,7 +13,7 @@ MOST_PARTS = 4096
 
 @dataclass
 class Outline:
-    """All of a file but its values, before it is cleaned.
+    """What a file's parts hold together, before it is cleaned.
 
     Attributes
     ----------
@@ -24,6 +24,9 @@ class Outline:
     window : int
         How many features the file's `OmicsStream` cleans together.
     notes : list of str
+    values : ndarray of shape (n_features, n_samples) or None
+        Where the parts found rows of a list, which could only be laid out together.
+    sparse : bool
     """
 
     samples: list[str]
@@ -31,6 +34,8 @@ class Outline:
     axis: int
     window: int
     notes: list[str]
+    values: np.ndarray | None = None
+    sparse: bool = False
 
 
 class FilePart(ABC):

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from omistrata.errors import InputError
-from omistrata.readers import summaries, wide_matrix
+from omistrata.readers import summaries
 from omistrata.readers.parts.splitter import FilePart, Outline, Splitter, count_parts, even_runs
 from omistrata.readers.tables.open_table import TableFile
 from omistrata.readers.tables.row_parser import RowError, RowParser
 from omistrata.readers.tables.text_lines import CHUNK_BYTES, count_lines
 from omistrata.readers.tables.text_table import TextTable
-from omistrata.readers.wide_matrix import RowCounts, WideLayout
+from omistrata.readers.wide.rows import RowCounts, column_ids, layout_notes, named_rows, row_notes
+from omistrata.readers.wide_matrix import WideLayout
 from omistrata.storage.byte_ranges import open_range
 from omistrata.storage.matrix import block_rows
 
@@ -66,7 +67,7 @@ class WidePart(FilePart):
         blocks = [np.empty((0, len(self.layout.numbers)), np.float32)]
         for chunk in self._chunks():
             try:
-                (ids, values), counts = wide_matrix.named_rows(self.parser.parse(chunk), self.layout)
+                (ids, values), counts = named_rows(self.parser.parse(chunk), self.layout)
             except (RowError, InputError) as fault:
                 return np.empty((0, 0), np.float32), replace(found, fault=fault)
             blocks.append(values)
@@ -123,15 +124,17 @@ class WideSplitter(Splitter):
 
     def outline(self, findings: list[RowFindings]) -> Outline:
         table = cast(TextTable, self.file.table)
-        columns = wide_matrix.column_ids(table, self.layout)
-        lines_before = self.layout.skip
+        columns = column_ids(table, self.layout)
+        lines_before = 0
         for found in findings:
             lines_before += found.n_lines
+            if isinstance(found.fault, RowError):
+                raise table.located(found.fault, self.layout.skip, lines_before)
             if found.fault:
-                raise table.located(found.fault, lines_before) if isinstance(found.fault, RowError) else found.fault
+                raise found.fault
         rows = pl.concat([found.ids for found in findings], rechunk=True)
         counts = sum((found.counts for found in findings), RowCounts())
-        notes = wide_matrix.layout_notes(table, self.layout) + wide_matrix.row_notes(table, self.layout, counts)
+        notes = layout_notes(table, self.layout) + row_notes(table, self.layout, counts)
         if self.layout.patients_in == "columns":
             return Outline(columns, rows, axis=0, window=summaries.window_rows(len(columns)), notes=notes)
         return Outline(rows.to_list(), pl.Series(columns), axis=1, window=block_rows(counts.rows), notes=notes)

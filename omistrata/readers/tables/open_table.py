@@ -9,7 +9,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from omistrata.errors import InputError, examples, suggest
 from omistrata.readers.options import TableOptions
-from omistrata.readers.tables.parquet_table import ParquetTable
+from omistrata.readers.tables.frame_table import open_parquet
+from omistrata.readers.tables.r_objects import R_ENDINGS, open_r_file
 from omistrata.readers.tables.table import Table
 from omistrata.readers.tables.text_lines import TextLines
 from omistrata.readers.tables.text_table import TextTable
@@ -39,7 +40,7 @@ class TableFile:
 
 
 def open_table(uri: str, options: TableOptions) -> Table:
-    """Open a Parquet file, a workbook's sheet or delimited text, and read its header and first rows.
+    """Open a Parquet file, an R object, a workbook's sheet or delimited text, and read its header and first rows.
 
     Parameters
     ----------
@@ -50,8 +51,11 @@ def open_table(uri: str, options: TableOptions) -> Table:
     -------
     Table
     """
+    uri = files.one_file(uri)
     if uri.lower().endswith((".parquet", ".pq")):
-        return ParquetTable(uri)
+        return open_parquet(uri)
+    if uri.lower().endswith(R_ENDINGS):
+        return open_r_file(uri, options)
     if uri.lower().endswith((".xlsx", ".xlsm", ".xls", ".ods")):
         return TextTable(TextLines(uri, content=_sheet_as_text(uri, options.sheet)), options)
     return TextTable(TextLines(uri, options.encoding), options)
@@ -63,7 +67,8 @@ def _sheet_as_text(uri: str, sheet: str | None) -> bytes:
         book = CalamineWorkbook.from_filelike(io.BytesIO(files.read(uri)))
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{uri} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
-        sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+        names = [sheet] if sheet else book.sheet_names
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         raise InputError(f"{uri} cannot be read as a workbook: {error}. Save it again as .xlsx.") from error
     tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1]

@@ -1,17 +1,23 @@
 """A table of any file type: its header, its first rows, and a stream of the rest."""
 
-import tempfile
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from omistrata.cohort.cells import is_text, plain
-from omistrata.storage.matrix import block_rows
+from omistrata.errors import InputError
+from omistrata.storage import chunks
 
 Rows = tuple[list[pl.Series], np.ndarray]  # trimmed text columns, and float32 numbers as rows × columns
+
+
+class NoRowsError(InputError):
+    """A table has nothing but its header."""
 
 
 class Table(ABC):
@@ -45,7 +51,7 @@ class Table(ABC):
         numbers : sequence of int
             The columns to parse.
         skip : int
-            Rows to pass over below the header. With -1, the header of a text file is read as a row.
+            Rows to pass over below the header. With -1, a text file has no header, and every line is a row.
 
         Yields
         ------
@@ -77,12 +83,14 @@ class Table(ABC):
         parts = [part for part, _ in self.read(columns)]
         return [pl.concat(column) for column in zip(*parts)]
 
-    def transposed(self, text: Sequence[int], numbers: Sequence[int]) -> tuple[list[pl.Series], Iterator[np.ndarray]]:
+    def transposed(
+        self, text: Sequence[int], numbers: Sequence[int], skip: int = 0
+    ) -> tuple[list[pl.Series], Iterator[np.ndarray]]:
         """Read a table whose features are columns. The numbers wait in a temporary file.
 
         Parameters
         ----------
-        text, numbers : sequence of int
+        text, numbers, skip
             As for `read`.
 
         Returns
@@ -92,19 +100,18 @@ class Table(ABC):
         blocks : iterator of ndarray of float32, of shape (n_block_columns, n_rows)
             Successive columns of `numbers`.
         """
-        spill = tempfile.TemporaryFile()  # noqa: SIM115 - the generator closes it
         parts = []
-        for part, values in self.read(text, numbers):
-            parts.append(part)
-            values.tofile(spill)
-        columns = [pl.concat(column) for column in zip(*parts)]
-        spill.flush()
 
-        def blocks() -> Iterator[np.ndarray]:
-            with spill:
-                step = block_rows(len(columns[0]))
-                for start in range(0, len(numbers), step):
-                    whole = np.memmap(spill, np.float32, "r", shape=(len(columns[0]), len(numbers)))
-                    yield np.array(whole[:, start : start + step].T, order="C")
+        def values() -> Iterator[np.ndarray]:
+            for part, numbers_of_part in self.read(text, numbers, skip):
+                parts.append(part)
+                yield numbers_of_part
 
-        return columns, blocks()
+        blocks = chunks.transposed(values())
+        return [pl.concat(column) for column in zip(*parts)], blocks
+
+    def below(self, skip: int) -> Self:
+        """The same table, with the first `skip` rows left out of `head`."""
+        table = copy.copy(self)
+        table.head = self.head[skip:]
+        return table

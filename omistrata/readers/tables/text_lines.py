@@ -2,9 +2,6 @@
 
 import io
 import json
-import lzma
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,7 +56,7 @@ class TextLines:
 
     def bytes_after(self, skip: int) -> range | None:
         """The positions of the bytes after `skip` lines, if the file holds plain UTF-8 with a newline to each line."""
-        if self.content is not None or infer_compression(self.uri):
+        if self.content is not None or infer_compression(self.uri) or files.is_packed(self.uri):
             return None
         size = byte_ranges.file_size(self.uri)
         with byte_ranges.open_range(self.uri, range(size), SNIFF_BYTES) as stream:
@@ -93,7 +90,7 @@ class TextLines:
         if self.content is not None:
             yield io.BytesIO(self.content)
             return
-        fs, path = files.locate(self.uri)
+        fs, path = files.locate(files.one_file(self.uri))
         with files.reaching(self.uri), self._messages():
             with fs.open(path, "rb", compression="infer") as raw:
                 start = raw.read(SNIFF_BYTES)
@@ -116,8 +113,6 @@ class TextLines:
                 f"{self.uri} is not {self.encoding or 'UTF-8'} text. If Excel saved it, set `encoding: cp1252` "
                 "for this file in the study, or save it as UTF-8. A compressed file needs its ending, such as .gz."
             ) from error
-        except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-            raise InputError(f"{self.uri} is truncated or corrupt ({error}). Download it again.") from error
 
 
 def count_lines(chunk: bytes) -> int:

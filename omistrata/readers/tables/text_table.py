@@ -10,7 +10,7 @@ from omistrata.cohort import cells
 from omistrata.errors import InputError
 from omistrata.readers.options import TableOptions
 from omistrata.readers.tables.row_parser import RowError, RowParser, is_content
-from omistrata.readers.tables.table import Rows, Table
+from omistrata.readers.tables.table import NoRowsError, Rows, Table
 from omistrata.readers.tables.text_lines import TextLines, count_lines
 from omistrata.storage import files
 from omistrata.threads import cores, in_order
@@ -52,16 +52,20 @@ class TextTable(Table):
                 "If there is one, set `header_line` for this file in the study."
             )
         self.preamble = lines[:header_row]
-        self._start = header_row + 1
         header = rows[header_row]
         header[0] = header[0].lstrip("# ")
-        below = [row for row in rows[header_row + 1 :] if any(row) and len(row) > 1]
+        filled = [line for line, row in enumerate(rows) if any(row) and len(row) > 1]
+        below = [rows[line] for line in filled if line > header_row]
+        self._row_ends = [header_row + 1, *(line + 1 for line in filled if line > header_row)]
+        # In a file without a header, what passed for a title may be an id whose value is blank.
+        lone_ids = (line for line in filled if is_content(lines[line]) and " " not in rows[line][0])
+        self._first_line = min(header_row, next(lone_ids, header_row))
         if below and len(header) + 1 == n_columns:  # R leaves out the corner; a stray separator adds an end
             header = ["", *header] if any(row[-1] for row in below) else [*header, ""]
         self.header = header
         self.head = [(row + [""] * len(header))[: len(header)] for row in below]
         if not self.head:
-            raise InputError(f"{self.uri} has a header but no rows.")
+            raise NoRowsError(f"{self.uri} has a header but no rows.")
 
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), skip: int = 0) -> Iterator[Rows]:
         parser = self.parser(text, numbers, skip)
@@ -72,13 +76,13 @@ class TextTable(Table):
                 return parser.parse(chunk)
             except RowError as fault:
                 lines_before = sum(map(count_lines, islice(self._chunks(parser, skip), index)))
-                raise self.located(fault, skip + lines_before) from None
+                raise self.located(fault, skip, lines_before) from None
 
         yield from in_order(parse, enumerate(self._chunks(parser, skip)), min(cores(), 8))
 
     def parser(self, text: Sequence[int], numbers: Sequence[int], skip: int) -> RowParser:
         """The parser of some columns. The arguments are as for `read`."""
-        first_cells = [row[column] for row in self.head[skip:] for column in numbers[:2000]]
+        first_cells = [row[column] for row in self.head[max(skip, 0) :] for column in numbers[:2000]]
         blanks = {"NA"} | {cell for cell in first_cells if cell and cell.casefold() in cells.MISSING_NUMBER}
         return RowParser(
             source=self._source,
@@ -93,21 +97,26 @@ class TextTable(Table):
 
     def body(self, skip: int) -> range | None:
         """The positions of the bytes after the header and `skip` rows, or None if they can only be read in order."""
-        body = self._source.bytes_after(self._start + skip)
+        body = self._source.bytes_after(self._above(skip))
         if body and GEO_BEGIN in self.preamble:
             self._check_closed(files.read_ranges([(self.uri, body[-CLOSING_BYTES:].start, body.stop)])[0])
         return body
 
-    def located(self, fault: RowError, lines_before: int) -> InputError:
-        """The message for a fault in a chunk that starts `lines_before` lines below the header."""
-        place = f"{self.uri}, line {self._start + lines_before + fault.line}"
+    def located(self, fault: RowError, skip: int, lines_before: int) -> InputError:
+        """The message for a fault in a chunk that starts `lines_before` lines below the header and `skip` rows."""
+        place = f"{self.uri}, line {self._above(skip) + lines_before + fault.line}"
         if fault.column is None:
             return InputError(place + fault.text)
         return cells.not_a_number(f"{place}, column {self.header[fault.column]!r}", fault.text)
 
+    def _above(self, skip: int) -> int:
+        """The number of lines above the first row that is read."""
+        known = min(skip, len(self._row_ends) - 1)
+        return self._first_line if skip < 0 else self._row_ends[known] + skip - known
+
     def _chunks(self, parser: RowParser, skip: int) -> Iterator[bytes]:
         ending = b""
-        for chunk in self._source.chunks(self._start + skip, rest_of_row=parser.rest_of_row):
+        for chunk in self._source.chunks(self._above(skip), rest_of_row=parser.rest_of_row):
             ending = (ending + chunk[-CLOSING_BYTES:])[-CLOSING_BYTES:]
             yield chunk
         self._check_closed(ending)

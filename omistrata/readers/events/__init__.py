@@ -1,0 +1,1 @@
+"""What it takes to read a list of mutations or fusions, beside its columns."""

@@ -1,0 +1,1 @@
+"""Files of one sample each, alone or in a folder."""

@@ -1,0 +1,1 @@
+"""What it takes to read a wide table, beside its layout and orientation."""
