@@ -1,7 +1,6 @@
 """Write a first study file from the files that a user has."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -41,7 +40,7 @@ def draft_study(locations: Sequence[files.Location], out: files.Location) -> str
     if not roles.omics:
         faults = "".join(f"\n  {fault}" for fault in roles.unread.values())
         raise InputError(f"None of these files is an omics matrix. Give at least one.{faults}")
-    text = "\n".join(_study_lines(roles, partial(_from_study, study=out))) + "\n"
+    text = "\n".join(_study_lines(roles, partial(files.relative, folder=files.parent(out)))) + "\n"
     try:
         files.write(out, text.encode(), exclusive=True)
     except FileExistsError:
@@ -114,10 +113,3 @@ def _fold_column(cohort: DraftCohort, tasks: list[Suggestion]) -> str | None:
         return None
     given = replace(cohort, validation=Validation(fold_column=column))
     return None if any(given.fault(task.name, task.keys) for task in tasks if task.is_active) else column
-
-
-def _from_study(uri: str, study: str) -> str:
-    """A file's path as the study file gives it: relative, where both are on one local drive."""
-    if files.is_remote(uri) or files.is_remote(study) or os.path.splitdrive(uri)[0] != os.path.splitdrive(study)[0]:
-        return uri
-    return os.path.relpath(uri, files.parent(study)).replace(os.sep, "/")

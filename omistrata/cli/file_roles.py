@@ -12,13 +12,15 @@ from omistrata.cohort import endpoints
 from omistrata.cohort.cells import is_text, plain
 from omistrata.cohort.column_names import ANNOTATIONS, FEATURE_IDS, SAMPLE_PROPERTIES, gdc_entity
 from omistrata.errors import InputError
-from omistrata.readers import orientation
 from omistrata.readers.clinical import gdc, geo
 from omistrata.readers.clinical.tables import has_rows
-from omistrata.readers.omics_file import open_omics
+from omistrata.readers.omics_file import OmicsFile, open_omics
 from omistrata.readers.options import MatrixOptions, TableOptions
+from omistrata.readers.orientation import OrientationError
+from omistrata.readers.sample_files.listing import known_ending
 from omistrata.readers.tables.open_table import open_table
 from omistrata.readers.tables.table import Table
+from omistrata.readers.wide.id_looks import look_like_features
 from omistrata.readers.wide_matrix import KnownIds, WideLayout
 from omistrata.storage import files
 from omistrata.storage.shards import is_shards
@@ -35,7 +37,7 @@ KINDS = {
 }
 CLINICAL_NAME = re.compile(r"clin|pheno|survival|follow_?up|meta_?data|labels|sample.?(info|sheet)|\.tsi$")
 NO_DATA = re.compile(
-    r"(\.|~|__macosx).*|(readme|licen[cs]e|manifest|changelog)(\..*)?|case_lists|normals|validation_reports"
+    r"(\.|~|__macosx|gdc_sample_sheet|gdc_manifest).*|(readme|licen[cs]e|manifest|changelog)(\..*)?|case_lists|normals|validation_reports"
     r"|.*\.(md|ya?ml|json|html|pdf|png|jpe?g|svg|docx?|log|py|r|rmd|ipynb|sh)"
 )
 FEWEST_SAMPLE_FILES = 10  # a folder with fewer is no cohort of per-sample files
@@ -117,7 +119,7 @@ def _add(uri: str, roles: FileRoles, profiles: Callable[[str], dict[str, Profile
             (roles.clinical if profile.kind == "clinical" else roles.omics).append(uri)
     elif geo.is_series_matrix(uri, TableOptions()):
         roles.clinical.append(uri)
-        if _form(uri) is not None:  # a series from sequencing has no values
+        if _opened(uri):  # a series from sequencing has no values
             roles.omics.append(uri)
     elif name in gdc.OTHER_FILES and files.is_file(f"{files.parent(uri)}/{gdc.CLINICAL_FILE}"):
         if has_rows(uri) and (name == gdc.FOLLOW_UP_FILE or not depth):
@@ -131,7 +133,7 @@ def _add_folder(uri: str, roles: FileRoles, profiles: Callable[[str], dict[str, 
     names = files.names(uri)
     if not profiles(uri) and _is_one_omics(uri, names):
         roles.omics.append(uri)
-        names = [name for name in names if CLINICAL_NAME.search(name.lower()) and "sheet" not in name.lower()]
+        names = list(filter(_is_clinical_name, names))
     for name in names if depth <= DEEPEST else ():
         try:
             _add(f"{uri}/{name}", roles, profiles, depth + 1)
@@ -140,35 +142,40 @@ def _add_folder(uri: str, roles: FileRoles, profiles: Callable[[str], dict[str, 
 
 
 def _is_one_omics(folder: str, names: list[str]) -> bool:
-    """A study's folder may hold such a folder, which the readers would find too, beside other omics."""
+    """A study's folder may hold such a folder beside a few other files, and the readers would find that too."""
     if is_shards(folder):
         return True
-    if len(files.names(folder, deep=True)) < FEWEST_SAMPLE_FILES:
+    if len(names) < FEWEST_SAMPLE_FILES and any(map(_is_clinical_name, names)):
         return False
-    if len(names) < FEWEST_SAMPLE_FILES and any(
-        CLINICAL_NAME.search(name.lower()) for name in names if "sheet" not in name
-    ):
+    contents = files.contents(folder)
+    if len(contents) < FEWEST_SAMPLE_FILES:
         return False
-    with suppress(InputError):
-        stream = open_omics(folder, MatrixOptions(), KnownIds()).read()
-        return len(stream.samples) >= FEWEST_SAMPLE_FILES
-    return False
+    if len(names) >= FEWEST_SAMPLE_FILES and sum(bool(known_ending(path)) for path in contents) >= FEWEST_SAMPLE_FILES:
+        return True  # even if they need a `pattern`, which the draft then says
+    return _opened(folder) is not None
 
 
-def _form(uri: str) -> object | None:
-    """What the omics readers make of a file: a `WideLayout` for any table of numbers, and None if they refuse it."""
+def _is_clinical_name(name: str) -> bool:
+    return bool(CLINICAL_NAME.search(name.lower())) and not NO_DATA.fullmatch(name.lower())
+
+
+def _opened(uri: str) -> OmicsFile | None:
+    """What the omics readers make of a file or folder, or None if they refuse it."""
     with suppress(InputError):
-        file = open_omics(uri, MatrixOptions(), KnownIds())
-        return file.decisions if isinstance(file.decisions, WideLayout) else file
+        try:
+            return open_omics(uri, MatrixOptions(), KnownIds())
+        except OrientationError:  # the clinical table's ids will tell
+            return open_omics(uri, MatrixOptions(patients_in="columns"), KnownIds())
     return None
 
 
 def _add_table(uri: str, roles: FileRoles) -> None:
-    form = _form(uri)
-    named_clinical = bool(CLINICAL_NAME.search(_file_name(uri)))
-    layout = form if isinstance(form, WideLayout) else None
-    if form is not None and layout is None and not named_clinical:
+    """Only a wide table can be a clinical table too, since the readers take any table with numbers for one."""
+    file = _opened(uri)
+    named_clinical = _is_clinical_name(_file_name(uri))
+    if file and file.form != "wide" and not named_clinical:
         return roles.omics.append(uri)
+    layout = file.decisions if file and isinstance(file.decisions, WideLayout) else None
     table = open_table(uri, TableOptions())
     is_narrow = len(table.header) <= MOST_CLINICAL_NUMBERS
     if (
@@ -215,8 +222,8 @@ def _is_annotated_matrix(table: Table, layout: WideLayout) -> bool:
         return False
     if layout.patients_in == "rows":
         features = [table.header[column] for column in layout.numbers]
-        return len(features) > MOST_CLINICAL_NUMBERS or orientation.look_like_features(features)
+        return len(features) > MOST_CLINICAL_NUMBERS or look_like_features(features)
     names_features = plain(table.header[layout.ids[0]]) in FEATURE_IDS - {"name"}
     is_wide = len(layout.numbers) > MOST_CLINICAL_NUMBERS
     row_names = table.first_cells(layout.ids[0])
-    return names_features or is_wide or bool(layout.samples) or orientation.look_like_features(row_names)
+    return names_features or is_wide or bool(layout.samples) or look_like_features(row_names)

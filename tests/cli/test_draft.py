@@ -1,5 +1,7 @@
 """`init` sorts a user's files, and drafts a study that reads."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -190,3 +192,16 @@ def test_survival_is_drafted_from_dates(tmp_path):
     dates = {"date_of_diagnosis": ["2015-03-01"] * N, "last_contact_date": ends}
     task = drafted_for(tmp_path, **dates, vital_status=halves("Dead", "Alive"))[0].tasks["survival"]
     assert (task.start, task.time) == ("date_of_diagnosis", ["last_contact_date"])
+
+
+@pytest.mark.parametrize("packing", [None, "gztar", "zip"])
+def test_a_folder_of_samples_within_a_study_is_one_omics(tmp_path, packing):
+    study = tmp_path / "download"
+    study.mkdir()
+    write_table(study / "clinical.tsv", sample=PATIENTS, subtype=halves("A", "B"))
+    write_matrix(study / "protein.tsv")
+    (study / "counts").mkdir()
+    for number, patient in enumerate(PATIENTS[:20]):
+        (study / "counts" / f"{patient}.htseq.counts").write_text(f"ENSG1\t{number}\nENSG2\t{number % 7}\n")
+    given = shutil.make_archive(study, packing, tmp_path, "download") if packing else study
+    assert file_names(drafted(tmp_path, given)[0]) == {"rna": "counts", "protein": "protein.tsv"}

@@ -1,6 +1,7 @@
 """The portals' clinical tables come out with a row for each patient or sample."""
 
 import gzip
+import shutil
 
 import numpy as np
 import pytest
@@ -103,6 +104,14 @@ def test_the_last_follow_up_is_the_latest_in_either_table(tmp_path, given):
     write(tmp_path / "follow_up.tsv", f"cases.case_id cases.submitter_id follow_ups.days_to_follow_up\n{visits}")
     table = read(*(tmp_path / name for name in given))
     assert values(table, "diagnoses.days_to_last_follow_up") == ["100.0", "1000", "8", "30"]
+
+
+@pytest.mark.parametrize("names", [["patients.tsv"], ["clinical.tsv", "follow_up.tsv", "exposure.tsv"]])
+def test_an_archive_is_its_clinical_tables(tmp_path, names):
+    (tmp_path / "cart").mkdir()
+    for name in names:
+        write(tmp_path / "cart" / name, GDC_HEADER + (GDC_ROWS if name == names[0] else "\n"))
+    assert read(shutil.make_archive(tmp_path / "cart", "zip", tmp_path / "cart")).frame.height == 4
 
 
 @pytest.mark.parametrize("name", ["GSE1_series_matrix.txt.gz", "renamed.txt"])

@@ -20,7 +20,7 @@ from omistrata.storage import files
 
 MAX_CELLS = 50_000_000
 # The clinical tables in a download from the GDC or from cBioPortal.
-IN_FOLDER = re.compile(rf"([^/.][^/]*/)?({gdc.CLINICAL_FILE}|{gdc.FOLLOW_UP_FILE}|data_clinical[^/]*\.txt)(\.gz)?")
+IN_FOLDER = re.compile(rf"([^/]+/)?({gdc.CLINICAL_FILE}|{gdc.FOLLOW_UP_FILE}|data_clinical[^/]*\.txt)(\.gz)?")
 
 
 def read_clinical(uris: Sequence[str], options: TableOptions, id_column: str | None = None) -> ClinicalTable:
@@ -76,7 +76,10 @@ def frame_as_clinical(frame: Any) -> ClinicalTable:
 
 
 def _tables_in(folder: str) -> list[str]:
-    paths = [f"{folder}/{name}" for name in files.names(folder, deep=True) if IN_FOLDER.fullmatch(name)]
+    paths = files.contents(folder)
+    if files.is_archive(folder) and len(paths) == 1:
+        return paths
+    paths = [path for path in paths if IN_FOLDER.fullmatch(path[len(folder) + 1 :])]
     if not (paths := list(filter(has_rows, paths))):
         raise InputError(f"{folder} is a folder without a clinical.tsv or a data_clinical file. Name the table itself.")
     return paths
