@@ -86,15 +86,17 @@ def sort_files(uris: Sequence[str]) -> FileRoles:
 
 
 def omics_name(uri: str) -> str:
-    """A name for the omics in a file.
+    """A name for the omics in a file, or in a folder with a file for each sample.
 
     Examples
     --------
     >>> omics_name("/data/data_mrna_seq_v2_rsem.txt"), omics_name("/data/Lipid-panel.csv")
     ('rna', 'lipid_panel')
     """
+    endings = filter(None, map(known_ending, files.contents(uri))) if files.is_folder(uri) else ()
+    measured = next((omics.lower() for omics, _ in endings), None)
     for kind, pattern in KINDS.items():
-        if re.search(pattern, _file_name(uri)):
+        if re.search(pattern, measured or _file_name(uri)):
             return kind
     return re.sub(r"\W+", "_", _file_name(uri).split(".")[0]).strip("_")[:40] or "omics"
 
@@ -145,7 +147,8 @@ def _is_one_omics(folder: str, names: list[str]) -> bool:
     """A study's folder may hold such a folder beside a few other files, and the readers would find that too."""
     if is_shards(folder):
         return True
-    if len(names) < FEWEST_SAMPLE_FILES and any(map(_is_clinical_name, names)):
+    entries = [f"{folder}/{name}" for name in names if not NO_DATA.fullmatch(name.lower())]
+    if len(entries) == 1 or (len(entries) < FEWEST_SAMPLE_FILES and any(map(files.is_file, entries))):
         return False
     contents = files.contents(folder)
     if len(contents) < FEWEST_SAMPLE_FILES:

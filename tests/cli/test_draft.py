@@ -200,8 +200,8 @@ def test_a_folder_of_samples_within_a_study_is_one_omics(tmp_path, packing):
     study.mkdir()
     write_table(study / "clinical.tsv", sample=PATIENTS, subtype=halves("A", "B"))
     write_matrix(study / "protein.tsv")
-    (study / "counts").mkdir()
+    (study / "files").mkdir()
     for number, patient in enumerate(PATIENTS[:20]):
-        (study / "counts" / f"{patient}.htseq.counts").write_text(f"ENSG1\t{number}\nENSG2\t{number % 7}\n")
+        (study / "files" / f"{patient}.htseq.counts").write_text(f"ENSG1\t{number}\nENSG2\t{number % 7}\n")
     given = shutil.make_archive(study, packing, tmp_path, "download") if packing else study
-    assert file_names(drafted(tmp_path, given)[0]) == {"rna": "counts", "protein": "protein.tsv"}
+    assert file_names(drafted(tmp_path, given)[0]) == {"rna": "files", "protein": "protein.tsv"}

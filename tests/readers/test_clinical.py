@@ -162,6 +162,8 @@ def test_several_keys_in_one_cell(cell, pairs):
         ("gdc_clinical_2025", "survival", {"patients": 30, "events": 3}),
         ("geo_series_as_clinical", "subtype", {"patients": 30, "classes": {"A": 15, "B": 15}}),
         ("init_mixes_endpoints", "survival", {"patients": 30, "events": 12}),
+        ("survival_dates_yyyymmdd", "survival", {"patients": 30, "events": 20}),
+        ("gdc_beta_folder", "subtype", {"patients": 30}),
         ("gdc_followup_column_empty", "clusters", {"patients": 90}),
     ],
 )
