@@ -22,6 +22,7 @@ WANTED = (  # the likeliest first
 )
 QUALIFIERS = r"(at|of) diagnosis|histo\w* (?=grade)|(?<=stage) group|(?<=grade) group|(?<=residual) disease"
 N_LIKELY = 3  # a target from the first so many is switched on
+WEAK_PLACES = 4  # how far down a weak target moves
 UNWANTED = (
     r"ids?|uuid|barcode|accession|identifier|name|title|description|comments?|notes?|url|file\w*|again",
     r"dates?|datetime|days?|months?|years?|time|timing|units?|age|birth",
@@ -36,7 +37,7 @@ UNWANTED = (
 TREATMENTS = r"\w*therapy|treatments?|tx|surgery|adjuvant|neoadjuvant|drug|regimen"  # unless it is the response to one
 MEASURED = r"purity|ic ?50|auc|tmb|ki ?67|response|target|outcome"
 DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}([ T].*)?"
-FEWEST_IN_CLASS = 10  # two for each of five folds; a cohort of under a hundred needs a tenth, and at least five
+FEWEST_IN_CLASS = 10  # two for each of five folds; a cohort of under 200 needs a twentieth, and at least five
 MOST_CLASSES = 40
 MOST_NUMBERED_CLASSES = 10
 
@@ -55,7 +56,7 @@ class Target:
     rank : int
         Its place in `WANTED`, or beyond.
     is_weak : bool
-        Whether two thirds of the patients lack it, or nearly all have one class.
+        Whether most patients lack it, or nearly all have one class.
     """
 
     column: str
@@ -85,7 +86,7 @@ def find_targets(clinical: ClinicalTable) -> list[Target]:
     """The columns worth predicting, the likeliest first. Of those that group the patients alike, one is kept."""
     found = [_target(column, clinical) for column in clinical.frame.columns if _is_wanted(column, clinical)]
     distinct: dict[tuple[int, ...], Target] = {}
-    for target in sorted(filter(None, found), key=lambda target: (target.is_weak, target.rank)):
+    for target in sorted(filter(None, found), key=lambda target: target.rank + WEAK_PLACES * target.is_weak):
         numbers = {"": 0}
         grouping = tuple(numbers.setdefault(value, len(numbers)) for value in clinical.categories(target.column))
         distinct.setdefault(grouping, target)
@@ -117,7 +118,7 @@ def _is_wanted(column: str, clinical: ClinicalTable) -> bool:
 
 
 def _large_classes(counts: Counter[str], clinical: ClinicalTable) -> list[str]:
-    fewest = min(FEWEST_IN_CLASS, max(FEWEST_IN_CLASS // 2, clinical.frame.height // 10))
+    fewest = min(FEWEST_IN_CLASS, max(FEWEST_IN_CLASS // 2, clinical.frame.height // 20))
     return [name for name, count in counts.most_common() if count >= fewest]
 
 
@@ -125,7 +126,7 @@ def _target(column: str, clinical: ClinicalTable) -> Target | None:
     n_patients = clinical.frame.height
     counts = Counter(value for value in clinical.categories(column).tolist() if value)
     if clinical.is_numeric(column) and len(counts) > MOST_NUMBERED_CLASSES:
-        is_weak = 3 * counts.total() < n_patients
+        is_weak = 2 * counts.total() < n_patients
         return Target(column, Counter(), [], len(WANTED), is_weak) if _has(MEASURED, column) else None
     classes = _large_classes(counts, clinical)
     if len(classes) < 2 or len(counts) > MOST_CLASSES or all(re.fullmatch(DATE, name) for name in classes):
@@ -133,4 +134,4 @@ def _target(column: str, clinical: ClinicalTable) -> Target | None:
     name = re.sub(QUALIFIERS, "", words(column))
     rank = next((rank for rank, pattern in enumerate(WANTED) if re.search(rf"\b({pattern})\b", name)), len(WANTED))
     n_kept = sum(counts[name] for name in classes)
-    return Target(column, counts, classes, rank, 3 * n_kept < n_patients or counts[classes[0]] > 0.95 * n_kept)
+    return Target(column, counts, classes, rank, 2 * n_kept < n_patients or counts[classes[0]] > 0.95 * n_kept)
