@@ -17,7 +17,7 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
     method : str or dict, default "auto"
         A method's name, or a dict of its options as in a study file.
     n_clusters : int, optional
-        From 2 to 20. By default, the most that are stable.
+        From 1 to 30. By default it is chosen, and is 1 where `auto` finds no evidence of clusters.
     random_state : int, default 0
         Seeds the inner folds and the method.
 
@@ -25,6 +25,7 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
     ----------
     labels_ : ndarray of shape (n_patients,)
         The training patients' clusters, numbered from 0, largest first.
+    n_clusters_ : int
     model_ : Model
         The fitted method.
     task_ : Task
@@ -38,7 +39,7 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
 
     References
     ----------
-    von Luxburg, "Clustering stability: an overview", Foundations and Trends in Machine Learning, 2010.
+    von Luxburg, "A tutorial on spectral clustering", Statistics and Computing, 2007.
 
     Examples
     --------
@@ -69,10 +70,11 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
         self
         """
         self.labels_ = super().fit(X, None, groups).predict(X)
+        self.n_clusters_ = len(self.model_.outputs.names)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each patient's cluster.
+        """Each patient's cluster. With `auto`, `predict_table` also gives its `confidence`.
 
         Parameters
         ----------

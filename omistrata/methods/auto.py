@@ -1,23 +1,21 @@
-"""The default: late fusion of quick learners where there is an outcome, and stable clusters where not."""
+"""The default: late fusion of quick learners where there is an outcome, and fused neighbour graphs where not."""
 
-from dataclasses import replace
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
-from omistrata.methods.encoder_method import EncoderMethod
-from omistrata.methods.method import Method, OmicsShape, Prepared, SearchResult
-from omistrata.models.encoders import EncoderConfig
+from omistrata.methods.method import Method, Prepared
+from omistrata.models.clustering.diagnostics import diagnostic_tables
+from omistrata.models.clustering.discovery import Discovery
 from omistrata.models.fusion.late_fusion import InnerFits, pool_learners
 from omistrata.models.fusion.learners import LearnerConfig
 from omistrata.models.fusion.missing_omics import EVERY_PATTERN_UP_TO
-from omistrata.models.multi_omics_encoder import principal_projection
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import TrainingSet
+from omistrata.tasks.clustering import NoOutcome
 from omistrata.tasks.task_type import TaskParams, TaskType
-from omistrata.tune_spaces import Spaces
-from omistrata.tune_spaces.auto import CLUSTER_COMPONENTS, PRESETS
-from omistrata.tune_spaces.tensor import GroupsSpace
+from omistrata.tune_spaces.auto import PRESETS
 
 
 class Auto(Method):
@@ -29,7 +27,7 @@ class Auto(Method):
     inner_folds: Annotated[int, Field(ge=2, le=20)] = 5
 
     def for_task(self, task_type: TaskType) -> Method:
-        return self if task_type.supervised else PrincipalClusters(**self.model_dump())
+        return self if task_type.supervised else GraphClusters(**self.model_dump())
 
     def learner_configs(self, task_type: TaskType, omics: list[str]) -> list[LearnerConfig]:
         each: list[tuple[str, ...]] = [(name,) for name in omics]
@@ -50,21 +48,19 @@ class Auto(Method):
         return pool_learners(training_set, learner_configs, prepared, params.coverage)
 
 
-class PrincipalClusters(EncoderMethod):
-    """Ward's clustering on the principal components of all omics, weighted equally."""
-
-    encoder: Literal["pca"] = "pca"
-    search: Spaces = Spaces(groups=GroupsSpace(distance=["euclidean"]))
+class GraphClusters(Method):
+    """Spectral clustering of fused neighbour graphs, with the settings of `omistrata.tune_spaces.discovery`."""
 
     def supports(self, task_type: TaskType) -> bool:
         return not task_type.supervised
 
-    def encoder_configs(self, shapes: dict[str, OmicsShape]) -> list[EncoderConfig]:
-        return [self.encoder_config(name, shape, ()) for name, shape in shapes.items()]
-
     def fit(self, training_set: TrainingSet, params: TaskParams, prepared: Prepared) -> MethodFit:
-        search = SearchResult.of(prepared)
-        factor_projection = principal_projection(search.encoded.x, CLUSTER_COMPONENTS)
-        encoded = replace(search.encoded, x=factor_projection.factors(search.encoded.x))
-        encoder_model = replace(search.encoder_model, factor_projection=factor_projection)
-        return self.compose(training_set, SearchResult(encoder_model, encoded, self.group_trials(encoded, params)))
+        outcome = training_set.outcome
+        assert isinstance(outcome, NoOutcome)
+        found = Discovery.of(training_set.patients, outcome.nuisances, outcome.patients, training_set.seed)
+        k, tables = params.groups, {}
+        if k is None or training_set.is_final:
+            test = found.test()
+            k = k or found.choose(test)
+            tables = diagnostic_tables(found, test, k, outcome.patients) if training_set.is_final else {}
+        return MethodFit(found.predictor(k, training_set.inner), np.zeros((len(outcome.patients), 1)), tables)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from omistrata.explain.shapley import kernel_shap, through_encoders
-from omistrata.models.clustering import ClusterModel
+from omistrata.models.clustering.hierarchical import ClusterModel
 from omistrata.models.covariates import CovariateModel
 from omistrata.models.heads.head import Head
 from omistrata.models.heads.networks import StackedHead

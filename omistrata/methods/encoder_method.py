@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 from omistrata.explain.shapley import shap_directions
 from omistrata.methods.encoder_head_model import EncoderHeadModel
 from omistrata.methods.method import Method, OmicsShape, SearchResult
-from omistrata.models.clustering import ClusteringConfig, fit_clusters
+from omistrata.models.clustering.hierarchical import ClusteringConfig, fit_clusters
 from omistrata.models.covariates import CovariateModel
 from omistrata.models.encoders import AUTOENCODERS, EncoderConfig
 from omistrata.models.heads import ANY_OUTCOME, HEADS

@@ -102,6 +102,8 @@ class TrainingSet:
     seed : int
     rankings_by_omics : dict of str to list of Ranking
         For each inner fold, the features as its own training patients rank them.
+    is_final : bool
+        Whether these are all of the task's patients.
     """
 
     patients: PatientData
@@ -109,6 +111,7 @@ class TrainingSet:
     inner: np.ndarray
     seed: int
     rankings_by_omics: dict[str, list[Ranking]] = field(default_factory=dict)
+    is_final: bool = False
 
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The rows to fit on, and the rows to judge on, for each inner fold."""

@@ -18,6 +18,7 @@ from omistrata.evaluation.splits import Split
 from omistrata.evaluation.task_results import ScoredCohort
 from omistrata.methods.method import Method
 from omistrata.methods.references import Baseline, NoOmics
+from omistrata.pipelines.nuisances import with_nuisances
 from omistrata.pipelines.training.views import FEWEST_TRAINING_PATIENTS, ViewFactory
 from omistrata.readers.annotations import read_feature_lengths
 from omistrata.storage.matrix import OmicsMatrix
@@ -26,6 +27,8 @@ from omistrata.study.inputs import OmicsEntry
 from omistrata.study.schema import Study
 from omistrata.study.task import Task
 from omistrata.tasks.task_type import TaskParams
+
+LEADING_BASIS = Basis(exact_up_to=1500, rank=192)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,13 +153,15 @@ def build_experiment(
     splits = _checked_splits(study, cohort, labels, grouped.groups)
     view_factories = {name: _view_factory(name, entry, cohort) for name, entry in study.omics.items()}
     noted = {name: view_factories[name].modality for name in cohort.modalities}
+    batch = study.validation.batch_column
+    labels = {name: with_nuisances(of_task, cohort, view_factories, batch) for name, of_task in labels.items()}
     experiment = Experiment(
         cohort=replace(cohort, modalities=noted),
         view_factories=view_factories,
         specs=[spec for name in study.tasks for spec in _task_specs(name, labels[name], cohort, study)],
         groups=grouped.groups,
         splits=splits,
-        basis=study.basis,
+        basis=_basis(study),
         seed=study.seed,
         patients=grouped.patients,
     )
@@ -241,6 +246,13 @@ def _checked_splits(study: Study, cohort: Cohort, labels: dict[str, Labels], gro
     for name, task in study.tasks.items():
         schemes.check_learnable(name, task.task_type, labels[name], splits, groups, n_folds)
     return splits
+
+
+def _basis(study: Study) -> Basis:
+    """Clustering by `auto` reads only leading components, so a study of nothing else spares the exact PCA sooner."""
+    tasks = study.tasks.values()
+    reads_all = any(task.task_type.supervised or any(one.method != "auto" for one in task.methods) for task in tasks)
+    return study.basis if reads_all or study.basis != Basis() else LEADING_BASIS
 
 
 def _view_factory(name: str, entry: OmicsEntry, cohort: Cohort) -> ViewFactory:

@@ -1,6 +1,6 @@
 """Fit one method on all the patients of a cohort in memory. It runs the stages of `run`, without validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from omistrata.evaluation.schemes import check_learnable
 from omistrata.models.predictor import Model
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, check_omics, requested_spec
+from omistrata.pipelines.nuisances import with_nuisances
 from omistrata.pipelines.training.export import export
 from omistrata.pipelines.training.rounds import fit_round
 from omistrata.pipelines.training.views import ViewFactory
@@ -73,6 +74,7 @@ def fit_cohort(
     """
     spec = requested_spec("fit", task, task.methods[0], labels, covariates, list(cohort.modalities))
     view_factories = {name: ViewFactory(name, cohort.modalities[name]) for name in spec.omics}
+    spec = replace(spec, labels=with_nuisances(labels, cohort, view_factories))
     group_numbers = np.unique(cohort.samples if groups is None else groups, return_inverse=True)[1]
     experiment = Experiment(cohort, view_factories, [spec], group_copies(cohort, group_numbers), seed=seed)
     check_learnable(spec.task, task.task_type, labels, [experiment.final], experiment.groups, 1)

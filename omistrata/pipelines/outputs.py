@@ -29,6 +29,7 @@ from omistrata.storage import files
 from omistrata.storage.result_tables import table_bytes
 from omistrata.storage.saved_model import saved_model_files
 from omistrata.study.schema import Study
+from omistrata.tasks.task_type import TaskType
 
 LIBRARIES = (
     "numpy",
@@ -97,7 +98,7 @@ def task_results(
         fits = (trained.tables[spec], trained.embeddings[spec], trained.importances.get(spec, []))
         call = Call(_method_tables, spec, experiment.cohort, scored, *fits, gene_sets)
         tables.append(Job("evaluate", f"the tables of {spec.label}", call))
-    return Job("evaluate", f"the results of task {task}", Call(_with_tables, scored, tables))
+    return Job("evaluate", f"the results of task {task}", Call(_with_tables, specs[0].params.type, scored, tables))
 
 
 def _method_tables(
@@ -112,11 +113,11 @@ def _method_tables(
     tables = []
     for name in dict.fromkeys(name for by_name in rows_by_split for name in by_name):
         rows = [row for by_name in rows_by_split for row in by_name.get(name, ())]
-        tables.append((name, pl.DataFrame(rows, infer_schema_length=None)))
+        tables.append((name, _with_sample_ids(pl.DataFrame(rows, infer_schema_length=None), cohort)))
     tables.append(
         ("embeddings", _embedding_table(spec.label, [cohort.samples[row] for row in spec.embedded], embedding))
     )
-    if importances:
+    if importances and (spec.params.type.supervised or len(importances[0].outputs) > 1):  # one cluster has no markers
         tables += biomarker_tables(
             spec.label,
             supervised=spec.params.type.supervised,
@@ -128,8 +129,15 @@ def _method_tables(
     return tables
 
 
-def _with_tables(scored: TaskResults, by_method: list[NamedTables]) -> TaskResults:
-    return scored.with_tables([table for tables in by_method for table in tables])
+def _with_sample_ids(table: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
+    """A fit knows a `patient` only by their position in the cohort."""
+    if "patient" not in table.columns:
+        return table
+    return table.with_columns(patient=pl.Series(cohort.samples)[table["patient"]]).rename({"patient": "sample"})
+
+
+def _with_tables(task_type: TaskType, scored: TaskResults, by_method: list[NamedTables]) -> TaskResults:
+    return task_type.conclude(scored.with_tables([table for tables in by_method for table in tables]))
 
 
 def with_permutations(results: TaskResults, by_method: dict[str, dict[str, float]]) -> TaskResults:

@@ -94,6 +94,7 @@ def _outputs_of_version_1(model: Fields) -> StoredRecord:
 _FIELDS_ADDED_IN_3: dict[str, Fields] = {
     "risk-outputs": {"strata": [], "baselines": {}},
     "omics-reference": {"merges_repeats": False},
+    "cluster-outputs": {"has_confidence": False},
 }
 
 

@@ -75,9 +75,8 @@ class Study(Section):
     def _sections_agree(self) -> Self:
         if self.clinical is None and any(task.task_type.supervised for task in self.tasks.values()):
             raise ValueError("`clinical` is required, except for clustering")
-        for key in ("permutations", "batch_column"):
-            if getattr(self.validation, key) and not any(task.task_type.supervised for task in self.tasks.values()):
-                raise ValueError(f"`validation.{key}` does not apply: it is for tasks with an outcome")
+        if self.validation.permutations and not any(task.task_type.supervised for task in self.tasks.values()):
+            raise ValueError("`validation.permutations` does not apply: it is for tasks with an outcome")
         if len({name.casefold() for name in self.tasks}) < len(self.tasks):
             raise ValueError("two task names differ only in letter case")
         if len({uri.rsplit("/", 1)[-1] for uri in set(self.gene_sets)}) < len(set(self.gene_sets)):

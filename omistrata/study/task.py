@@ -21,6 +21,7 @@ from omistrata.study.fields import ColumnNames, OneOrMany, Section
 from omistrata.study.where import Condition, check_held, describe, meets
 from omistrata.tasks import TASK_TYPES
 from omistrata.tasks.task_type import TaskParams, TaskType
+from omistrata.tune_spaces.discovery import MOST_CLUSTERS
 
 REFERENCES = (
     "baseline",
@@ -58,7 +59,7 @@ class Task(Section):
     times : list of float
         The times at which to give survival probabilities.
     groups : int, optional
-        The number of risk groups, 2 (the default) or 3; or of clusters, by default chosen from the data.
+        The number of risk groups, 2 (the default) or 3; or of clusters, up to 30, by default chosen from the data.
     covariates : list of str
         Clinical columns that every model gets, and that the omics must add to.
     reference : dict of str to str
@@ -91,7 +92,7 @@ class Task(Section):
     event_value: ColumnNames | None = None
     follow_up: PositiveFloat | None = None
     times: Annotated[list[PositiveFloat], OneOrMany] = []
-    groups: Annotated[int, Field(ge=2, le=20)] | None = None
+    groups: Annotated[int, Field(ge=1, le=MOST_CLUSTERS)] | None = None
     covariates: ColumnNames = []
     reference: dict[str, str] = {}
     strata: ColumnNames = []

@@ -58,7 +58,7 @@ class Survival(TaskType[SurvivalTimes]):
     residuals = MartingaleResiduals
 
     def check_settings(self, task: "Task") -> None:
-        if (task.groups or 2) > 3:
+        if task.groups not in (None, 2, 3):
             raise ValueError("risk `groups` must be 2 or 3")
         if task.follow_up and any(time > task.follow_up for time in task.times):
             raise ValueError("`times` must not lie beyond `follow_up`")

@@ -21,6 +21,7 @@ from omistrata.models.outputs import Columns, Outputs
 from omistrata.models.predictor import MethodFit
 
 if TYPE_CHECKING:
+    from omistrata.evaluation.task_results import TaskResults
     from omistrata.study.task import Task
 
 OutcomeT = TypeVar("OutcomeT", bound=Outcome)
@@ -146,3 +147,7 @@ class TaskType(ABC, Generic[OutcomeT]):
     def assess_reference(self, scorer: Scorer, label: str) -> Assessment:
         """All that is reported of one of the scorer's references."""
         return assessment.assess_reference(scorer, label)
+
+    def conclude(self, results: "TaskResults") -> "TaskResults":
+        """A task's results, with whatever the tables of its fits add to its metrics."""
+        return results

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-CLUSTER_COMPONENTS = 10  # principal components of all omics, on which `auto` clusters
-
 
 @dataclass(frozen=True)
 class LearnerSpace:

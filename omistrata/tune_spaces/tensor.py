@@ -10,7 +10,6 @@ from omistrata.tune_spaces.space import Space
 MIN_CORE_CONSISTENCY = 50  # percent, the usual least of a sound CP model
 MAX_CLUSTERS = 6  # that are tried where a task gives no `groups`
 MAX_RISK_GROUPS = 3
-MIN_STABILITY = 0.75  # the Jaccard overlap from which a cluster counts as reproduced
 MIN_CLUSTER_SHARE = 0.05  # of the patients
 CLUSTER_MARKER_PENALTY = 0.3  # of the linear model of the clusters, which gives their markers
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from omistrata.evaluation.survival import statistics
-from omistrata.models.clustering import ClusteringConfig, fit_clusters
+from omistrata.models.clustering.hierarchical import ClusteringConfig, fit_clusters
 from omistrata.tasks.survival import SurvivalTimes
 
 

@@ -6,7 +6,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestCentroid
 
-from omistrata.models.clustering import ClusteringConfig, fit_clusters
+from omistrata.models.clustering.hierarchical import ClusteringConfig, fit_clusters
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.models.clustering import ClusteringConfig, fit_clusters, match_clusters
+from omistrata.models.clustering.hierarchical import ClusteringConfig, fit_clusters
+from omistrata.models.clustering.stability import placed_as_in, stability_by_cluster
 from omistrata.models.early_stopping import stopping_split
 from omistrata.models.heads import HEADS
 from omistrata.models.heads.head import Head, HeadData
@@ -17,8 +18,9 @@ from omistrata.models.linear import fit_temperature
 from omistrata.models.multi_omics_encoder import FactorProjection
 from omistrata.models.outcome import Outcome
 from omistrata.storage.records import stored
+from omistrata.tune_spaces.discovery import MIN_STABILITY
 from omistrata.tune_spaces.heads import GBDT_REFIT_ROUNDS
-from omistrata.tune_spaces.tensor import MIN_CLUSTER_SHARE, MIN_STABILITY
+from omistrata.tune_spaces.tensor import MIN_CLUSTER_SHARE
 
 MIN_TEMPERATURE = 0.02  # a head that shows no skill still ranks patients
 
@@ -192,8 +194,8 @@ def refit_head(data: HeadData, trial: Trial, balancing: str = "none") -> Head:
 def try_groups(encoded: EncodedTrainingSet, config: ClusteringConfig) -> Trial:
     """Judge a clustering on the inner folds.
 
-    Risk groups are judged by their held-out likelihood. Other clusterings are judged by their stability (Hennig,
-    2007), and among the stable ones, more groups are better.
+    Risk groups are judged by their held-out likelihood. Other clusterings are judged by the stability that a run
+    reports, taken on the inner folds, and among the stable ones, more groups are better.
     """
     x, outcome = encoded.x, encoded.outcome
     if outcome.events is not None:
@@ -202,11 +204,11 @@ def try_groups(encoded: EncodedTrainingSet, config: ClusteringConfig) -> Trial:
             grouping = fit_clusters(x[rows], config, outcome.take(rows))
             levels[unseen, 0] = grouping.assign(x[unseen]) / max(len(grouping.names) - 1, 1) - 0.5
         return Trial("groups", vars(config), outcome.loss(fit_temperature(levels, outcome) * levels)[0] / len(x))
-    overlaps = []  # of the least reproduced cluster, between two clusterings that share no patient
+    final = fit_clusters(x, config).assign(x)
+    held_out = np.zeros_like(final)
     for rows, unseen in encoded.folds:
-        placed, reclustered = (fit_clusters(x[part], config).assign(x[unseen]) for part in (rows, unseen))
-        overlaps.append(min(match_clusters(placed, reclustered)[1].values()))
-    stability = float(np.mean(overlaps))
-    sizes = np.bincount(fit_clusters(x, config).labels, minlength=config.groups)
+        held_out[unseen] = placed_as_in(final, fit_clusters(x[rows], config).assign(x), np.isin(range(len(x)), unseen))
+    stability = float(stability_by_cluster(held_out, final, np.ones((1, len(x)))).mean())
+    sizes = np.bincount(final, minlength=config.groups)
     sound = stability >= MIN_STABILITY and sizes.min() >= MIN_CLUSTER_SHARE * sizes.sum()
     return Trial("groups", vars(config), -stability - config.groups * sound, {"stability": stability})

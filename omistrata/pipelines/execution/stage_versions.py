@@ -18,7 +18,7 @@ STAGE_VERSIONS = {
     "apply": 1,
     "join": 1,
     "search": 1,
-    "fit": 1,
+    "fit": 2,
     "predict": 2,
     "explain": 1,
     "attribute": 1,

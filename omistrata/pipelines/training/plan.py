@@ -60,7 +60,8 @@ def plan_fits(specs: list[ModelSpec], folds: list[FoldData], groups: np.ndarray)
             key = (id(spec.labels), spec.method.inner_folds, fold)  # not by task: a permutation has its own labels
             if key not in shared:
                 shared[key] = _with_inner_folds(spec.labels, rows, groups, spec.method.inner_folds, fold.seed)
-            training_set = replace(shared[key], patients=PatientData(len(rows), {}, spec.covariates_of(rows)))
+            patients = PatientData(len(rows), {}, spec.covariates_of(rows))
+            training_set = replace(shared[key], patients=patients, is_final=fold.split.final)
             encoder_configs = spec.method.encoder_configs(_shapes(fold, spec.omics))
             offsets = Job(
                 "project", f"the covariates of task {spec.task}", Call(covariate_scores_by_fold, training_set)

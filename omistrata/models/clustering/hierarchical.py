@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from omistrata.lazy import lazy_import
 from omistrata.models.outcome import Outcome
@@ -127,36 +126,3 @@ def _distances(x: np.ndarray, y: np.ndarray, distance: str) -> np.ndarray:
     return np.nan_to_num(
         spatial.cdist(x, y, {"euclidean": "sqeuclidean", "manhattan": "cityblock"}.get(distance, distance))
     )
-
-
-def match_clusters(labels: np.ndarray, reference: np.ndarray) -> tuple[dict[str, str], dict[str, float]]:
-    """Pair the groups of two clusterings of the same patients, for the greatest total Jaccard overlap.
-
-    Parameters
-    ----------
-    labels, reference : ndarray of shape (n_patients,)
-
-    Returns
-    -------
-    names : dict
-        Each group's name in the reference.
-    overlaps : dict
-        Each reference group's overlap with its pair, or 0 if it has none.
-
-    Examples
-    --------
-    >>> match_clusters(np.array(list("aabb")), np.array(list("2221")))
-    ({'a': '2', 'b': '1'}, {'1': 0.5, '2': 0.6666666666666666})
-    """
-    names, group = np.unique(labels, return_inverse=True)
-    reference_names, reference_group = np.unique(reference, return_inverse=True)
-    both = np.zeros((len(names), len(reference_names)))
-    np.add.at(both, (group, reference_group), 1)
-    jaccard = both / (both.sum(axis=1, keepdims=True) + both.sum(axis=0) - both)
-    rows, columns = linear_sum_assignment(jaccard, maximize=True)
-    paired = jaccard.argmax(axis=1)  # for any group that the assignment leaves over
-    paired[rows] = columns
-    overlaps = np.zeros(len(reference_names))
-    overlaps[columns] = jaccard[rows, columns]
-    renamed = dict(zip(names.tolist(), reference_names[paired].tolist()))
-    return renamed, dict(zip(reference_names.tolist(), overlaps.tolist()))
