@@ -12,14 +12,36 @@ from typing import Any
 
 import numpy as np
 
+from omistrata.preprocessing.cohort_effects.aligner import Aligner, TrainingFeatures
 from omistrata.preprocessing.new_samples.imputation import Imputation
 from omistrata.preprocessing.new_samples.shifts import Corrections
 from omistrata.preprocessing.normalisation import Normalisation
 from omistrata.preprocessing.steps import STEPS
 from omistrata.preprocessing.steps.fitted_step import FittedStep
-from omistrata.preprocessing.steps.scaling import Scaler
+from omistrata.preprocessing.steps.scaling import CLIP, Scaler
 from omistrata.preprocessing.tree_sum import add_lists, branches
 from omistrata.storage.matrix import OmicsMatrix
+
+
+@dataclass(eq=False)
+class AlignedColumns:
+    """Columns of a view that come from a cohort that training has not seen, and what scales them.
+
+    Attributes
+    ----------
+    positions : ndarray of int
+        Among the view's columns.
+    aligner : Aligner
+    loadings : ndarray of shape (n_features, n_components), optional
+        A saved model's.
+    dual : ndarray of shape (view.training, n_components), optional
+        While a model is trained, the weights on the training columns that give the loadings.
+    """
+
+    positions: np.ndarray
+    aligner: Aligner
+    loadings: np.ndarray | None = None
+    dual: np.ndarray | None = None
 
 
 @dataclass(eq=False)
@@ -27,7 +49,7 @@ class SplitView:
     """An omics as one split, or one cohort of new patients, sees it: which samples, and how they are prepared.
 
     Values go through `normalisation`, scaling by sample, the fitted steps, `corrections`, the scaler and
-    `imputation`, in that order.
+    `imputation`, in that order. The `aligned` columns go from the second of those straight to their aligner.
 
     Attributes
     ----------
@@ -53,6 +75,9 @@ class SplitView:
         Of new patients' shifts.
     imputation : Imputation, optional
         Of new patients' missing values. Without one, they are 0 when scaled.
+    batches : ndarray of int, of shape (n_columns,), optional
+        Each column's cohort or batch, where those are corrected.
+    aligned : list of AlignedColumns
     """
 
     omics: OmicsMatrix
@@ -67,9 +92,15 @@ class SplitView:
     scaler: Scaler | None = None
     corrections: Corrections | None = None
     imputation: Imputation | None = None
+    batches: np.ndarray | None = None
+    aligned: list[AlignedColumns] = field(default_factory=list)
+
+    def with_steps(self) -> "SplitView":
+        """The view with the names of the steps that apply to it."""
+        return replace(self, step_names=tuple(name for name, step in STEPS.items() if step.applies_to(self)))
 
     def take(self, positions: np.ndarray) -> "SplitView":
-        """The view of some of its columns, before any imputation. None of them counts as a training column."""
+        """The view of some of its columns, before any imputation or alignment. None of them counts as a training column."""
         corrections = None if self.corrections is None else self.corrections.take(positions)
         return replace(
             self,
@@ -79,6 +110,8 @@ class SplitView:
             moments=None if self.moments is None else self.moments[:, positions],
             corrections=corrections,
             imputation=None,
+            batches=None if self.batches is None else self.batches[positions],
+            aligned=[],
         )
 
 
@@ -161,6 +194,17 @@ class Block:
 
     @cached_property
     def _scaled(self) -> tuple[list[FittedStep], Scaler, np.ndarray]:
+        steps, scaler, z = self._through_scaler()
+        normalised = self.normalised() if self.view.aligned else z
+        for part in self.view.aligned:
+            if part.loadings is None:
+                training = TrainingFeatures.of(scaler, z[:, : self.view.training] @ part.dual)
+            else:
+                training = TrainingFeatures.of(scaler, part.loadings[self.features])
+            z[:, part.positions] = part.aligner.scaled(normalised[:, part.positions], training).clip(-CLIP, CLIP)
+        return steps, scaler, z
+
+    def _through_scaler(self) -> tuple[list[FittedStep], Scaler, np.ndarray]:
         steps, values = self._through_steps()
         if self.view.scaler is None:
             return steps, *Scaler.fit_transform(values, self.view)

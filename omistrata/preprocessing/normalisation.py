@@ -1,5 +1,6 @@
 """What kind of values an omics holds, and the steps that act on each sample alone."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,7 @@ Scaling = Literal["feature", "sample", "minmax"]
 
 MILLION = 1e6
 PSEUDOCOUNT_READS = 4
+USUAL_READS = 200  # of a feature, in units of the pseudocount
 PROBE_FEATURES = 8000
 PROBE_BLOCKS = 16
 LARGEST_LOG = 50  # no logarithm of a measurement is this large
@@ -121,6 +123,15 @@ class Normalisation:
             return cls(kind, "log", scaling)
         panel_size = float(np.median(training.total)) / PSEUDOCOUNT_READS
         return cls(kind, "cpm", scaling, min(MILLION, panel_size) if n_features <= PROBE_FEATURES else MILLION)
+
+    @classmethod
+    def of_cohort(cls, ranges: SampleRanges, n_features: int, transform: Transform) -> "Normalisation":
+        """For a cohort that is brought to the scale of others. Most of its samples decide, so that no few of them can."""
+        kinds = Counter(ranges.take(np.array([sample])).kind for sample in np.flatnonzero(np.isfinite(ranges.high)))
+        kind = max(sorted(kinds), key=kinds.__getitem__, default="continuous")
+        if transform == "auto":
+            transform = "none" if kind != "counts" else "log" if n_features < FEWEST_FOR_LIBRARY else "cpm"
+        return cls(kind, transform, "feature", min(MILLION, USUAL_READS * n_features))
 
     @property
     def needs_totals(self) -> bool:

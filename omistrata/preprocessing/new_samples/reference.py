@@ -101,9 +101,8 @@ class OmicsReference:
         """The model of all scaled features. Where none was saved, the features count as independent."""
         if self.distribution:
             return self.distribution.subspace
-        gain = self.scaler.gain
-        variance = self.scaler.variance * gain**2 if self.scaler.is_linear else gain > 0
-        return ProbabilisticPCA(np.empty((len(gain), 0), np.float32), variance.astype(np.float32))
+        variance = self.scaler.scaled_variance.astype(np.float32)
+        return ProbabilisticPCA(np.empty((len(variance), 0), np.float32), variance)
 
     @property
     def probe(self) -> np.ndarray:

@@ -106,6 +106,11 @@ class Scaler(FittedStep):
         return self.stages[0, 1]
 
     @property
+    def scaled_variance(self) -> np.ndarray:
+        """Each feature's variance in training, after scaling."""
+        return self.variance * self.gain**2 if self.is_linear else (self.gain > 0).astype(float)
+
+    @property
     def spread(self) -> np.ndarray:
         """Each feature's spread in training, and 0 for a constant feature."""
         return np.divide(1, self.gain, out=np.zeros_like(self.gain), where=self.gain > 0)
