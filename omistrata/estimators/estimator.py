@@ -17,6 +17,7 @@ from omistrata.models.outcome import Outcome
 from omistrata.pipelines.fit_cohort import fit_cohort
 from omistrata.pipelines.inference.cohort import InferenceCohort
 from omistrata.pipelines.inference.inputs import align
+from omistrata.preprocessing.assay import omics_behind
 from omistrata.study.parsing import validated
 from omistrata.study.task import Task
 from omistrata.threads import one_core_each
@@ -91,10 +92,12 @@ class OmicsEstimator(BaseEstimator, ABC):
         check_is_fitted(self)
         data = EstimatorInput.of(X)
         self._check_features(data)
-        references = {name: reference for name, reference in self.omics_references_.items() if name in data.omics}
+        references = {name: one for name, one in self.omics_references_.items() if omics_behind(name) in data.omics}
         if not references:
-            raise InputError(f"X has none of the model's omics: {examples(self.omics_references_)}.")
-        matrices = {name: align(name, data.stream(name), reference) for name, reference in references.items()}
+            raise InputError(
+                f"X has none of the model's omics: {examples(list(map(omics_behind, self.omics_references_)))}."
+            )
+        matrices = {name: align(name, data.stream(omics_behind(name)), one) for name, one in references.items()}
         cohort = data.cohort(matrices, self.covariate_is_numeric_)
         with one_core_each():
             inference = InferenceCohort.of(cohort, references, self.covariate_is_numeric_, warnings.warn)

@@ -22,6 +22,7 @@ from omistrata.pipelines import outputs
 from omistrata.pipelines.inference.cohort import InferenceCohort, Say
 from omistrata.pipelines.inference.inputs import read_new_patients
 from omistrata.pipelines.results import Results, load
+from omistrata.preprocessing.assay import omics_behind
 from omistrata.preprocessing.new_samples.signatures import signatures
 from omistrata.preprocessing.projection import ModelInputs
 from omistrata.storage import files, ownership
@@ -104,7 +105,7 @@ def evaluate(
         raise InputError(f"{out} holds the model itself. Write the evaluation to another folder.")
     with one_core_each():
         inference = read_new_patients(
-            saved, saved.omics, omics, clinical, warn=warn, outcome_columns=settings.outcome_columns
+            saved, saved.all_read, omics, clinical, warn=warn, outcome_columns=settings.outcome_columns
         )
         evaluation = _score(saved, settings, inference)
     _write(evaluation, saved, out, overwrite, read=ownership.files_named([*omics.values(), clinical]))
@@ -161,6 +162,8 @@ def _score(saved: SavedModel, settings: Task, inference: InferenceCohort) -> _Ev
     for name in selection.methods:
         methods[name] = predictions(name, [omics for omics in saved.omics_of(name) if omics in cohort.modalities])
     references = {name: predictions(name, []) for name in models if name not in saved.methods}
+    if not inputs["baseline"].has_omics.any():  # only a panel's features were measured
+        del references["baseline"]
 
     scored = ScoredCohort(
         task_type=settings.task_type,
@@ -227,7 +230,7 @@ def _held_out(
     def columns(shown: ModelInputs) -> Columns:
         return take_rows(inference.columns(model, shown, coverage), rows)
 
-    without = {name: columns(inputs.only(set(ablated) - {name})) for name in ablated if len(ablated) > 1}
+    without = {omics_behind(name): columns(inputs.only(set(ablated) - {name})) for name in ablated if len(ablated) > 1}
     return HeldOut(rows, columns(inputs), without, model.member_columns(inputs.take(rows)))
 
 

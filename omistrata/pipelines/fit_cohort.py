@@ -31,7 +31,7 @@ class CohortFit:
     omics_references : dict of str to OmicsReference
         Each omics' features, normalisation and distribution among the training patients.
     omics : list of str
-        The omics that the method uses, in the cohort's order.
+        The omics that the method uses, in the cohort's order. A panel's are known by their `assay_name`.
     """
 
     model: Model
@@ -80,4 +80,5 @@ def fit_cohort(
     runner = Runner(LocalEngine())
     with one_core_each():
         exported = export(fit_round(experiment, [spec], [experiment.final], runner))
-        return runner.compute(Call(CohortFit, exported.models[spec], exported.omics_references, spec.omics))
+        references = exported.assay_references.get(spec, exported.omics_references)
+        return runner.compute(Call(CohortFit, exported.models[spec], references, exported.omics_of(spec)))

@@ -18,6 +18,7 @@ from omistrata.evaluation.task_results import TaskResults, evaluate_task
 from omistrata.explain.biomarkers import GeneSets, biomarker_tables
 from omistrata.explain.importance import ImportanceAccumulator
 from omistrata.pipelines.experiment import Experiment, ModelSpec
+from omistrata.pipelines.panel_tables import panel_tables
 from omistrata.pipelines.run_identity import RunIdentity
 from omistrata.pipelines.training.export import ExportedModels
 from omistrata.pipelines.training.fit import TableRows
@@ -97,6 +98,10 @@ def task_results(
         fits = (trained.tables[spec], trained.embeddings[spec], trained.importances.get(spec, []))
         call = Call(_method_tables, spec, experiment.cohort, scored, *fits, gene_sets)
         tables.append(Job("evaluate", f"the tables of {spec.label}", call))
+        if references_of_panel := trained.exported.assay_references.get(spec):
+            saved = (spec.label, trained.exported.models[spec], references_of_panel)
+            call = Call(panel_tables, *saved, trained.tables[spec], Call(getattr, scored, "metrics"))
+            tables.append(Job("evaluate", f"the formula of {spec.label}", call))
     return Job("evaluate", f"the results of task {task}", Call(_with_tables, scored, tables))
 
 
@@ -142,7 +147,8 @@ def model_files(task: str, study: Study, experiment: Experiment, exported: Expor
     """The saved models of a task, by their paths in the run's folder."""
     specs = [spec for spec in experiment.of_task(task) if spec in exported.models]
     models = {spec.label: exported.models[spec] for spec in specs}
-    contents = Call(saved_model_files, _model_header(task, study, specs), exported.omics_references, models)
+    header = _model_header(task, study, specs, exported)
+    contents = Call(saved_model_files, header, exported.references_for(specs), models)
     return Job("export", f"the models of task {task}", Call(_within, f"tasks/{task}/model", contents))
 
 
@@ -175,7 +181,7 @@ def _embedding_table(label: str, samples: list[str], embedding: dict[str, np.nda
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _model_header(task: str, study: Study, specs: list[ModelSpec]) -> dict[str, Any]:
+def _model_header(task: str, study: Study, specs: list[ModelSpec], exported: ExportedModels) -> dict[str, Any]:
     covariates = specs[0].covariates
     return {
         "task": task,
@@ -184,7 +190,7 @@ def _model_header(task: str, study: Study, specs: list[ModelSpec]) -> dict[str, 
         "covariates": {
             name: "number" if values.dtype.kind == "f" else "category" for name, values in covariates.items()
         },
-        "methods": {spec.label: spec.omics for spec in specs if spec.requested},
+        "methods": {spec.label: exported.omics_of(spec) for spec in specs if spec.requested},
         "omics": {
             name: entry.model_dump(include={"value", "modality"}, exclude_none=True)
             for name, entry in study.omics.items()

@@ -10,6 +10,7 @@ from omistrata.errors import InputError
 from omistrata.pipelines.inference.cohort import Say
 from omistrata.pipelines.inference.inputs import read_new_patients
 from omistrata.pipelines.inference.reasons import top_reasons
+from omistrata.preprocessing.assay import omics_behind
 from omistrata.storage import files, ownership
 from omistrata.storage.result_tables import check_ending, table_bytes
 from omistrata.storage.saved_model import SavedModel
@@ -108,7 +109,7 @@ def predict_table(
         inference = read_new_patients(saved, saved.omics_of(method), omics, clinical, warn=warn, say=say)
         outputs, inputs = inference.predict(model, saved.omics_of(method), saved.coverage)
         columns: dict[str, Any] = {"sample": inference.cohort.samples, "method": method} | outputs.to_dict()
-        used = [[name for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)]
+        used = [[omics_behind(name) for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)]
         columns["omics"] = pl.Series(used, dtype=pl.List(pl.String))
         if reasons:
             columns["reasons"] = pl.Series(top_reasons(model, inputs, inference, reasons), dtype=pl.List(pl.String))

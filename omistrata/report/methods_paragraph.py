@@ -4,7 +4,7 @@ from typing import Any
 
 from omistrata.report.task_views import view_of
 
-OPTIONS = ("encoder", "attention", "head", "latent", "solver", "epochs", "balance", "inner_folds", "omics")
+OPTIONS = ("size", "encoder", "attention", "head", "latent", "solver", "epochs", "balance", "inner_folds", "omics")
 
 
 def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:

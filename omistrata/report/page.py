@@ -14,6 +14,7 @@ import polars as pl
 
 from omistrata.report import wording
 from omistrata.report.methods_paragraph import methods_paragraph
+from omistrata.report.panel import PanelSection, size_plots
 from omistrata.report.saved_run import Plot, SavedMethod, SavedRun
 from omistrata.report.task_views import view_of
 
@@ -48,6 +49,7 @@ class MethodSection:
     biomarkers, enrichment, cox : polars.DataFrame
         The rows to show.
     figures : list of ReportFigure
+    panel : PanelSection or None
     """
 
     tested: bool
@@ -56,6 +58,7 @@ class MethodSection:
     enrichment: pl.DataFrame
     cox: pl.DataFrame
     figures: list[ReportFigure]
+    panel: PanelSection | None
 
 
 def draw(saved: SavedRun) -> dict[str, bytes]:
@@ -131,6 +134,7 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
         enrichment = enrichment.filter(pl.col("fdr") < 0.05)
     leading, enrichment = biomarkers.head(TOP_BIOMARKERS), enrichment.head(TOP_GENE_SETS)
     figures = _rendered(view.performance_plots(method), prefix)
+    figures += _rendered(size_plots(method), prefix)
     if (embeddings := method.table("embeddings")).height:
         figures += _rendered(view.embedding_plots(method, embeddings), prefix)
     figures += _rendered(_biomarker_plots(leading, enrichment), prefix)
@@ -142,6 +146,7 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
         enrichment=enrichment,
         cox=method.table("cox"),
         figures=figures,
+        panel=PanelSection.of(method),
     )
 
 

@@ -60,13 +60,13 @@ def comparisons(task: dict[str, Any], scores: dict[str, Any]) -> list[str]:
     """Table cells: whether the omics add, by how much, and the lead over the baseline, which counts only then."""
     if "no omics" not in scores.get("versus", {}):
         return ["", "", ""]
-    added, gain = (scores["versus"][name][task["primary"]] for name in ("no omics", "baseline"))
+    added, gain = (scores["versus"].get(name, {}).get(task["primary"]) for name in ("no omics", "baseline"))
     if omics_add(task, scores):
         return ["yes", score(added, signed=True), score(gain, signed=True)]
     return [
         "no, worse" if verdict(added) < 0 else "no",
         score(added, signed=True),
-        score(gain if verdict(gain) < 0 else None, signed=True),
+        score(gain if gain and verdict(gain) < 0 else None, signed=True),
     ]
 
 
@@ -99,6 +99,8 @@ def omics_sentence(task: dict[str, Any], scores: dict[str, Any]) -> str:
 
 def baseline_sentence(task: dict[str, Any], scores: dict[str, Any]) -> str:
     """How the method compares with the baseline. That overfits noise, so a lead counts only if the omics add."""
+    if "baseline" not in scores["versus"]:
+        return "The plain baseline was not scored, since it needs features that were not measured."
     gain = scores["versus"]["baseline"][task["primary"]]
     baseline = score(task["references"]["baseline"][task["primary"]])
     if verdict(gain) >= 0 and not omics_add(task, scores):

@@ -115,6 +115,11 @@ class SavedModel:
         """The methods that the study listed. `model` also has the references, such as the baseline."""
         return list(self.header["methods"])
 
+    @property
+    def all_read(self) -> list[str]:
+        """The names of all references: each omics, and each panel's features of an omics."""
+        return list(self.header[REFERENCES])
+
     def omics_of(self, method: str) -> list[str]:
         """The omics that a method or a reference may read."""
         return self.header["methods"].get(method, self.omics)

@@ -50,7 +50,7 @@ class Task(Section):
     covariates : list of str
         Clinical columns that every model gets, and that the omics must add to.
     coverage : float, default 0.9
-        Of the prediction sets and intervals, which only `auto` gives.
+        Of the prediction sets and intervals, which only `auto` and `panel` give.
     calls : {"likeliest", "balanced"}
         "balanced" calls as if the classes were equally common.
     methods : list of Method, default ["auto"]
@@ -122,8 +122,8 @@ class Task(Section):
         coverage_is_set = self.coverage != Task.model_fields["coverage"].default
         if coverage_is_set and not any(method.is_conformal for method in self.methods):
             raise ValueError(
-                "`coverage` is that of prediction sets and intervals, which only `auto` gives; "
-                "add `auto` to the methods, or remove `coverage`"
+                "`coverage` is that of prediction sets and intervals, which only `auto` and `panel` give; "
+                "add one to the methods, or remove `coverage`"
             )
         return self
 

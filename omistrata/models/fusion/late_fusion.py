@@ -42,7 +42,7 @@ class LateFusion(Predictor):
         return scores
 
     def thresholds(self, inputs: ModelInputs) -> np.ndarray | None:
-        return np.array([pool.thresholds for pool in self.pools])[_choose(self.pools, inputs)]
+        return np.array([pool.thresholds for pool in self.pools])[choose_pools(self.pools, inputs)]
 
     def explain(self, inputs: ModelInputs) -> list[Attribution]:
         attributions: dict[int, Attribution] = {}
@@ -58,7 +58,7 @@ class LateFusion(Predictor):
         return list(attributions.values())
 
 
-def _choose(pools: list[Pool], inputs: ModelInputs) -> np.ndarray:
+def choose_pools(pools: list[Pool], inputs: ModelInputs) -> np.ndarray:
     """Each patient's pool: that of their pattern; failing that, of their number of omics; failing that, the first."""
     names = pools[0].omics
     by_pattern = {tuple(pool.omics): index for index, pool in enumerate(pools) if pool.n_omics is None}
@@ -70,7 +70,7 @@ def _choose(pools: list[Pool], inputs: ModelInputs) -> np.ndarray:
 
 def _assign(pools: list[Pool], inputs: ModelInputs) -> Iterator[tuple[Pool, np.ndarray, ModelInputs]]:
     """Each pool that serves any of the patients, with their rows and inputs."""
-    chosen = _choose(pools, inputs)
+    chosen = choose_pools(pools, inputs)
     for index in np.unique(chosen):
         rows = np.flatnonzero(chosen == index)
         yield pools[index], rows, inputs.take(rows)
@@ -170,7 +170,7 @@ def pool_learners(
         rows = masking.rows
         pool = fit_pool(masking.omics, offsets[rows], scores[:, rows].astype(float), outcome.take(rows), coverage)
         pools.append(replace(pool, n_omics=masking.n_omics))
-    chosen = _choose(pools, ModelInputs(patients.size, {}, present))
+    chosen = choose_pools(pools, ModelInputs(patients.size, {}, present))
     pooled = np.array([pool.scores(offsets, scores) for pool, scores in zip(pools, held_out)])
     covariate_model = CovariateModel.fit(patients.covariates, outcome, np.arange(patients.size))
     weights = [

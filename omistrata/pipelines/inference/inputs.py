@@ -12,6 +12,7 @@ from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.join import join
 from omistrata.errors import InputError, examples, suggest
 from omistrata.pipelines.inference.cohort import InferenceCohort, Say
+from omistrata.preprocessing.assay import omics_behind
 from omistrata.preprocessing.new_samples.alignment import EXAMPLE_IDS, AlignedMatrix, align_features
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.readers.clinical import frame_as_clinical, read_clinical
@@ -23,6 +24,10 @@ from omistrata.storage import files
 from omistrata.storage.saved_model import SavedModel
 from omistrata.study.inputs import ClinicalEntry, OmicsEntry
 from omistrata.study.parsing import validated
+
+
+class TooFewFeaturesError(InputError):
+    """A file has too few of the features that a model reads."""
 
 
 def read_new_patients(
@@ -63,9 +68,15 @@ def read_new_patients(
 
     references = {name: saved.reference(name) for name in names}
     matrices = {}
+    too_few: dict[str, TooFewFeaturesError] = {}
     for name, reference in references.items():
+        source = omics_behind(name)
         hints = KnownIds(table.possible_ids() if table else (), reference.features)
-        matrix = align(name, _open_given(name, omics[name], saved.header["omics"][name], hints), reference)
+        try:
+            matrix = align(name, _open_given(source, omics[source], saved.header["omics"][source], hints), reference)
+        except TooFewFeaturesError as error:
+            too_few[name] = error
+            continue
         note = (
             f"{name}: {len(matrix.samples):,} samples, with {matrix.coverage:.1%} of the model's "
             f"{matrix.n_features:,} features"
@@ -75,6 +86,10 @@ def read_new_patients(
             say(note)
         else:
             warn(f"{note}; the others are treated as missing")
+    for name, refusal in too_few.items():  # an assay's file serves its panel, and no model of the whole omics
+        if omics_behind(name) not in map(omics_behind, matrices):
+            raise refusal
+        warn(f"{name}: the file has too few of its {len(references.pop(name).features):,} features, so it is not used")
 
     sample_rule = saved.header["samples"]
     needed = [*is_numeric, *outcome_columns]
@@ -92,7 +107,7 @@ def align(name: str, stream: OmicsStream, reference: OmicsReference) -> AlignedM
     n_matched = matrix.matched.sum()
     fewest = reference.missingness.fewest
     if n_matched < fewest and not (stream.sparse and n_matched):
-        raise InputError(
+        raise TooFewFeaturesError(
             f"{stream.uri} has {n_matched:,} of the {matrix.n_features:,} features that the model has for {name}, "
             f"and needs {np.ceil(fewest):,.0f}.\n"
             f"  the file has {examples(matrix.example_ids)}\n"
@@ -103,14 +118,15 @@ def align(name: str, stream: OmicsStream, reference: OmicsReference) -> AlignedM
 
 
 def _omics_to_read(saved: SavedModel, used: list[str], omics: Mapping[str, Any]) -> list[str]:
+    wanted = examples(dict.fromkeys(map(omics_behind, used)), 20)
     if not isinstance(omics, Mapping):
-        raise InputError(f"Give the omics as a dict, by name: {examples(used, 20)}.")
+        raise InputError(f"Give the omics as a dict, by name: {wanted}.")
     for name in omics:
         if name not in saved.omics:
             raise InputError(f"The model has no omics {name!r}. {suggest(name, saved.omics)}")
-    names = [name for name in used if name in omics]
+    names = [name for name in used if omics_behind(name) in omics]
     if not names:
-        raise InputError(f"Give at least one of the model's omics: {examples(used, 20)}.")
+        raise InputError(f"Give at least one of the model's omics: {wanted}.")
     return names
 
 

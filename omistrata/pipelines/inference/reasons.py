@@ -8,6 +8,7 @@ import numpy as np
 from omistrata.explain.attribution import FeatureAttribution, Reasons
 from omistrata.models.predictor import Model
 from omistrata.pipelines.inference.cohort import InferenceCohort
+from omistrata.preprocessing.assay import omics_behind
 from omistrata.preprocessing.projection import ModelInputs
 
 PATIENTS_AT_A_TIME = 128
@@ -60,4 +61,8 @@ def _candidates(
         patients = batch[batch_inputs.present[name]]
         values = values * checked.is_measured(patients, features) * model.outputs.score_unit
         for row, rank in zip(*np.nonzero(values)):
-            yield patients[row], f"{name}:{checked.matrix.features[features[row, rank]]}", values[row, rank]
+            yield (
+                patients[row],
+                f"{omics_behind(name)}:{checked.matrix.features[features[row, rank]]}",
+                values[row, rank],
+            )

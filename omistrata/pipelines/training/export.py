@@ -1,19 +1,24 @@
 """Turn the final fits into models that stand alone, in one more pass."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from operator import getitem
 from typing import Any
 
 import numpy as np
 
 from omistrata.actors.graph import Call, Deferred, Job
+from omistrata.actors.local import LocalEngine
+from omistrata.models.panel.model import PanelModel
 from omistrata.models.predictor import Model
 from omistrata.pipelines.execution.passes import Aggregate
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import ModelSpec
 from omistrata.pipelines.training.fit import FittedModels
-from omistrata.pipelines.training.folds import FoldData, FoldFit
+from omistrata.pipelines.training.folds import FoldFit
+from omistrata.pipelines.training.panels import PanelFit
 from omistrata.preprocessing.aggregators import BackProject, CollectSteps
+from omistrata.preprocessing.assay import Assay, assay_name
 from omistrata.preprocessing.blocks import BlockAggregator, Nothing, SplitView
 from omistrata.preprocessing.new_samples.distribution import CountMissing, Loadings, TrainingDistribution, Unscaled
 from omistrata.preprocessing.new_samples.missingness import TrainingMissingness
@@ -21,7 +26,7 @@ from omistrata.preprocessing.new_samples.probabilistic_pca import ProbabilisticP
 from omistrata.preprocessing.new_samples.profiles import Profile, Profiles
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.preprocessing.projection import LinearProjection, projections_of
-from omistrata.preprocessing.sample_space import SampleSpacePCA
+from omistrata.preprocessing.sample_space import Covariance, SampleSpacePCA
 
 
 @dataclass
@@ -32,10 +37,22 @@ class ExportedModels:
     ----------
     omics_references : dict of str to Deferred of OmicsReference
     models : dict of ModelSpec to Deferred of Model
+    assay_references : dict of ModelSpec to Deferred of dict of str to OmicsReference
+        A panel reads its own features as omics of their own, each under its `assay_name`.
     """
 
     omics_references: dict[str, Deferred[OmicsReference]]
     models: dict[ModelSpec, Deferred[Model]]
+    assay_references: dict[ModelSpec, Deferred[dict[str, OmicsReference]]] = field(default_factory=dict)
+
+    def references_for(self, specs: list[ModelSpec]) -> Deferred[dict[str, OmicsReference]]:
+        """The reference of each omics, and those of the panels among these models of one task."""
+        of_panels = [self.assay_references[spec] for spec in specs if spec in self.assay_references]
+        return Call(_merged, [self.omics_references, *of_panels])
+
+    def omics_of(self, spec: ModelSpec) -> list[str] | Deferred[list[str]]:
+        """The names of the references that a model reads."""
+        return Call(list, self.assay_references[spec]) if spec in self.assay_references else spec.omics
 
 
 def export(final: FittedModels) -> ExportedModels:
@@ -51,13 +68,40 @@ def export(final: FittedModels) -> ExportedModels:
     ExportedModels
     """
     fold = next(iter(final)).fold
-    references = {name: _omics_reference(fold, name) for name in fold.views}
-    return ExportedModels(references, {fold_fit.spec: _model(fold_fit, fit.model) for fold_fit, fit in final.items()})
+    references = {name: _omics_reference(name, view, fold.pcas[name]) for name, view in fold.views.items()}
+    exported = ExportedModels(references, {})
+    for fold_fit, fit in final.items():
+        spec = fold_fit.spec
+        if isinstance(fold_fit, PanelFit):
+            panel = Job("export", f"the assay of {fold_fit}", Call(_panel, fit.model, fold_fit.assays, spec.label))
+            exported.models[spec], exported.assay_references[spec] = Call(getitem, panel, 0), Call(getitem, panel, 1)
+        else:
+            exported.models[spec] = _model(fold_fit, fit.model)
+    return exported
 
 
-def _omics_reference(fold: FoldData, omics: str) -> Deferred[OmicsReference]:
-    view = fold.views[omics]
-    loadings = Job("export", f"the leading components of {omics}", Call(Loadings.of, view, fold.pcas[omics]))
+def _merged(parts: list[dict[str, OmicsReference]]) -> dict[str, OmicsReference]:
+    return {name: reference for part in parts for name, reference in part.items()}
+
+
+def _panel(model: Model, assays: dict[str, Assay], label: str) -> tuple[Model, dict[str, OmicsReference]]:
+    """A panel that reads nothing but its own features, and their references, as if no others had been measured."""
+    predictor = model.predictor
+    assert isinstance(predictor, PanelModel)
+    projections, references = [], {}
+    for projection in predictor.panel.projections:
+        assert projection.features is not None
+        name = assay_name(projection.omics, label)
+        view = assays[projection.omics].named_view(projection.features)
+        references[name] = _omics_reference(name, view, Aggregate("project", view, Covariance()))
+        projections.append(LinearProjection(name, np.arange(projection.n_columns)))
+    pools = [replace(pool, omics=[assay_name(name, label) for name in pool.omics]) for pool in predictor.pools]
+    alone = PanelModel(predictor.covariate_model, replace(predictor.panel, projections=projections), pools)
+    return replace(model, predictor=alone), Runner(LocalEngine(workers=1)).compute(references)
+
+
+def _omics_reference(omics: str, view: SplitView, pca: Deferred[SampleSpacePCA]) -> Deferred[OmicsReference]:
+    loadings = Job("export", f"the leading components of {omics}", Call(Loadings.of, view, pca))
     aggregators: list[Any] = [CollectSteps(), Profiles(), loadings, CountMissing(), Unscaled.for_limits(view)]
     found: list[Aggregate[Any]] = [Aggregate("export", view, aggregator) for aggregator in aggregators]
     return Job("export", f"the distribution of {omics}", Call(_reference, view, *found))

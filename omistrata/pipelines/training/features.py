@@ -35,7 +35,7 @@ def select_features(plan: FitPlan) -> FoldFit:
             parts[name] += [features] if features else []
     rankings: Rankings = {}
     if plan.learner_configs:
-        rankings = {name: _rank_by_outcome(plan, name) for name in plan.omics}
+        rankings = {name: rank_by_outcome(plan, name) for name in plan.omics}
         selected = Job("gather", f"the features of {plan}", Call(_selected, plan.learner_configs, rankings))
         for name in plan.omics:
             parts[name].append(Call(getitem, selected, name))
@@ -58,7 +58,8 @@ def _pca(view: SplitView, basis: Basis, seed: int, hardware: Hardware) -> Deferr
     return Aggregate("project", view, Call(GramMatrix, subspace, hardware.device), stored=True, hardware=hardware)
 
 
-def _rank_by_outcome(plan: FitPlan, omics: str) -> Deferred[list[Ranking]]:
+def rank_by_outcome(plan: FitPlan, omics: str) -> Deferred[list[Ranking]]:
+    """An omics' features, as each inner fold ranks them against what the covariates leave unexplained."""
     view = plan.fold.views[omics]
     columns = plan.fold.columns(omics, plan.rows)
     aggregator = Call(residual_ranking, plan.training_set, plan.offsets, columns, view.training, RANKED_BY_OUTCOME)

@@ -48,8 +48,8 @@ def fit_model(fold_fit: FoldFit) -> FittedModel:
         _fit, spec.method.anonymous(), training_set, spec.params, prepared, spec.labels.outcome.take(fold_fit.rows)
     )
     fit = Job("fit", str(fold_fit), call, stored=True)
-    curves = {"curves": fold_fit.encoders.curves} if fold_fit.encoders else {}
-    return FittedModel(Call(getitem, fit, "model"), Call(_tables, fit, curves))
+    model: Deferred[Model] = Call(getitem, fit, "model")
+    return FittedModel(model, Call(_tables, fit, fold_fit.tables(model)))
 
 
 def _fit_in_inner_folds(fold_fit: FoldFit, training_set: Job[TrainingSet]) -> Deferred[InnerFits]:

@@ -13,6 +13,7 @@ from omistrata.evaluation.splits import Split
 from omistrata.models.encoders import EncoderConfig
 from omistrata.models.fusion.learners import LearnerConfig
 from omistrata.models.multi_omics_encoder import MultiOmicsEncoder
+from omistrata.models.predictor import Model
 from omistrata.models.training_set import ModalityData, PatientData, TrainingSet
 from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.experiment import ModelSpec
@@ -177,6 +178,10 @@ class FoldFit(FitPlan):
         """All that the model reads of these patients, and nothing that only other models read."""
         streamed = self.encoders.streamed if self.encoders else None
         return self.fold.patients(rows, self.features, streamed, self.spec.covariates_of(rows))
+
+    def tables(self, model: Deferred[Model]) -> dict[str, Deferred[list[dict[str, Any]]]]:
+        """Rows for the run's tables, by table, other than those that the method's own `fit` gives."""
+        return {"curves": self.encoders.curves} if self.encoders else {}
 
 
 def _leading(ranking: Ranking, count: int) -> np.ndarray:

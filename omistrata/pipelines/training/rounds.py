@@ -14,6 +14,7 @@ from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.evaluation.predictions import HeldOut
 from omistrata.evaluation.splits import Split
 from omistrata.explain.importance import ImportanceAccumulator
+from omistrata.methods.panel import Panel
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, ModelSpec
 from omistrata.pipelines.training.embed import embed_patients
@@ -23,6 +24,7 @@ from omistrata.pipelines.training.export import ExportedModels, export
 from omistrata.pipelines.training.features import fit_pcas, select_features
 from omistrata.pipelines.training.fit import FittedModels, TableRows, fit_model
 from omistrata.pipelines.training.held_out import predict_held_out
+from omistrata.pipelines.training.panels import select_candidates
 from omistrata.pipelines.training.plan import normalise_splits, plan_fits
 from omistrata.pipelines.training.score_tests import plan_score_tests
 
@@ -95,7 +97,10 @@ def fit_round(experiment: Experiment, specs: list[ModelSpec], splits: list[Split
     folds = normalise_splits(experiment, splits, runner)
     with_pcas = [fit_pcas(fold, experiment.basis, runner.engine.hardware) for fold in folds]
     plans = plan_fits(specs, with_pcas, experiment.groups)
-    fold_fits = [fit_encoders(select_features(plan), runner) for plan in plans]
+    fold_fits = [
+        select_candidates(plan) if isinstance(plan.spec.method, Panel) else fit_encoders(select_features(plan), runner)
+        for plan in plans
+    ]
     return {fold_fit: fit_model(fold_fit) for fold_fit in fold_fits}
 
 

@@ -13,6 +13,7 @@ METHOD_DESCRIPTIONS = {
     "caem-gbdt": "one encoder for each omics, with its latent features and reconstructions given to a head",
     "ae-tensor": "one encoder for each omics, a CP decomposition of their latent features, and a head on its factors",
     "stacking": "base classifiers under a meta-network trained on their out-of-fold probabilities",
+    "panel": "a linear score on a few features, which were selected in each training set and calibrated on inner folds",
 }
 
 
