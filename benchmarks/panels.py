@@ -1,7 +1,7 @@
 """Panels of 30 features beside three usual selectors, on the same folds, with one set of settings for every cohort.
 
 The selectors choose inside each training fold, and a ridge logistic or Cox model is fitted on their choice. The
-panel's settings were chosen on the cohorts of `classes`, and on none of `other_classes`.
+panel's settings were chosen on the cohorts of `classes` and `many_classes`, and on none of `other_classes`.
 """
 
 import resource
@@ -33,7 +33,6 @@ OTHER_CLASSES = [  # cohort, target
     ("brca_unc_124", "er"),
     ("glioma_508", "idh_codel"),
     ("rosmap_351", "diagnosis"),
-    ("pancan_3089", "cancer_type"),
 ]
 
 
@@ -118,6 +117,10 @@ def classes(options):
         summarise([compare(options, name, classification(to), scheme, plain_classes) for name, to, _ in CLASSES[:-1]])
 
 
+def many_classes(options):
+    compare(options, "pancan_3089", classification("cancer_type"), {"fold_column": "fold"}, plain_classes)
+
+
 def other_classes(options):
     summarise([compare(options, name, classification(to), {}, plain_classes) for name, to in OTHER_CLASSES])
 
@@ -142,8 +145,14 @@ def shuffled(options):
     rows = []
     for name, task in results.metrics["tasks"].items():
         score, scores = name.split()[0], task["methods"]["panel"]
-        rows.append({"score": score, "value": scores[score]["value"], "omics add": scores["omics_add"]})
-    print(pd.DataFrame(rows).groupby("score").agg({"value": ["mean", "sem"], "omics add": "sum"}).round(3))
+        values = {"panel": scores[score]["value"], "no omics": task["references"]["no omics"][score]["value"]}
+        rows.append({"score": score, "omics add": scores["omics_add"]} | values)
+    print(
+        pd.DataFrame(rows)
+        .groupby("score")
+        .agg({"panel": ["mean", "sem"], "no omics": "mean", "omics add": "sum"})
+        .round(3)
+    )
 
 
 def speed(options):
@@ -158,4 +167,4 @@ def speed(options):
 
 
 if __name__ == "__main__":
-    main(__doc__, classes, other_classes, survival, shuffled, speed)
+    main(__doc__, classes, many_classes, other_classes, survival, shuffled, speed)

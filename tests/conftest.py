@@ -92,8 +92,9 @@ def full_study(base_study, cohort):
         quick("caem-gbdt", epochs=40),
         quick("stacking", epochs=60),
         quick("ae-tensor", search={part: SMALL[part] for part in ("factors", "forest")}),
+        {"method": "panel", "size": 30},
     ]
-    tasks["risk"] |= {"methods": ["auto", quick("ae-tensor")], "times": [1000], "covariates": ["age", "sex"]}
+    tasks["risk"] |= {"methods": ["auto", quick("ae-tensor"), "panel"], "times": [1000], "covariates": ["age", "sex"]}
     tasks["purity"] = {"type": "regression", "target": "purity"}
     tasks["clusters"] = {"type": "clustering", "methods": ["auto", quick("ae-tensor")]}
     return study

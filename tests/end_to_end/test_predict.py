@@ -11,7 +11,7 @@ from omistrata import InputError
 from omistrata.storage import serialisation
 from tests.conftest import OMICS, cli, omics_of, table
 
-METHODS = ["auto", "caem-gbdt", "stacking", "ae-tensor"]
+METHODS = ["auto", "caem-gbdt", "stacking", "ae-tensor", "panel"]
 
 
 @pytest.fixture(scope="module")

@@ -56,11 +56,10 @@ class Candidates:
     omics, features : ndarray of int, of shape (n_candidates,)
         Each one's omics, as a position in `names`, and its position in that omics. Both rise.
     values : ndarray of shape (n_patients, n_candidates)
-        Scaled.
+        Scaled. A panel cannot know a sample's level in a relative omics, so that is set off at random, by about the
+        SD of a typical feature. Selection then favours features that cancel it.
     fewest : ndarray of int, of shape (len(names),)
         How many features of each omics a panel needs, if it has any.
-    level_shifts : ndarray of shape (n_relative_omics, n_candidates)
-        How far the values move when the level of a whole sample is off by the SD of a typical feature.
     """
 
     names: list[str]
@@ -68,28 +67,33 @@ class Candidates:
     features: np.ndarray
     values: np.ndarray
     fewest: np.ndarray
-    level_shifts: np.ndarray
 
     @classmethod
-    def of(cls, patients: PatientData, rankings: dict[str, Ranking]) -> "Candidates":
+    def of(cls, patients: PatientData, rankings: dict[str, Ranking], seed: int) -> "Candidates":
         """The best of the ranked features, and the stable ones of each relative omics."""
         chosen = take_turns(rankings, CANDIDATES)
         relative = {name: data for name in chosen if isinstance(data := patients.omics[name], RelativeModality)}
         chosen |= {name: np.union1d(chosen[name], data.stable) for name, data in relative.items()}
         names = list(chosen)
         omics = np.repeat(np.arange(len(names)), [len(features) for features in chosen.values()])
-        level_shifts = np.zeros((len(relative), len(omics)))
-        for shifts, (name, data) in zip(level_shifts, relative.items()):
+        values = {name: patients.omics[name].columns(features) for name, features in chosen.items()}
+        random = np.random.default_rng(seed)
+        for name, data in relative.items():
             sd = np.sqrt(data.assay.block(chosen[name]).scaler.variance)
-            shifts[omics == names.index(name)] = np.divide(np.median(sd), sd, out=np.zeros_like(sd), where=sd > 0)
+            shifts = np.divide(np.median(sd), sd, out=np.zeros_like(sd), where=sd > 0)
+            values[name] += np.outer(random.standard_normal(patients.size) * data.present, shifts)
         return cls(
             names=names,
             omics=omics,
             features=np.concatenate(list(chosen.values())),
-            values=np.hstack([patients.omics[name].columns(features) for name, features in chosen.items()]),
+            values=np.hstack(list(values.values())),
             fewest=np.array([fewest_for_panel(patients.omics[name]) for name in names]),
-            level_shifts=level_shifts,
         )
+
+    @property
+    def n_spare(self) -> int:
+        """How many more than its size to order for a `panel`, which may pass some over or take some early."""
+        return 10 * int((self.fewest > 1).sum())
 
     def panel(self, order: np.ndarray, size: int) -> list[LinearProjection]:
         """The first `size` candidates in `order`. An omics' first `fewest` enter together, or it is passed over."""

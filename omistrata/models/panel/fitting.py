@@ -11,14 +11,12 @@ from omistrata.models.linear import Linear
 from omistrata.models.outcome import Outcome
 from omistrata.models.panel.candidates import Candidates
 from omistrata.models.panel.model import LinearPanel, PanelModel
-from omistrata.models.panel.selection import fit_weights, forward_selection, teacher_scores
+from omistrata.models.panel.selection import Teacher
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import PatientData, TrainingSet
 from omistrata.preprocessing.feature_selection import Ranking, ranking_targets, take_turns
 from omistrata.preprocessing.projection import ModelInputs
-from omistrata.tune_spaces.panel import NEGLIGIBLE_GAIN
-
-SPARE = 40  # features selected beyond the size, for the places of those whose omics gets too few
+from omistrata.tune_spaces.panel import NEGLIGIBLE_GAIN, TeacherSpace
 
 
 @dataclass
@@ -29,7 +27,7 @@ class SizePath:
     panels: list[LinearPanel]
 
 
-def fit_panel(training_set: TrainingSet, sizes: list[int], teachers: dict[int, float], coverage: float) -> MethodFit:
+def fit_panel(training_set: TrainingSet, sizes: list[int], space: TeacherSpace, coverage: float) -> MethodFit:
     """Fit the smallest panel that is as good as the best.
 
     Parameters
@@ -38,8 +36,7 @@ def fit_panel(training_set: TrainingSet, sizes: list[int], teachers: dict[int, f
         With the rankings of each inner fold, and the values of the features that lead them.
     sizes : list of int
         Those to try, in rising order.
-    teachers : dict of int to float
-        One of `omistrata.tune_spaces.panel.TEACHERS`.
+    space : TeacherSpace
     coverage : float
         Of the conformal thresholds.
 
@@ -49,8 +46,8 @@ def fit_panel(training_set: TrainingSet, sizes: list[int], teachers: dict[int, f
         With a `PanelModel`; and, of several sizes, the `panel_search` table of their inner losses.
     """
     patients, outcome = training_set.patients, training_set.outcome
-    final = _fit_path(training_set, np.arange(patients.size), None, sizes, teachers)
-    inner = InnerPanels.fit(training_set, sizes, teachers)
+    final = _fit_path(training_set, np.arange(patients.size), None, sizes, space)
+    inner = InnerPanels.fit(training_set, sizes, space)
     held_out = [inner.scores(position, patients.present) for position in range(len(sizes))]
     pools = [fit_pool([], inner.offsets, scores[None], outcome, coverage) for scores in held_out]
     calibrated = [pool.scores(inner.offsets, scores[None]) for pool, scores in zip(pools, held_out)]
@@ -117,14 +114,14 @@ class InnerPanels:
     folds: list[tuple[np.ndarray, list[LinearPanel], ModelInputs]]
 
     @classmethod
-    def fit(cls, training_set: TrainingSet, sizes: list[int], teachers: dict[int, float]) -> "InnerPanels":
+    def fit(cls, training_set: TrainingSet, sizes: list[int], space: TeacherSpace) -> "InnerPanels":
         """Select and weigh anew in each inner fold, from its own ranking."""
         patients = training_set.patients
         offsets = np.zeros((patients.size, training_set.outcome.outputs))
         folds = []
         for fold, (rows, unseen) in enumerate(training_set.folds()):
             rankings = {name: by_fold[fold] for name, by_fold in training_set.rankings_by_omics.items()}
-            path = _fit_path(training_set, rows, rankings, sizes, teachers)
+            path = _fit_path(training_set, rows, rankings, sizes, space)
             inputs = patients.take(unseen).inputs(path.panels)
             offsets[unseen] = path.covariate_model.scores(inputs.covariates, inputs.size)
             folds.append((unseen, path.panels, inputs))
@@ -145,22 +142,22 @@ def _fit_path(
     rows: np.ndarray,
     rankings: dict[str, Ranking] | None,
     sizes: list[int],
-    teachers: dict[int, float],
+    space: TeacherSpace,
 ) -> SizePath:
     """Fit on the patients at `rows`. Without `rankings`, they rank all the features whose values are at hand."""
     covariate_model = CovariateModel.fit(training_set.patients.covariates, training_set.outcome, rows)
     patients, outcome = training_set.patients.take(rows), training_set.outcome.take(rows)
     offset = covariate_model.scores(patients.covariates, patients.size)
     rankings = rankings or _ranked(patients, outcome.loss(offset)[1])
-    candidates = Candidates.of(patients, rankings)
-    parts = [(_best_values(patients, rankings, count), penalty) for count, penalty in teachers.items()]
-    teacher = teacher_scores(parts, outcome, offset)
-    order = forward_selection(candidates.values, teacher, candidates.level_shifts, sizes[-1] + SPARE)
+    candidates = Candidates.of(patients, rankings, training_set.seed)
+    parts = [(_best_values(patients, rankings, count), penalty) for count, penalty in space.penalties.items()]
+    teacher = Teacher.fit(parts, outcome, offset, space.softening)
+    order = teacher.forward_selection(candidates.values, sizes[-1] + candidates.n_spare)
     panels = []
     for size in sizes:
         projections = candidates.panel(order, size)
         x = np.hstack([patients.omics[projection.omics].read(projection) for projection in projections])
-        panels.append(LinearPanel(projections, fit_weights(x, teacher)))
+        panels.append(LinearPanel(projections, teacher.weights(x)))
     return SizePath(covariate_model, panels)
 
 

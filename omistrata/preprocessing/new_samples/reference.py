@@ -122,6 +122,12 @@ class OmicsReference:
             return [BEFORE_LOG]
         return [OFFSET, BEFORE_LOG, FACTOR, BY_SPREAD] if self.normalisation.kind in ("continuous", "counts") else []
 
+    @property
+    def _has_large_counts(self) -> bool:
+        """Whether the mean feature is far above any logarithm even per million, so that a few features can tell."""
+        normalisation = self.normalisation
+        return normalisation.needs_totals and normalisation.library_size > 2 * LARGEST_LOG * len(self.features)
+
     def off_scale(self, profile: Profile) -> np.ndarray:
         """For each sample, why it cannot be on the training scale; empty if it can."""
         ranges = profile.ranges
@@ -129,7 +135,8 @@ class OmicsReference:
         telling = profile.n_features >= TELLING_FEATURES
         unbounded = (self.share_within_0_and_1 == 1) & ((ranges.low < -0.1) | (ranges.high > 1.1))
         bounded = (self.share_within_0_and_1 == 0) & ranges.within_0_and_1 & telling
-        logarithms = (kind == "counts") & ((ranges.low < 0) | ((ranges.high < LARGEST_LOG) & ~ranges.whole & telling))
+        small = (ranges.high < LARGEST_LOG) & ~ranges.whole & (telling | self._has_large_counts)
+        logarithms = (kind == "counts") & ((ranges.low < 0) | small)
         farthest = np.where(telling, self.farthest, max(self.farthest, FAR / 2))
         far = (kind != "binary") & (profile.mean_distance > farthest)
         reasons = {
