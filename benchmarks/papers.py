@@ -12,6 +12,7 @@ from omistrata.evaluation.predictions import repeats
 from omistrata.evaluation.survival import statistics
 from omistrata.models.encoders import EncoderConfig, train_autoencoder
 from omistrata.models.hardware import Hardware
+from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import build_experiment
 from omistrata.pipelines.ingest import open_inputs, write_all
@@ -89,8 +90,9 @@ def biomarkers(options):
 
 def designed(options, study):
     study = omistrata.Study.read(study)
-    clinical, sources = open_inputs(study)
-    return build_experiment(study, write_all(sources, str(fresh(options, "run")), Progress()), clinical)
+    tables, sources = open_inputs(study)
+    shards = write_all(sources, str(fresh(options, "run")), Progress())
+    return build_experiment(study, StudyData.of(study, shards, tables))
 
 
 def variance(options):

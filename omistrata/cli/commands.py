@@ -25,6 +25,15 @@ class EngineName(StrEnum):
     ray = "ray"
 
 
+class AlignName(StrEnum):
+    """The values of `--align`."""
+
+    auto = "auto"
+    cohort = "cohort"
+    sample = "sample"
+    none = "none"
+
+
 StudyFile = Annotated[str, Argument(metavar="STUDY", help="The study file.")]
 RunFolder = Annotated[str, Argument(metavar="RUN", help="A run's folder, or a task's model folder.")]
 Out = Annotated[str, Option(metavar="URI", help="A folder, or s3://bucket/prefix.")]
@@ -35,6 +44,9 @@ ReadKeys = Annotated[
     list[str] | None,
     Option("--read", metavar="NAME.KEY=VALUE", help="A study-file key for an omics or for `clinical`."),
 ]
+Align = Annotated[AlignName | None, Option(help="Bring another platform or batch to the training scale.")]
+SameCaseMix = Annotated[bool, Option("--same-case-mix", help="The cohort has the training case mix; skip that check.")]
+GeneIds = Annotated[str | None, Option(metavar="FILE", help="HGNC's table, to match symbols, Ensembl and Entrez ids.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different run in that folder.")]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 
@@ -135,11 +147,15 @@ def predict(
     method: Annotated[str | None, Option(help="By default, the task's first.")] = None,
     reasons: Annotated[int, Option(min=0, max=1000, help="Name this many features for each patient.")] = 0,
     read: ReadKeys = None,
+    align: Align = None,
+    same_case_mix: SameCaseMix = False,
+    gene_ids: GeneIds = None,
 ) -> None:
     """Apply a saved model to new patients."""
     from omistrata.pipelines.predict import predict_table
 
-    table = predict_table(run, task, *_inputs(omics, clinical, read), method, reasons, out, _note, _note)
+    inputs = (run, task, *_inputs(omics, clinical, read), method, reasons, out)
+    table = predict_table(*inputs, _note, _note, align.value if align else None, same_case_mix, gene_ids)
     print(f"{table.height:,} patients in {out}")
 
 
@@ -154,16 +170,34 @@ def evaluate(
         list[str] | None,
         Option(metavar="KEY=NAME", help="This cohort's target, time, start, time_unit, event or event_value."),
     ] = None,
+    rename_class: Annotated[
+        list[str] | None, Option(metavar="THEIRS=OURS", help="Give a class the model's name.")
+    ] = None,
+    leave_out_class: Annotated[list[str] | None, Option(metavar="CLASS", help="Do not score its patients.")] = None,
     read: ReadKeys = None,
+    align: Align = None,
+    same_case_mix: SameCaseMix = False,
+    gene_ids: GeneIds = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score the frozen model on an external cohort."""
     from omistrata.cli import terminal
     from omistrata.pipelines.evaluate import evaluate
 
-    inputs = _inputs(omics, clinical, read)
-    columns = _pairs(column, "KEY=NAME")
-    terminal.show_scores(evaluate(run, task, *inputs, out, columns=columns, overwrite=overwrite, warn=_note))
+    results = evaluate(
+        run,
+        task,
+        *_inputs(omics, clinical, read),
+        out,
+        columns=_pairs(column, "KEY=NAME"),
+        classes={**_pairs(rename_class, "THEIRS=OURS"), **dict.fromkeys(leave_out_class or ())},
+        align=align.value if align else None,
+        same_case_mix=same_case_mix,
+        gene_ids=gene_ids,
+        overwrite=overwrite,
+        warn=_note,
+    )
+    terminal.show_scores(results)
 
 
 @app.command()

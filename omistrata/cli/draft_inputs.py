@@ -17,7 +17,7 @@ from omistrata.readers.omics_file import open_omics
 from omistrata.readers.options import MatrixOptions, TableOptions
 from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage.matrix import InMemoryMatrix
-from omistrata.study.schema import MOST_OMICS
+from omistrata.study.cohorts import MOST_OMICS
 
 
 @dataclass

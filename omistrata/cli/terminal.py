@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from omistrata.pipelines.results import Results
+from omistrata.report.external import external_sentences
 from omistrata.report.task_views import view_of
 from omistrata.report.wording import comparisons, score, score_name
 
@@ -35,6 +36,8 @@ def show_scores(results: Results) -> None:
         for label, scores in task["methods"].items():
             for sentence in view_of(task["type"]).findings(task, scores):
                 console.print(f"{name}, {label}: {sentence}", soft_wrap=True)
+        for sentence in external_sentences(task):
+            console.print(f"{name}: {sentence}", soft_wrap=True)
         for warning in task["warnings"]:
             console.print(f"Warning, {name}: {warning}", soft_wrap=True)
     console.print(f"Report: {results.folder}/report.html", soft_wrap=True)
@@ -62,6 +65,11 @@ def show_check(checked: dict[str, Any]) -> None:
         counts = view_of(task["type"]).describe_counts(task)
         lines += ["", f"{name} ({task['type']}): {task['patients']:,} patients" + (f"; {counts}" if counts else "")]
         lines += [f"  {note}" for note in task["notes"]]
+    for name, cohort in checked["external"].items():
+        lines += ["", f"{name} (external): {cohort['patients']:,} patients with {', '.join(cohort['omics'])}"]
+        lines += [f"  {task}: {count:,} patients" for task, count in cohort["tasks"].items()]
+        if count := cohort["training_patients"]:
+            lines.append(f"  {count:,} are training patients too, and are not scored")
     lines += ["", f"{checked['patients']:,} patients, {checked['splits']} held-out splits and a final fit."]
     lines.append(
         f"A run needs about {checked['memory_bytes'] / 1e9:.1f} GB of memory, and "

@@ -11,6 +11,7 @@ Tissue = Literal["primary", "tumour", "all"]
 
 # TARGET may put words before the tissue code: TARGET-20-PAYHMK-Sorted-09A.
 _BARCODE = re.compile(r"(tcga-\w{2}-\w{4}|target-\d{2}-\w{6,})(?:(?:-[a-z]\w*)*-(\d{2})(?:[a-z]|-|$).*)?")
+_PUBLIC = re.compile(r"(gsm|srr|err|srs|samn)\d{4,}|(c3l|c3n)-\d{5}.*|gtex-\w{4,5}.*|ach-\d{6}|mb-\d{4}")
 _ACCESSION = re.compile(r"(tcga|target|gsm|gtex|srr|err|c3l|c3n|sample|patient)-?\d.*|(tcga|gtex)-.*|ach-\d{6}")
 _PRIMARY = {"01", "03", "09"}  # TCGA's codes for a primary cancer: solid, in blood, and in bone marrow
 _TISSUE_CODES = {"primary": "01", "recurrent": "02", "metastatic": "06", "normal": "11"}
@@ -107,6 +108,11 @@ def patient(sample: str) -> str:
 def is_normal(sample: str) -> bool:
     """Whether a barcode is that of normal tissue, or of a control."""
     return "10" <= ((barcode(sample) or ("", ""))[1] or "") <= "29"
+
+
+def is_public(sample: str) -> bool:
+    """Whether an id is a public accession, which names the same patient or sample in every cohort."""
+    return bool(barcode(sample) or _PUBLIC.fullmatch(spelling(sample)))
 
 
 def share_like_samples(names: Sequence[str]) -> float:

@@ -80,11 +80,7 @@ def assess_method(scorer: Scorer, folds: Folds) -> Assessment:
     metrics = scorer.intervals(draws, rows) | {
         "omics_add": p < LEVEL and _is_better(draws, references["no omics"], scorer.primary),
         "omics_add_p": p,
-        "versus": {
-            name: scorer.difference(draws, references[name], rows)
-            for name in COMPARED
-            if name in references
-        },
+        "versus": {name: scorer.difference(draws, references[name], rows) for name in COMPARED if name in references},
         "added_value": {
             name: scorer.difference(draws, scorer.headline(repeated), rows) for name, repeated in without.items()
         },

@@ -4,6 +4,9 @@ import tempfile
 from collections.abc import Mapping
 from typing import Any
 
+from omistrata.cohort.cohort import Cohort
+from omistrata.pipelines.cohorts.patients import in_both
+from omistrata.pipelines.cohorts.study_data import StudyData, pooled_folders
 from omistrata.pipelines.experiment import Experiment, ModelSpec, build_experiment, check_clinical
 from omistrata.pipelines.gene_sets import link_gene_sets
 from omistrata.pipelines.ingest import open_inputs, write_all
@@ -30,8 +33,8 @@ def check(study: files.Location | Mapping[str, Any] | Study, *, quiet: bool = Tr
     Returns
     -------
     dict
-        The cohort ("patients", "omics", "overlap", "notes", "genes_matched"), its "tasks", the number of "splits",
-        and estimates of the run's "shard_bytes" and "memory_bytes".
+        The cohort ("patients", "omics", "overlap", "notes", "genes_matched"), its "tasks", the "external" cohorts,
+        the number of "splits", and estimates of the run's "shard_bytes" and "memory_bytes".
 
     Raises
     ------
@@ -39,15 +42,34 @@ def check(study: files.Location | Mapping[str, Any] | Study, *, quiet: bool = Tr
         If the study or its files cannot be used.
     """
     study = Study.read(study)
-    clinical, sources = open_inputs(study)
-    check_clinical(study, clinical)
+    tables, sources = open_inputs(study)
+    check_clinical(study, tables)
     with tempfile.TemporaryDirectory(prefix="omistrata-") as folder:
-        experiment = build_experiment(study, write_all(sources, folder, Progress(quiet=quiet)), clinical)
+        shards = write_all(sources, folder, Progress(quiet=quiet))
+        data = StudyData.of(study, shards, tables, pooled_folders(study, sources, folder))
+        experiment = build_experiment(study, data)
+        external = {name: _describe_external(one, experiment, study) for name, one in data.external.items()}
         gene_sets = link_gene_sets(study, experiment.cohort)
         cohort = describe_cohort(experiment.cohort, {})
         omics = {name: described | _describe_values(name, experiment) for name, described in cohort["omics"].items()}
     tasks = {name: _describe_task(experiment.of_task(name)[0]) for name in study.tasks}
-    return cohort | {"omics": omics, "genes_matched": gene_sets.matched, "tasks": tasks} | _cost(experiment)
+    described = {"omics": omics, "genes_matched": gene_sets.matched, "tasks": tasks, "external": external}
+    return cohort | described | _cost(experiment)
+
+
+def _describe_external(cohort: Cohort, experiment: Experiment, study: Study) -> dict[str, Any]:
+    """Each task's outcome is read, so that a fault in it shows now."""
+    labelled = {}
+    for name, task in study.tasks.items():
+        if all(map(cohort.clinical.find, [*task.outcome_columns, *task.where])):
+            unstratified = task.model_copy(update={"classes": None, "strata": []})
+            labelled[name] = int(unstratified.read_labels(cohort).known.sum())
+    return {
+        "patients": len(cohort.samples),
+        "omics": list(cohort.modalities),
+        "training_patients": int(in_both(cohort, experiment.cohort).sum()),
+        "tasks": labelled,
+    }
 
 
 def _describe_values(name: str, experiment: Experiment) -> dict[str, Any]:

@@ -2,29 +2,20 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from omistrata import __version__
-from omistrata.cohort.cohort import Cohort
-from omistrata.cohort.labels import Labels
-from omistrata.errors import InputError, examples, suggest
-from omistrata.evaluation.grouping import group_copies
-from omistrata.evaluation.predictions import HeldOut
-from omistrata.evaluation.schemes import find_groups
-from omistrata.evaluation.splits import Split
-from omistrata.evaluation.task_results import ScoredCohort, TaskResults, evaluate_task
-from omistrata.models.outputs import Columns, take_rows
-from omistrata.models.predictor import Model
+from omistrata.cohort.renaming import rename_classes
+from omistrata.errors import InputError, suggest
+from omistrata.evaluation.task_results import TaskResults
 from omistrata.pipelines import outputs
-from omistrata.pipelines.inference.cohort import InferenceCohort, Say
+from omistrata.pipelines.inference.aligning import Alignment
+from omistrata.pipelines.inference.cohort import Say
 from omistrata.pipelines.inference.inputs import read_new_patients
+from omistrata.pipelines.inference.scoring import population_of, score_cohort
 from omistrata.pipelines.results import Results, load
-from omistrata.preprocessing.assay import omics_behind
-from omistrata.preprocessing.new_samples.signatures import signatures
-from omistrata.preprocessing.projection import ModelInputs
+from omistrata.preprocessing.cohort_effects.aligner import Align
 from omistrata.storage import files, ownership
 from omistrata.storage.records import digest
 from omistrata.storage.run_folder import RunFolder
@@ -44,6 +35,10 @@ def evaluate(
     out: files.Location,
     *,
     columns: Mapping[str, Any] | None = None,
+    classes: Mapping[str, str | None] | None = None,
+    align: Align | None = None,
+    same_case_mix: bool = False,
+    gene_ids: files.Location | None = None,
     overwrite: bool = False,
     warn: Say = warnings.warn,
 ) -> Results:
@@ -67,6 +62,16 @@ def evaluate(
     columns : dict, optional
         Replaces the task's `target`, `time`, `start`, `time_unit`, `event` or `event_value`, where this cohort has
         others. Times are converted where the model's unit and this cohort's are both known.
+    classes : dict, optional
+        For a class of this cohort, the model's name for it, or None to leave its patients out.
+    align : {"auto", "cohort", "sample", "none"}, optional
+        How to bring omics from another platform or batch to the training scale. By default they are refused, unless
+        the study set `align`. Under "cohort", and under "auto" for a cohort that needs it, a patient's result depends
+        on the other patients.
+    same_case_mix : bool, default False
+        Vouches that a cohort holds the same kinds of patient as in training, so that this is not checked.
+    gene_ids : str or path, optional
+        HGNC's table, through which symbols, former symbols, Ensembl and Entrez ids match.
     overwrite : bool, default False
         Whether `out` may replace a different evaluation.
     warn : callable, default warnings.warn
@@ -103,31 +108,37 @@ def evaluate(
     settings = _external_settings(saved, columns or {})
     if files.is_within(saved.folder, out):
         raise InputError(f"{out} holds the model itself. Write the evaluation to another folder.")
+    if classes and not settings.task_type.categorical:
+        raise InputError(f"`classes` does not apply to a {settings.type} task.")
+    models = saved.models()
+    align = align or saved.header.get("align") or "none"
+    alignment = Alignment(align, same_case_mix, list(models.values()), population=population_of(saved, settings))
     with one_core_each():
         inference = read_new_patients(
-            saved, saved.all_read, omics, clinical, warn=warn, outcome_columns=settings.outcome_columns
+            saved,
+            saved.all_read,
+            omics,
+            clinical,
+            warn=warn,
+            outcome_columns=settings.outcome_columns,
+            alignment=alignment,
+            gene_ids=gene_ids,
         )
-        evaluation = _score(saved, settings, inference)
-    _write(evaluation, saved, out, overwrite, read=ownership.files_named([*omics.values(), clinical]))
+        if classes:
+            renamed = rename_classes(inference.cohort.clinical, settings.outcome_columns, classes)
+            inference = replace(inference, cohort=replace(inference.cohort, clinical=renamed))
+        results = score_cohort(saved, models, settings, inference)
+    read = ownership.files_named([*omics.values(), clinical, gene_ids])
+    _write(
+        results,
+        outputs.describe_cohort(inference.cohort, inference.omics_references),
+        settings,
+        saved,
+        out,
+        overwrite,
+        read,
+    )
     return load(out)
-
-
-@dataclass(frozen=True)
-class _Selection:
-    """Who and what is scored."""
-
-    labels: Labels  # known only for the patients who are scored
-    methods: list[str]  # those that anyone has omics for
-    n_no_call: int
-    all_from_training: bool = False
-
-
-@dataclass(frozen=True)
-class _Evaluation:
-    settings: Task
-    task_results: TaskResults
-    cohort_summary: dict[str, Any]
-    key: str  # tells this evaluation from another in the same folder
 
 
 def _external_settings(saved: SavedModel, columns: Mapping[str, Any]) -> Task:
@@ -141,113 +152,22 @@ def _external_settings(saved: SavedModel, columns: Mapping[str, Any]) -> Task:
     return settings
 
 
-def _score(saved: SavedModel, settings: Task, inference: InferenceCohort) -> _Evaluation:
-    """Read the outcome, choose the patients, apply every model to them, and score those predictions."""
-    models = {name: saved.model(name) for name in saved.header["models"]}
-    first_model = next(iter(models.values()))
-    inference.check_covariates(first_model)
-    labels = _read_labels(saved, settings, inference.cohort, first_model)
-    cohort = inference.cohort.noting(labels.left_out)
-
-    inputs = {name: inference.inputs(model, saved.omics_of(name)) for name, model in models.items()}
-    selection = _with_calls(labels, {name: inputs[name] for name in saved.methods}, inference.warn)
-    selection = _without_training_patients(selection, inference)
-
-    split = Split(1, 1, np.empty(0, int), np.flatnonzero(selection.labels.known))
-
-    def predictions(name: str, ablated: list[str]) -> dict[Split, HeldOut]:
-        return {split: _held_out(inference, models[name], inputs[name], split.test, ablated, saved.coverage)}
-
-    methods = {}
-    for name in selection.methods:
-        methods[name] = predictions(name, [omics for omics in saved.omics_of(name) if omics in cohort.modalities])
-    references = {name: predictions(name, []) for name in models if name not in saved.methods}
-    if not inputs["baseline"].has_omics.any():  # only a panel's features were measured
-        del references["baseline"]
-
-    scored = ScoredCohort(
-        task_type=settings.task_type,
-        samples=cohort.samples,
-        labels=selection.labels,
-        covariates=inference.covariates,
-        groups=group_copies(cohort, find_groups(cohort, None)),
-        seed=0,
-    )
-    task_results = _with_caveats(evaluate_task(scored, methods, references), selection)
-    predicted = [by_split[split].columns for by_split in methods.values()]
-    key = digest((__version__, saved.header["models"], cohort.samples, selection.labels, predicted))
-    return _Evaluation(settings, task_results, outputs.describe_cohort(cohort, inference.omics_references), key)
-
-
-def _read_labels(saved: SavedModel, settings: Task, cohort: Cohort, model: Model) -> Labels:
-    trained_as = validated(Task, saved.header["settings"], "evaluate")
-    labels = settings.read_external_labels(trained_as, cohort, model.outputs)
-    if not labels.known.any():
-        raise InputError("No patient with omics has the outcome in the clinical table.")
-    return labels
-
-
-def _with_calls(labels: Labels, inputs: dict[str, ModelInputs], warn: Say) -> _Selection:
-    """The methods that can call anyone, and the patients whom all of those can call, so that scores compare."""
-    called = {name: method_inputs.has_omics & labels.known for name, method_inputs in inputs.items()}
-    methods = [name for name in called if called[name].any()]
-    if not methods:
-        raise InputError("No patient with the outcome has omics that the model can use.")
-    known = np.all([called[name] for name in methods], axis=0)
-    if not known.any():
-        raise InputError(f"No patient has omics for each of the methods {examples(methods)}. Give more omics.")
-    notes = list(labels.conversions)
-    notes += [f"left out the method {name!r}: no patient has its omics" for name in called if name not in methods]
-    n_no_call = int((labels.known & ~known).sum())
-    if n_no_call:
-        notes.append(f"left out {n_no_call:,} patients without a call: they have no usable omics")
-    for note in notes:
-        warn(note)
-    return _Selection(replace(labels, known=known, notes=[*labels.notes, *notes]), methods, n_no_call)
-
-
-def _without_training_patients(selection: _Selection, inference: InferenceCohort) -> _Selection:
-    """They are known by their values, whatever their ids. They stay only if there is nobody else."""
-    labels = selection.labels
-    trained_on = np.zeros_like(labels.known)
-    for name, modality in inference.cohort.modalities.items():
-        seen = np.isin(signatures(modality.omics, modality.columns), inference.omics_references[name].signatures)
-        trained_on |= seen & modality.present & labels.known
-    if not trained_on.any():
-        return selection
-    if trained_on[labels.known].all():
-        return replace(selection, all_from_training=True)
-    note = f"left out {trained_on.sum():,} patients whom the model was trained on"
-    inference.warn(note)
-    return replace(selection, labels=replace(labels, known=labels.known & ~trained_on, notes=[*labels.notes, note]))
-
-
-def _held_out(
-    inference: InferenceCohort, model: Model, inputs: ModelInputs, rows: np.ndarray, ablated: list[str], coverage: float
-) -> HeldOut:
-    """The model's columns for these rows; the same without each of the `ablated` omics; and its members' columns."""
-
-    def columns(shown: ModelInputs) -> Columns:
-        return take_rows(inference.columns(model, shown, coverage), rows)
-
-    without = {omics_behind(name): columns(inputs.only(set(ablated) - {name})) for name in ablated if len(ablated) > 1}
-    return HeldOut(rows, columns(inputs), without, model.member_columns(inputs.take(rows)))
-
-
-def _with_caveats(task_results: TaskResults, selection: _Selection) -> TaskResults:
-    metrics: dict[str, Any] = task_results.metrics | {"no_call": selection.n_no_call}
-    if selection.all_from_training:
-        warning = "These are the model's own training patients, so every score is too good."
-        metrics |= {"training_patients": True, "warnings": [*metrics["warnings"], warning]}
-    return replace(task_results, metrics=metrics)
-
-
-def _write(evaluation: _Evaluation, saved: SavedModel, out: str, overwrite: bool, read: Any) -> None:
+def _write(
+    results: TaskResults,
+    cohort: dict[str, Any],
+    settings: Task,
+    saved: SavedModel,
+    out: str,
+    overwrite: bool,
+    read: Any,
+) -> None:
     """`read` names the input files, which must not be replaced."""
     task = saved.header["task"]
     manifest = outputs.provenance() | {"evaluates": saved.folder, "splits": 1, "stage_seconds": {}}
-    manifest["study"] = {"tasks": {task: evaluation.settings.model_dump(mode="json", exclude={"methods"})}}
-    folder = RunFolder(out, evaluation.key, overwrite, inputs=read, evaluation=True)
+    manifest["study"] = {"tasks": {task: settings.model_dump(mode="json", exclude={"methods"})}}
+    patients = [table.to_dicts() for name in ("outcomes", "predictions") for table in results.tables.get(name, ())]
+    key = digest((__version__, saved.header["models"], patients))  # tells this evaluation from another in the folder
+    folder = RunFolder(out, key, overwrite, inputs=read, evaluation=True)
     folder.inspect()
     folder.claim(manifest)
-    folder.publish(manifest, outputs.result_files(manifest, evaluation.cohort_summary, {task: evaluation.task_results}))
+    folder.publish(manifest, outputs.result_files(manifest, cohort, {task: results}))

@@ -1,16 +1,12 @@
 """A study, matched with its data. Whatever is wrong with the input is found here, before training."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.covariates import read_covariates
-from omistrata.cohort.join import join
 from omistrata.cohort.labels import Labels, check_not_measured
-from omistrata.cohort.tissues import check_mostly_primary
 from omistrata.errors import InputError, examples
 from omistrata.evaluation import schemes
 from omistrata.evaluation.grouping import group_cohort
@@ -18,11 +14,13 @@ from omistrata.evaluation.splits import Split
 from omistrata.evaluation.task_results import ScoredCohort
 from omistrata.methods.method import Method
 from omistrata.methods.references import Baseline, NoOmics
+from omistrata.pipelines.cohorts.batches import Batches
+from omistrata.pipelines.cohorts.clinical import check_time_units, pooled_table
+from omistrata.pipelines.cohorts.patients import Tables
+from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.training.views import FEWEST_TRAINING_PATIENTS, ViewFactory
-from omistrata.readers.annotations import read_feature_lengths
-from omistrata.storage.matrix import OmicsMatrix
+from omistrata.study.cohorts import COHORT_COLUMN
 from omistrata.study.compute import Basis
-from omistrata.study.inputs import OmicsEntry
 from omistrata.study.schema import Study
 from omistrata.study.task import Task
 from omistrata.tasks.task_type import TaskParams
@@ -91,6 +89,10 @@ class Experiment:
     seed : int
     patients : ndarray of int, of shape (n_samples,), optional
         Who each sample is from, where a group may hold several patients.
+    batches : Batches, optional
+        Those to correct for.
+    cohorts : ndarray of str, of shape (n_samples,), optional
+        Each sample's cohort, where several are pooled.
     """
 
     cohort: Cohort
@@ -101,6 +103,8 @@ class Experiment:
     basis: Basis = field(default_factory=Basis)
     seed: int = 0
     patients: np.ndarray | None = None
+    batches: Batches | None = None
+    cohorts: np.ndarray | None = None
 
     @property
     def final(self) -> Split:
@@ -109,27 +113,23 @@ class Experiment:
 
     def scored_cohort(self, spec: ModelSpec) -> ScoredCohort:
         """The patients and outcomes on which `spec` is scored."""
-        return ScoredCohort(spec.params.type, self.cohort.samples, spec.labels, spec.covariates, self.groups, self.seed)
+        subgroups = {} if self.cohorts is None else {COHORT_COLUMN: self.cohorts}
+        return ScoredCohort(
+            spec.params.type, self.cohort.samples, spec.labels, spec.covariates, self.groups, self.seed, subgroups
+        )
 
     def of_task(self, task: str) -> list[ModelSpec]:
         """A task's models, the requested ones first."""
         return [spec for spec in self.specs if spec.task == task]
 
 
-def build_experiment(
-    study: Study,
-    omics: Mapping[str, OmicsMatrix],
-    clinical: ClinicalTable | None,
-    copies: dict[str, np.ndarray] | None = None,
-) -> Experiment:
-    """Join a study's data into a cohort, read its outcomes, split it, and list the models to fit.
+def build_experiment(study: Study, data: StudyData, copies: dict[str, np.ndarray] | None = None) -> Experiment:
+    """Read the outcomes of a study's training patients, split them, and list the models to fit.
 
     Parameters
     ----------
     study : Study
-    omics : mapping of str to OmicsMatrix
-        The content of each of the study's omics.
-    clinical : ClinicalTable or None
+    data : StudyData
     copies : dict of str to ndarray, optional
         What `find_copies` gives for the `eligible_patients` who have each omics. By default, it is called here.
 
@@ -142,16 +142,20 @@ def build_experiment(
     InputError
         If the data cannot support the study.
     """
-    grouped = group_cohort(eligible_patients(study, omics, clinical), study.validation, copies)
+    grouped = group_cohort(eligible_patients(study, data), study.validation, copies)
     cohort = grouped.cohort
     labels = {name: task.read_labels(cohort) for name, task in study.tasks.items()}
     if outcome_columns := [column for task in study.tasks.values() for column in task.outcome_columns]:
         check_not_measured(outcome_columns, cohort)
     splits = _checked_splits(study, cohort, labels, grouped.groups)
-    view_factories = {name: _view_factory(name, entry, cohort) for name, entry in study.omics.items()}
-    noted = {name: view_factories[name].modality for name in cohort.modalities}
+    view_factories = {
+        name: ViewFactory(
+            name, cohort.modalities[name], omics.transform, study.omics_entries[name].scaling, omics.lengths
+        )
+        for name, omics in data.omics.items()
+    }
     experiment = Experiment(
-        cohort=replace(cohort, modalities=noted),
+        cohort=cohort,
         view_factories=view_factories,
         specs=[spec for name in study.tasks for spec in _task_specs(name, labels[name], cohort, study)],
         groups=grouped.groups,
@@ -159,6 +163,8 @@ def build_experiment(
         basis=study.basis,
         seed=study.seed,
         patients=grouped.patients,
+        batches=Batches.of(study, cohort, labels),
+        cohorts=cohort.clinical.categories(COHORT_COLUMN) if len(study.training_cohorts) > 1 else None,
     )
     check_omics(experiment)
     return experiment
@@ -172,13 +178,17 @@ def requested_spec(
     return ModelSpec(name, method.for_task(task.task_type), task.params, labels, covariates, omics, requested=True)
 
 
-def check_clinical(study: Study, clinical: ClinicalTable | None) -> None:
+def check_clinical(study: Study, tables: Tables) -> None:
     """Refuse what is wrong with the clinical columns, as far as that shows before any omics is read."""
-    columns = _clinical_columns(study)
-    if clinical is None:
+    columns = [name for name in study.clinical_columns if not (study.cohorts and name == COHORT_COLUMN)]
+    training = {name: table for name in study.training_cohorts if (table := tables[name])}
+    if not training:
         if columns:
             raise InputError(f"The study names the column {examples(columns)}, and has no `clinical` table.")
         return
+    clinical = pooled_table(training) if study.cohorts else training[""]
+    if study.cohorts:
+        check_time_units(study, training)
     for name in columns:
         clinical.text(name)  # raises if there is no such column
     for task in study.tasks.values():
@@ -205,19 +215,9 @@ def check_omics(experiment: Experiment) -> None:
                 )
 
 
-def _clinical_columns(study: Study) -> list[str]:
-    scheme = study.validation
-    of_scheme = [schemes.scheme_column(scheme), scheme.group_column, scheme.batch_column]
-    of_tasks = [name for task in study.tasks.values() for name in task.clinical_columns]
-    return [*filter(None, of_scheme), *of_tasks]
-
-
-def eligible_patients(study: Study, omics: Mapping[str, OmicsMatrix], clinical: ClinicalTable | None) -> Cohort:
-    """Those who can be given a fold, and who have the outcome of some task."""
-    id_column = study.clinical.id_column if study.clinical else None
-    if "samples" not in study.model_fields_set:
-        check_mostly_primary(omics, clinical, id_column)
-    cohort = join(omics, clinical, study.samples, id_column, _clinical_columns(study))
+def eligible_patients(study: Study, data: StudyData) -> Cohort:
+    """The training patients who can be given a fold, and who have the outcome of some task."""
+    cohort = data.training
     if column := schemes.scheme_column(study.validation):
         cohort = _keep(cohort, cohort.clinical.categories(column) != "", f"no value of {column!r}")
     by_task = [task.read_labels(cohort) for task in study.tasks.values()]
@@ -243,21 +243,11 @@ def _checked_splits(study: Study, cohort: Cohort, labels: dict[str, Labels], gro
     return splits
 
 
-def _view_factory(name: str, entry: OmicsEntry, cohort: Cohort) -> ViewFactory:
-    """Its modality also has the notes from reading the features' lengths."""
-    modality = cohort.modalities[name]
-    if not entry.lengths:
-        return ViewFactory(name, modality, entry.transform, entry.scaling)
-    lengths = read_feature_lengths(entry.lengths, modality.omics.features)
-    noted = replace(modality, notes=[*modality.notes, *lengths.notes])
-    return ViewFactory(name, noted, "tpm", entry.scaling, lengths.values)
-
-
 def _task_specs(name: str, labels: Labels, cohort: Cohort, study: Study) -> list[ModelSpec]:
     """The requested methods, each on one omics alone if the task says so, and the references."""
     task = study.tasks[name]
     covariates = read_covariates(task.covariates, cohort)
-    all_omics = list(study.omics)
+    all_omics = list(study.omics_entries)
     requested = [requested_spec(name, task, method, labels, covariates, all_omics) for method in task.methods]
 
     def reference(method: Method, omics: list[str], covariates: dict[str, np.ndarray] = covariates) -> ModelSpec:
@@ -275,6 +265,8 @@ def _task_specs(name: str, labels: Labels, cohort: Cohort, study: Study) -> list
     references += [reference(Baseline(), all_omics), reference(NoOmics(), [])]
     if column := study.validation.batch_column:
         references.append(reference(NoOmics(name="batch"), [], {"batch": cohort.clinical.categories(column)}))
+    elif len(study.training_cohorts) > 1 and schemes.scheme_column(study.validation) != COHORT_COLUMN:
+        references.append(reference(NoOmics(name="batch"), [], {"batch": cohort.clinical.categories(COHORT_COLUMN)}))
     present = np.array([modality.present for modality in cohort.modalities.values()]).T
     if not present[labels.known].all():
         pattern = np.unique(present, axis=0, return_inverse=True)[1].astype(str)

@@ -17,7 +17,7 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
         return GeneSets({}, {})
     links: dict[tuple[str, str], GeneSetIndex] = {}
     matched = {}
-    for name, entry in study.omics.items():
+    for name, entry in study.omics_entries.items():
         features = cohort.modalities[name].omics.features
         symbols = read_gene_symbols(entry.genes, features)
         indexes = {(name, file): GeneSetIndex.of(symbols, sets) for file, sets in collections.items()}
@@ -28,6 +28,7 @@ def link_gene_sets(study: Study, cohort: Cohort) -> GeneSets:
         _, _, genes = next(iter(collections.values()))[0]
         raise InputError(
             f"No feature is a gene of the gene sets.\n{''.join(ours)}  the sets have {examples(genes)}\n"
-            "For probes or Ensembl ids, set `genes` for that omics to a table of feature and gene symbol."
+            "For probes or Ensembl ids, set `genes` for that omics to a table of feature and gene symbol, or "
+            "`gene_ids` to HGNC's table."
         )
     return GeneSets(links, matched)

@@ -1,11 +1,12 @@
 """Omics files into shards, which are reused for as long as a file and its options are unchanged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from omistrata.cohort.clinical import ClinicalTable
+from omistrata.pipelines.cohorts.clinical import in_study_terms
 from omistrata.progress import Progress
 from omistrata.readers.clinical import read_clinical
 from omistrata.readers.omics_file import READER_VERSION, OmicsFile, open_omics
@@ -74,21 +75,37 @@ class OmicsSource:
 
 def input_files(study: Study) -> list[str]:
     """Every file and folder that a study reads."""
-    entries = [entry.model_dump() for entry in (*study.omics.values(), study.clinical) if entry]
-    return ownership.files_named([*entries, *study.gene_sets])
+    tables = [cohort.clinical for cohort in study.all_cohorts.values() if cohort.clinical]
+    entries = [entry.model_dump(exclude={"features"}) for entry in (*study.omics_files.values(), *tables)]
+    return ownership.files_named([*entries, *annotation_files(study)])
 
 
-def shards_in_use(sources: dict[str, OmicsSource], out: str) -> AbstractContextManager[None]:
-    """While the block lasts, no run deletes these sources' shards under `out`."""
-    return leases.leased(f"{out}/shards", [source.folder(out).rsplit("/", 1)[1] for source in sources.values()])
+def annotation_files(study: Study) -> list[str]:
+    """The files that describe a study's features and genes."""
+    of_omics = [uri for entry in study.omics_files.values() for uri in entry.annotation_files.values()]
+    return [*of_omics, *study.gene_sets, *filter(None, [study.gene_ids])]
 
 
-def open_inputs(study: Study) -> tuple[ClinicalTable | None, dict[str, OmicsSource]]:
-    """Read a study's clinical table, and open each of its omics."""
-    clinical = read_clinical(study.clinical.path, study.clinical, study.clinical.id_column) if study.clinical else None
-    hints = KnownIds(clinical.possible_ids() if clinical else ())
-    sources = in_order(lambda entry: OmicsSource.open(entry, hints), study.omics.values(), 4)
-    return clinical, dict(zip(study.omics, sources))
+def shards_in_use(
+    sources: dict[str, OmicsSource], out: str, others: Iterable[str] = ()
+) -> AbstractContextManager[None]:
+    """While the block lasts, no run deletes these sources' shards under `out`, nor the `others` there."""
+    folders = [*(source.folder(out) for source in sources.values()), *others]
+    return leases.leased(f"{out}/shards", [folder.rsplit("/", 1)[1] for folder in folders])
+
+
+def open_inputs(study: Study) -> tuple[dict[str, ClinicalTable | None], dict[str, OmicsSource]]:
+    """Read each cohort's clinical table into the study's words, and open each of `study.omics_files`."""
+    tables: dict[str, ClinicalTable | None] = {}
+    entries = []
+    for name, cohort in study.all_cohorts.items():
+        clinical = cohort.clinical
+        table = read_clinical(clinical.path, clinical, clinical.id_column) if clinical else None
+        hints = KnownIds(table.possible_ids() if table else ())
+        entries += [(entry, hints) for entry in cohort.omics.values()]
+        tables[name] = in_study_terms(study, name, table) if table and study.cohorts else table
+    sources = in_order(lambda entry: OmicsSource.open(*entry), entries, 4)
+    return tables, dict(zip(study.omics_files, sources))
 
 
 def write_all(sources: dict[str, OmicsSource], out: str, progress: Progress) -> dict[str, Shards]:
@@ -115,7 +132,7 @@ def ingest(
     Returns
     -------
     dict of str to Shards
-        By omics. A study may name the `folder` of each in the place of its file.
+        By omics, or with `cohorts` by "cohort/omics". A study may name the `folder` of each in the place of its file.
     """
     study = Study.read(study)
     out = files.absolute(out)

@@ -14,9 +14,11 @@ from omistrata import __version__
 from omistrata.actors.engine import Engine
 from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.gene_ids import Aliases
 from omistrata.evaluation.task_results import TaskResults, evaluate_task
 from omistrata.explain.biomarkers import GeneSets, biomarker_tables
 from omistrata.explain.importance import ImportanceAccumulator
+from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.experiment import Experiment, ModelSpec
 from omistrata.pipelines.panel_tables import panel_tables
 from omistrata.pipelines.run_identity import RunIdentity
@@ -24,11 +26,13 @@ from omistrata.pipelines.training.export import ExportedModels
 from omistrata.pipelines.training.fit import TableRows
 from omistrata.pipelines.training.rounds import TrainingResults
 from omistrata.preprocessing.new_samples.reference import OmicsReference
+from omistrata.preprocessing.new_samples.signatures import public_signatures
 from omistrata.report.page import draw
 from omistrata.report.saved_run import SavedRun
 from omistrata.storage import files
 from omistrata.storage.result_tables import table_bytes
 from omistrata.storage.saved_model import saved_model_files
+from omistrata.study.cohorts import COHORT_COLUMN
 from omistrata.study.schema import Study
 
 LIBRARIES = (
@@ -74,6 +78,7 @@ def describe_cohort(cohort: Cohort, omics_references: dict[str, OmicsReference])
             "patients": int(modality.present.sum()),
             "features": modality.omics.n_features,
             **(vars(omics_references[name].normalisation) if name in omics_references else {}),
+            **({"batches_corrected": True} if name in omics_references and omics_references[name].batches else {}),
             "notes": [*modality.omics.notes, *modality.notes],
         }
     patterns = Counter(zip(*(modality.present.tolist() for modality in cohort.modalities.values())))
@@ -145,16 +150,23 @@ def with_permutations(results: TaskResults, by_method: dict[str, dict[str, float
     return replace(results, metrics=results.metrics | {"methods": methods})
 
 
-def model_files(task: str, study: Study, experiment: Experiment, exported: ExportedModels) -> Job[dict[str, bytes]]:
-    """The saved models of a task, by their paths in the run's folder."""
+def model_files(
+    task: str, study: Study, experiment: Experiment, data: Deferred[StudyData], exported: ExportedModels
+) -> Job[dict[str, bytes]]:
+    """The files of a task's saved models, by name."""
     specs = [spec for spec in experiment.of_task(task) if spec in exported.models]
     models = {spec.label: exported.models[spec] for spec in specs}
-    header = _model_header(task, study, specs, exported)
-    contents = Call(saved_model_files, header, exported.references_for(specs), models)
-    return Job("export", f"the models of task {task}", Call(_within, f"tasks/{task}/model", contents))
+    header = _model_header(task, study, experiment.cohort, specs, exported)
+    contents = Call(saved_model_files, header, exported.references_for(specs), models, Call(_aliases, data))
+    return Job("export", f"the models of task {task}", contents)
 
 
-def _within(folder: str, contents: dict[str, bytes]) -> dict[str, bytes]:
+def _aliases(data: StudyData) -> dict[str, Aliases]:
+    return {name: omics.aliases for name, omics in data.omics.items() if omics.aliases}
+
+
+def within(folder: str, contents: dict[str, bytes]) -> dict[str, bytes]:
+    """Files by their paths, from files by their names in `folder`."""
     return {f"{folder}/{name}": data for name, data in contents.items()}
 
 
@@ -165,12 +177,22 @@ def result_files(manifest: dict[str, Any], cohort: dict[str, Any], tasks: dict[s
         task: {name: pl.concat(parts, how="diagonal_relaxed") for name, parts in results.tables.items()}
         for task, results in tasks.items()
     }
+    if manifest["study"].get("cohorts"):
+        tables = {task: {name: _by_cohort(one) for name, one in by_name.items()} for task, by_name in tables.items()}
     table_files = {
         f"tasks/{task}/{name}.parquet": table_bytes(table)
         for task, by_name in tables.items()
         for name, table in by_name.items()
     }
     return table_files | {"metrics.json": files.json_bytes(metrics)} | draw(SavedRun(manifest, metrics, tables))
+
+
+def _by_cohort(table: pl.DataFrame) -> pl.DataFrame:
+    """A table of patients with each id, as `sample_id` made it, split into `cohort` and `sample`."""
+    if "sample" not in table.columns:
+        return table
+    ids = table["sample"].str.splitn("/", 2).struct.rename_fields([COHORT_COLUMN, "sample"]).struct.unnest()
+    return ids.hstack(table.drop(ids.columns, strict=False))
 
 
 def _embedding_table(label: str, samples: list[str], embedding: dict[str, np.ndarray]) -> pl.DataFrame:
@@ -183,18 +205,24 @@ def _embedding_table(label: str, samples: list[str], embedding: dict[str, np.nda
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _model_header(task: str, study: Study, specs: list[ModelSpec], exported: ExportedModels) -> dict[str, Any]:
+def _model_header(
+    task: str, study: Study, cohort: Cohort, specs: list[ModelSpec], exported: ExportedModels
+) -> dict[str, Any]:
     covariates = specs[0].covariates
+    has_batches = study.cohorts or study.validation.batch_column
     return {
         "task": task,
         "settings": study.tasks[task].model_dump(mode="json", exclude={"methods"}, exclude_defaults=True),
         "samples": study.samples,
+        "align": study.align if study.align == "sample" or not has_batches else None,
+        "all_within_where": all(other.where == study.tasks[task].where for other in study.tasks.values()),
+        "patients": sorted(set(public_signatures(cohort)) - {""}),
         "covariates": {
             name: "number" if values.dtype.kind == "f" else "category" for name, values in covariates.items()
         },
         "methods": {spec.label: exported.omics_of(spec) for spec in specs if spec.requested},
         "omics": {
             name: entry.model_dump(include={"value", "modality"}, exclude_none=True)
-            for name, entry in study.omics.items()
+            for name, entry in study.omics_entries.items()
         },
     }

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from omistrata.errors import InputError
+from omistrata.pipelines.inference.aligning import Alignment
 from omistrata.pipelines.inference.cohort import Say
 from omistrata.pipelines.inference.inputs import read_new_patients
 from omistrata.pipelines.inference.reasons import top_reasons
 from omistrata.preprocessing.assay import omics_behind
+from omistrata.preprocessing.cohort_effects.aligner import Align
 from omistrata.storage import files, ownership
 from omistrata.storage.result_tables import check_ending, table_bytes
 from omistrata.storage.saved_model import SavedModel
@@ -29,11 +31,14 @@ def predict(
     method: str | None = None,
     reasons: int = 0,
     out: files.Location | None = None,
+    align: Align | None = None,
+    same_case_mix: bool = False,
+    gene_ids: files.Location | None = None,
 ) -> "pd.DataFrame":
     """Apply a saved model to new patients. A patient gets the same result alone as in a cohort.
 
-    Features are matched by id, technical shifts are corrected, and missing features are imputed. Whatever needs
-    attention is issued as a warning.
+    The exception is a cohort aligned as a whole. Features are matched by id, technical shifts are corrected, and
+    missing features are imputed. Whatever needs attention is issued as a warning.
 
     Parameters
     ----------
@@ -53,6 +58,14 @@ def predict(
     out : str or path, optional
         A .parquet, .csv or .tsv file to write too. It may replace earlier predictions that nobody has edited, and
         no other file.
+    align : {"auto", "cohort", "sample", "none"}, optional
+        How to bring omics from another platform or batch to the training scale. By default they are refused, unless
+        the study set `align`. Under "cohort", and under "auto" for a cohort that needs it, a patient's result depends
+        on the other patients.
+    same_case_mix : bool, default False
+        Vouches that a cohort holds the same kinds of patient as in training, so that this is not checked.
+    gene_ids : str or path, optional
+        HGNC's table, through which symbols, former symbols, Ensembl and Entrez ids match.
 
     Returns
     -------
@@ -81,7 +94,8 @@ def predict(
     (60, ['sample', 'method', 'predicted', 'lower', 'upper', 'omics'])
     >>> temporary.cleanup()
     """
-    return predict_table(run, task, omics, clinical, method, reasons, out, lambda _: None, warnings.warn).to_pandas()
+    inputs = (run, task, omics, clinical, method, reasons, out)
+    return predict_table(*inputs, lambda _: None, warnings.warn, align, same_case_mix, gene_ids).to_pandas()
 
 
 def predict_table(
@@ -94,6 +108,9 @@ def predict_table(
     out: files.Location | None,
     say: Say,
     warn: Say,
+    align: Align | None = None,
+    same_case_mix: bool = False,
+    gene_ids: files.Location | None = None,
 ) -> pl.DataFrame:
     """`predict` as a Polars frame. `warn` is told what needs attention, and `say` what went as expected."""
     if reasons < 0:
@@ -101,12 +118,15 @@ def predict_table(
     if out is not None:
         out = files.absolute(out)
         check_ending(out)
-        ownership.refuse_inputs([out], ownership.files_named([*omics.values(), clinical]))
+        ownership.refuse_inputs([out], ownership.files_named([*omics.values(), clinical, gene_ids]))
     saved = SavedModel.find(run, task)
     method = method or saved.methods[0]
     model = saved.model(method)
+    alignment = Alignment(align or saved.header.get("align") or "none", same_case_mix, [model])
     with one_core_each():
-        inference = read_new_patients(saved, saved.omics_of(method), omics, clinical, warn=warn, say=say)
+        inference = read_new_patients(
+            saved, saved.omics_of(method), omics, clinical, warn=warn, say=say, alignment=alignment, gene_ids=gene_ids
+        )
         outputs, inputs = inference.predict(model, saved.omics_of(method), saved.coverage)
         columns: dict[str, Any] = {"sample": inference.cohort.samples, "method": method} | outputs.to_dict()
         used = [[omics_behind(name) for name, has in inputs.present.items() if has[row]] for row in range(inputs.size)]

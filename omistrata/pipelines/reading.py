@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from omistrata.actors.graph import Call, Deferred, Job, Kind
-from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
 from omistrata.explain.biomarkers import GeneSets
+from omistrata.pipelines.cohorts.patients import Tables
+from omistrata.pipelines.cohorts.study_data import Folders, StudyData
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, build_experiment, eligible_patients
 from omistrata.pipelines.gene_sets import link_gene_sets
@@ -19,8 +20,8 @@ from omistrata.study.schema import Study
 
 
 def read_study(
-    study: Study, clinical: ClinicalTable | None, sources: dict[str, OmicsSource], out: str, runner: Runner
-) -> tuple[Experiment, Deferred[GeneSets]]:
+    study: Study, tables: Tables, sources: dict[str, OmicsSource], folders: Folders, out: str, runner: Runner
+) -> tuple[Experiment, Deferred[StudyData], Deferred[GeneSets]]:
     """Write the shards under `out`, match them with the study, and link its gene sets to their features."""
     on_workers = runner.engine.is_distributed and runner.engine.can_read(input_files(study))
     kind: Kind = "plain" if on_workers else "here"
@@ -29,12 +30,13 @@ def read_study(
         shards = {name: shards_on_workers(source, out, runner) for name, source in sources.items()}
     else:
         shards = write_all(sources, out, runner.progress)
-    eligible = Job("split", "the cohort", Call(eligible_patients, study, shards, clinical))
-    copies = {name: _find_copies(eligible, name, runner.engine.workers) for name in shards}
-    experiment = Job("split", "the cohort", Call(build_experiment, study, shards, clinical, copies), kind=kind)
+    data = Job("split", "the cohorts", Call(StudyData.of, study, shards, tables, folders), kind=kind)
+    eligible = Job("split", "the cohort", Call(eligible_patients, study, data))
+    copies = {name: _find_copies(eligible, name, runner.engine.workers) for name in study.omics_entries}
+    experiment = Job("split", "the cohort", Call(build_experiment, study, data, copies))
     gene_sets = Job("split", "the gene sets", Call(link_gene_sets, study, eligible), kind=kind)
-    experiment, gene_sets = runner.persist((experiment, gene_sets))
-    return runner.compute(experiment), gene_sets
+    experiment, data, gene_sets = runner.persist((experiment, data, gene_sets))
+    return runner.compute(experiment), data, gene_sets
 
 
 def _find_copies(cohort: Deferred[Cohort], omics: str, workers: int) -> Deferred[np.ndarray]:

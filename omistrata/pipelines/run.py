@@ -11,6 +11,8 @@ from omistrata.errors import InputError
 from omistrata.evaluation.task_results import TaskResults
 from omistrata.explain.biomarkers import GeneSets
 from omistrata.pipelines import outputs
+from omistrata.pipelines.cohorts.external import find_training_patients, with_external_cohorts
+from omistrata.pipelines.cohorts.study_data import StudyData, pooled_folders
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, check_clinical
 from omistrata.pipelines.ingest import input_files, open_inputs, shards_in_use
@@ -73,8 +75,8 @@ def run(
     provenance = outputs.provenance()
     with progress.stage("read"):
         files.check_reachable(out)
-        clinical, sources = open_inputs(study)
-        check_clinical(study, clinical)
+        tables, sources = open_inputs(study)
+        check_clinical(study, tables)
         identity = RunIdentity.of(study, sources)
         folder = RunFolder(out, identity.key, overwrite, input_files(study), continues=identity.matches)
         cache = Cache(f"{out}/cache")
@@ -86,12 +88,14 @@ def run(
         check_resources(engine, ray_address, study.resources)
 
     starting = open_engine(engine, ray_address, study.resources, cache, _n_networks(study), progress.say)
-    with shards_in_use(sources, out), one_core_each(), starting as opened:
+    folders = pooled_folders(study, sources, out)
+    pooled = [one for of_omics in folders.values() for one in of_omics.values()]
+    with shards_in_use(sources, out, pooled), one_core_each(), starting as opened:
         runner = Runner(opened, cache, progress)
-        experiment, gene_sets = read_study(study, clinical, sources, out, runner)
+        experiment, data, gene_sets = read_study(study, tables, sources, folders, out, runner)
         manifest = provenance | outputs.describe_setup(identity, experiment, opened)
         folder.claim(_timed(manifest, progress))
-        cohort, tasks, models = _analyse(study, experiment, gene_sets, runner)
+        cohort, tasks, models = _analyse(study, experiment, data, gene_sets, runner)
         manifest |= {"results": {"computed": len(runner.computed), "reused": len(runner.reused)}}
         report = Call(outputs.result_files, _timed(manifest, progress), cohort, tasks)
         results = runner.persist(Job("report", "the report", report))
@@ -106,14 +110,14 @@ def run(
 def _n_networks(study: Study) -> int:
     """About how many autoencoders a run trains."""
     methods = [method for task in study.tasks.values() for method in task.methods]
-    per_split = sum(len(method.omics or study.omics) for method in methods if hasattr(method, "encoder"))
+    per_split = sum(len(method.omics or study.omics_entries) for method in methods if hasattr(method, "encoder"))
     return per_split * (
         1 + study.validation.repeats * (1 if study.validation.test_fraction else study.validation.folds)
     )
 
 
 def _analyse(
-    study: Study, experiment: Experiment, gene_sets: Deferred[GeneSets], runner: Runner
+    study: Study, experiment: Experiment, data: Deferred[StudyData], gene_sets: Deferred[GeneSets], runner: Runner
 ) -> tuple[Deferred[dict[str, Any]], dict[str, Deferred[TaskResults]], list[Deferred[dict[str, bytes]]]]:
     """Train, score and explain. Gives the cohort's description, each task's results, and the files of the models."""
     trained = train(experiment, runner, study.explain)
@@ -122,16 +126,18 @@ def _analyse(
         (
             Job("evaluate", "the cohort", described),
             {task: outputs.task_results(task, experiment, trained, gene_sets) for task in study.tasks},
-            [outputs.model_files(task, study, experiment, trained.exported) for task in study.tasks],
+            {task: outputs.model_files(task, study, experiment, data, trained.exported) for task in study.tasks},
             trained.held_out,
         )
     )
     permutations = permutation_test(experiment, held_out, study.validation.permutations, runner)
+    trained_on = find_training_patients(study, data, experiment.cohort)
     tested: dict[str, Deferred[TaskResults]] = {}
     for task, results in tasks.items():
         by_method = {spec.label: found for spec, found in permutations.items() if spec.task == task}
-        tested[task] = Call(outputs.with_permutations, results, by_method)
-    return cohort, tested, list(models)
+        internal = Call(outputs.with_permutations, results, by_method)
+        tested[task] = with_external_cohorts(internal, task, models[task], study, data, trained_on)
+    return cohort, tested, [Call(outputs.within, f"tasks/{task}/model", saved) for task, saved in models.items()]
 
 
 def _describe(cohort: Cohort, omics_references: dict[str, OmicsReference], gene_sets: GeneSets) -> dict[str, Any]:

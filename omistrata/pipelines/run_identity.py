@@ -5,7 +5,7 @@ from typing import Any
 
 from omistrata import __version__
 from omistrata.errors import InputError
-from omistrata.pipelines.ingest import OmicsSource
+from omistrata.pipelines.ingest import OmicsSource, annotation_files
 from omistrata.storage import files
 from omistrata.storage.hashing import digest_bytes
 from omistrata.study.schema import Study
@@ -33,17 +33,17 @@ class RunIdentity:
     @classmethod
     def of(cls, study: Study, sources: dict[str, OmicsSource]) -> "RunIdentity":
         """Fingerprint the files beside the omics, and make the key."""
-        annotations = [uri for entry in study.omics.values() for uri in (entry.lengths, entry.genes) if uri]
-        clinical = study.clinical.path if study.clinical else []
-        hashes = {uri: files.fingerprint(uri) for uri in (*clinical, *annotations, *study.gene_sets)}
+        clinical = [uri for cohort in study.all_cohorts.values() if cohort.clinical for uri in cohort.clinical.path]
+        hashes = {uri: files.fingerprint(uri) for uri in (*clinical, *annotation_files(study))}
         settings = study.model_dump()
-        for name, entry in settings["omics"].items():
-            entry["path"] = sources[name].key
-            entry["sequenced"] = None  # its content is part of that key
-            entry["lengths"] = hashes.get(entry["lengths"])
-            entry["genes"] = hashes.get(entry["genes"])
-        if study.clinical:
-            settings["clinical"]["path"] = [hashes[uri] for uri in clinical]
+        for cohort, entry in study.all_cohorts.items():
+            own = settings["cohorts"][cohort] if study.cohorts else settings
+            for name, omics in entry.omics.items():
+                content = {"path": sources[study.file_key(cohort, name)].key, "sequenced": None}  # part of that key
+                own["omics"][name] |= content | {key: hashes[uri] for key, uri in omics.annotation_files.items()}
+            if entry.clinical:
+                own["clinical"]["path"] = [hashes[uri] for uri in entry.clinical.path]
+        settings["gene_ids"] = study.gene_ids and hashes[study.gene_ids]
         settings["gene_sets"] = [(uri.rsplit("/", 1)[-1], hashes[uri]) for uri in study.gene_sets]  # tables name them
         settings["resources"] = study.resources.model_dump(include=RESOURCES_THAT_CHANGE_RESULTS)
         fingerprints = {source.uri: source.fingerprint for source in sources.values()} | hashes

@@ -100,7 +100,7 @@ class SplitView:
         return replace(self, step_names=tuple(name for name, step in STEPS.items() if step.applies_to(self)))
 
     def take(self, positions: np.ndarray) -> "SplitView":
-        """The view of some of its columns, before any imputation or alignment. None of them counts as a training column."""
+        """The view of some of its columns, before any imputation or alignment. None counts as a training column."""
         corrections = None if self.corrections is None else self.corrections.take(positions)
         return replace(
             self,

@@ -126,7 +126,7 @@ class Normalisation:
 
     @classmethod
     def of_cohort(cls, ranges: SampleRanges, n_features: int, transform: Transform) -> "Normalisation":
-        """For a cohort that is brought to the scale of others. Most of its samples decide, so that no few of them can."""
+        """For a cohort that is brought to the scale of others. The majority of its samples decides."""
         kinds = Counter(ranges.take(np.array([sample])).kind for sample in np.flatnonzero(np.isfinite(ranges.high)))
         kind = max(sorted(kinds), key=kinds.__getitem__, default="continuous")
         if transform == "auto":

@@ -37,6 +37,11 @@ class LinearProjection:
         assert self.features is not None
         return len(self.features)
 
+    def of(self, z: np.ndarray) -> np.ndarray:
+        """Its values, from the scaled values of all features, of shape (n_patients, n_features)."""
+        selected = z if self.features is None else z[:, self.features]
+        return selected if self.weights is None else selected @ self.weights
+
 
 def projections_of(model: object) -> list[LinearProjection]:
     """The distinct projections anywhere inside a stored record, or a list or dict of them."""

@@ -95,6 +95,14 @@ def read_gene_symbols(uri: str | None, features: Sequence[str]) -> list[list[str
     return symbols
 
 
+def read_probe_genes(uri: str, features: Sequence[str]) -> dict[str, str]:
+    """The gene of each feature that the table `uri` gives exactly one. A probe of several genes measures none."""
+    listed_ids, gene_cells = _gene_table(uri)
+    rows_by_feature = matching_rows(features, listed_ids)
+    genes = [{gene for row in rows for gene in _split_genes(gene_cells[row])} for rows in rows_by_feature]
+    return {feature: found.pop() for feature, found in zip(features, genes) if len(found) == 1}
+
+
 def read_gene_sets(uri: str) -> list[tuple[str, str, list[str]]]:
     """Read the name, description and upper-case genes of each line of a GMT file."""
     rows = [line.split("\t") for line in TextLines(uri).lines() if line.strip()]

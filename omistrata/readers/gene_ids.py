@@ -48,5 +48,7 @@ def read_gene_ids(uri: str) -> Aliases:
 
 def read_feature_list(uri: str) -> list[str]:
     """The first cell of each line. A header is no feature of any omics, so it does no harm."""
-    cells = (line.replace(",", "\t").replace(";", "\t").split("\t")[0].strip().strip('"') for line in TextLines(uri).lines())
+    cells = (
+        line.replace(",", "\t").replace(";", "\t").split("\t")[0].strip().strip('"') for line in TextLines(uri).lines()
+    )
     return list(filter(None, cells))

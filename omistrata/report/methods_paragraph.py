@@ -1,10 +1,15 @@
 """The report's Methods paragraph, which a paper can quote."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from omistrata.report.task_views import view_of
 
 OPTIONS = ("size", "encoder", "attention", "head", "latent", "solver", "epochs", "balance", "inner_folds", "omics")
+ALIGNMENTS = {
+    "cohort": "by standardising each feature within that cohort and smoothing on the training principal components",
+    "sample": "by regressing each sample on the training profile and smoothing on the training principal components",
+}
 
 
 def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
@@ -13,7 +18,7 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
     if "evaluates" in manifest:
         return (
             f"The frozen models in {manifest['evaluates']} were applied with omistrata {version}; nothing was "
-            f"refitted. {_statistics(metrics)}"
+            f"refitted. {' '.join([*_alignments('the cohort', metrics['tasks'].values()), _statistics(metrics)])}"
         )
     cohort = metrics["cohort"]
     omics = "; ".join(
@@ -25,6 +30,7 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
         f"{cohort['patients']:,} patients were analysed with omistrata {version} and seed {study['seed']} ({omics}).",
         f"Performance was estimated by {_validation(study['validation'], manifest['splits'])}.",
         "Transforms, scaling, feature selection, encoders and settings were fitted on training patients only.",
+        *_cohorts(study, metrics),
     ]
     for name, task in study["tasks"].items():
         sentences += [_method(name, task["type"], method) for method in task["methods"]]
@@ -34,6 +40,29 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
     if kinds := " or ".join(filter(None, baselines)):
         sentences.append(f"The baseline is penalised {kinds} regression on all features, added to any covariates.")
     return " ".join([*sentences, _statistics(metrics)])
+
+
+def _cohorts(study: dict[str, Any], metrics: dict[str, Any]) -> list[str]:
+    cohorts = study.get("cohorts", {})
+    training, external = ([name for name in cohorts if cohorts[name]["role"] == role] for role in ("train", "external"))
+    sentences = []
+    if len(training) > 1:
+        sentences.append(f"The cohorts {', '.join(training)} were pooled on the features that all cohorts share.")
+    if corrected := [name for name, read in metrics["cohort"]["omics"].items() if read.get("batches_corrected")]:
+        sentences.append(
+            f"In {', '.join(corrected)}, each feature's mean and variance were equalised across cohorts or batches, "
+            "from training patients and without the outcome."
+        )
+    if external:
+        sentences.append(f"The final models were then scored, without refitting, in {', '.join(external)}.")
+    for name in external:
+        sentences += _alignments(name, [task["external"][name] for task in metrics["tasks"].values()])
+    return sentences
+
+
+def _alignments(cohort: str, tasks: Iterable[dict[str, Any]]) -> list[str]:
+    aligned = {omics: way for task in tasks for omics, way in task.get("aligned", {}).items()}
+    return [f"In {cohort}, {omics} was aligned without labels, {ALIGNMENTS[way]}." for omics, way in aligned.items()]
 
 
 def _method(task_name: str, task_type: str, method: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from omistrata.report import wording
+from omistrata.report.external import cohort_scores, external_plots, external_sentences
 from omistrata.report.methods_paragraph import methods_paragraph
 from omistrata.report.panel import PanelSection, size_plots
 from omistrata.report.saved_run import Plot, SavedMethod, SavedRun
@@ -116,9 +117,10 @@ def _task_section(saved: SavedRun, name: str) -> dict[str, Any]:
         prefix = f"{name}/{number}-{re.sub(r'[^A-Za-z0-9]+', '-', method.label)}-"
         details[method.label] = _method_section(method, prefix)
     return task | {
-        "summary": view.summary(methods[0]),  # the method that was named beforehand, and not the best
+        "summary": [*view.summary(methods[0]), *external_sentences(task)],  # of the first method, and not the best
+        "cohort_scores": cohort_scores(task),
         "biomarker_caveat": view.biomarker_caveat,
-        "figures": _rendered(_comparison_plots(task), f"{name}/"),
+        "figures": _rendered([*_comparison_plots(task), *external_plots(task)], f"{name}/"),
         "details": details,
     }
 

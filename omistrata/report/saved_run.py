@@ -30,9 +30,22 @@ class SavedRun:
     metrics: dict[str, Any]
     tables: dict[str, dict[str, pl.DataFrame]]
 
+    def __post_init__(self) -> None:
+        if self.manifest["study"].get("cohorts"):  # an id may recur in another cohort
+            self.tables = {
+                task: {name: _with_full_ids(one) for name, one in by_name.items()}
+                for task, by_name in self.tables.items()
+            }
+
     def method(self, task: str, label: str) -> "SavedMethod":
         """The results of the method `label` on a task."""
         return SavedMethod(label, self.metrics["tasks"][task], self.manifest["study"]["tasks"][task], self.tables[task])
+
+
+def _with_full_ids(table: pl.DataFrame) -> pl.DataFrame:
+    if "sample" not in table.columns:
+        return table
+    return table.with_columns(sample=pl.concat_str("cohort", "sample", separator="/")).drop("cohort")
 
 
 @dataclass

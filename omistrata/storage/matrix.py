@@ -1,6 +1,7 @@
 """An omics matrix as the rest of the package sees it: feature-major blocks, read one at a time."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -77,6 +78,11 @@ class OmicsMatrix(ABC):
     def span(self, index: int) -> slice:
         """The features that a block holds."""
         return slice(index * self.rows_per_block, min((index + 1) * self.rows_per_block, self.n_features))
+
+    def chunks(self) -> Iterator["Chunk"]:
+        """Each block, with its features' ids."""
+        names = pl.Series(self.features)
+        return ((names[self.span(index)], self.block(index)) for index in self.blocks)
 
 
 @dataclass(eq=False)

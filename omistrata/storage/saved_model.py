@@ -1,5 +1,6 @@
 """A task's saved models: `model.json`, and one safetensors file for each omics and each method."""
 
+import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,16 +13,20 @@ from omistrata.storage.records import BY_TAG
 from omistrata.storage.run_folder import read_finished_manifest
 
 if TYPE_CHECKING:
+    from omistrata.cohort.gene_ids import Aliases
     from omistrata.models.predictor import Model
     from omistrata.preprocessing.new_samples.reference import OmicsReference
 
 HEADER = "model.json"
-REFERENCES, MODELS = "assays", "models"  # the header's keys for the two kinds of file
+REFERENCES, MODELS, ALIASES = "assays", "models", "aliases"  # the header's keys for each kind of file
 DEFAULT_COVERAGE = 0.9  # a header leaves out the settings that had their defaults
 
 
 def saved_model_files(
-    about: dict[str, Any], omics_references: dict[str, "OmicsReference"], models: dict[str, "Model"]
+    about: dict[str, Any],
+    omics_references: dict[str, "OmicsReference"],
+    models: dict[str, "Model"],
+    aliases: dict[str, "Aliases"] | None = None,
 ) -> dict[str, bytes]:
     """The files of a model's folder.
 
@@ -32,6 +37,8 @@ def saved_model_files(
     omics_references : dict of str to OmicsReference
     models : dict of str to Model
         By method.
+    aliases : dict of str to Aliases, optional
+        For each omics whose features were matched through a table of genes.
 
     Returns
     -------
@@ -44,7 +51,8 @@ def saved_model_files(
         "omistrata": __version__,
     } | about
     contents = {}
-    for section, stem, parts in ((REFERENCES, "assay", omics_references), (MODELS, "model", models)):
+    sections = (REFERENCES, "assay", omics_references), (MODELS, "model", models), (ALIASES, "aliases", aliases or {})
+    for section, stem, parts in sections:
         for number, (name, part) in enumerate(parts.items()):
             file = f"{stem}-{number}.safetensors"
             contents[file] = serialisation.to_bytes(part)
@@ -61,10 +69,18 @@ class SavedModel:
     folder : str
     header : dict
         The content of `model.json`.
+    contents : dict of str to bytes, optional
+        The files by name, where they are not written yet.
     """
 
     folder: str
     header: dict[str, Any]
+    contents: dict[str, bytes] | None = None
+
+    @classmethod
+    def in_memory(cls, contents: dict[str, bytes]) -> "SavedModel":
+        """The model whose files `saved_model_files` gave."""
+        return cls("", json.loads(contents[HEADER]), contents)
 
     @classmethod
     def find(cls, location: files.Location, task: str | None) -> "SavedModel":
@@ -120,6 +136,11 @@ class SavedModel:
         """The names of all references: each omics, and each panel's features of an omics."""
         return list(self.header[REFERENCES])
 
+    @property
+    def is_numeric(self) -> dict[str, bool]:
+        """The covariates, and whether each was a number in training."""
+        return {name: kind == "number" for name, kind in self.header["covariates"].items()}
+
     def omics_of(self, method: str) -> list[str]:
         """The omics that a method or a reference may read."""
         return self.header["methods"].get(method, self.omics)
@@ -134,10 +155,18 @@ class SavedModel:
             raise InputError(f"{self.folder} has no method {method!r}. {suggest(method, self.header['methods'])}")
         return self._part(MODELS, method, "model")
 
+    def models(self) -> dict[str, "Model"]:
+        """Those of every method, and then of the references."""
+        return {name: self.model(name) for name in self.header[MODELS]}
+
+    def aliases(self, omics: str) -> "Aliases | None":
+        """The other ids of an omics' features, if the study had a table of them."""
+        return self._part(ALIASES, omics, "feature-aliases") if omics in self.header.get(ALIASES, ()) else None
+
     def _part(self, section: str, name: str, tag: str) -> Any:
         entry = self.header[section][name]
         uri = f"{self.folder}/{entry['file'].rsplit('/', 1)[-1]}"
-        data = files.read_if_there(uri) or b""
+        data = self.contents[entry["file"]] if self.contents else files.read_if_there(uri) or b""
         try:
             if digest_bytes(data) == entry["checksum"]:
                 part = serialisation.from_bytes(data, self.header["format_version"])

@@ -7,7 +7,7 @@ float32 over one tile of samples. `features.json` lists the ids again, so that n
 
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -110,11 +110,6 @@ class Shards(OmicsMatrix):
 
     def block(self, index: int) -> np.ndarray:
         return _read_part(self.folder, index, self.checksums[index])
-
-    def chunks(self) -> Iterator[Chunk]:
-        """Each block, with its features' ids."""
-        names = pl.Series(self.features)
-        return ((names[self.span(index)], self.block(index)) for index in self.blocks)
 
 
 class WrittenBlock(NamedTuple):

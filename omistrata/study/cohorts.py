@@ -9,8 +9,9 @@ from omistrata.study.fields import Name, OrJustPath, Section
 from omistrata.study.inputs import ClinicalEntry, OmicsEntry
 
 COHORT_COLUMN = "cohort"  # which the clinical table gains
+MOST_OMICS = 20
 
-OmicsEntries = Annotated[dict[Name, Annotated[OmicsEntry, OrJustPath]], Field(max_length=20)]
+OmicsEntries = Annotated[dict[Name, Annotated[OmicsEntry, OrJustPath]], Field(max_length=MOST_OMICS)]
 
 
 class CohortEntry(Section):

@@ -25,7 +25,9 @@ class OmicsEntry(MatrixOptions, Section):
     lengths : str, optional
         A table of feature and length. It turns on TPM.
     genes : str, optional
-        A table of feature and gene symbol, for enrichment.
+        A table of feature and gene symbol, for enrichment, and to match probes with another cohort's genes.
+    features : str or list of str, optional
+        The only features to use: their ids, or a file with one on each line.
     """
 
     path: Path
@@ -34,6 +36,13 @@ class OmicsEntry(MatrixOptions, Section):
     scaling: Scaling = "feature"
     lengths: Path | None = None
     genes: Path | None = None
+    features: Annotated[list[str], Field(min_length=1)] | Path | None = None
+
+    @property
+    def annotation_files(self) -> dict[str, str]:
+        """The files that describe its features, by key."""
+        given = {key: getattr(self, key) for key in ("lengths", "genes", "features")}
+        return {key: uri for key, uri in given.items() if isinstance(uri, str)}
 
     @model_validator(mode="after")
     def _tpm_has_lengths(self) -> Self:

@@ -76,4 +76,8 @@ class _Loader(yaml.BaseLoader):
             raise yaml.MarkedYAMLError(
                 problem=f"the key {examples(twice)} is there twice", problem_mark=node.start_mark
             )
-        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+        mapping = super().construct_mapping(node, deep)
+        for key, value in node.value:
+            if key.value == "classes" and isinstance(value, yaml.MappingNode):  # there, null leaves a class out
+                mapping["classes"] = super().construct_mapping(value, deep)
+        return {key: value for key, value in mapping.items() if value is not None}

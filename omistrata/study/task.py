@@ -120,6 +120,11 @@ class Task(Section):
         return [name for name in (self.target, *(self.time or ()), self.start, self.event) if name]
 
     @property
+    def durations(self) -> list[str]:
+        """The columns that hold lengths of time, and not dates."""
+        return [] if self.start else self.time or []
+
+    @property
     def clinical_columns(self) -> list[str]:
         """Every clinical column that it reads."""
         return [*self.outcome_columns, *self.covariates, *self.strata, *self.where, *self.subgroups]

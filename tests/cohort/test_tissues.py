@@ -6,6 +6,7 @@ import pytest
 
 from omistrata import InputError, Study
 from omistrata.cohort.clinical import ClinicalTable
+from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.experiment import eligible_patients
 from omistrata.storage.matrix import InMemoryMatrix
 
@@ -18,7 +19,7 @@ def n_patients(measured, listed=None, **keys):
     study = Study.read({"omics": {"rna": "rna.tsv"}, "tasks": {"clusters": {"type": "clustering"}}} | keys)
     omics = {"rna": InMemoryMatrix(measured, ["TP53"], np.ones((1, len(measured)), np.float32))}
     clinical = listed and ClinicalTable("clinical.tsv", pl.DataFrame({"sample": listed}))
-    return len(eligible_patients(study, omics, clinical).samples)
+    return len(eligible_patients(study, StudyData.of(study, omics, {"": clinical})).samples)
 
 
 MELANOMA = barcodes(10, "-01") + barcodes(30, "-06", start=10)

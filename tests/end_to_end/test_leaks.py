@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from omistrata.actors.local import LocalEngine
+from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import build_experiment
 from omistrata.pipelines.ingest import open_inputs
@@ -21,8 +22,10 @@ from omistrata.threads import one_core_each
 
 
 def fold_one(study, tamper):
-    study = Study.read(study | {"validation": {"fold_column": "fold"}})
-    clinical, sources = open_inputs(study)
+    batches = {"batch_column": "sex"} if "align" in study else {}
+    study = Study.read(study | {"validation": {"fold_column": "fold"} | batches})
+    tables, sources = open_inputs(study)
+    clinical = tables[""]
     omics = {name: source.file.read().matrix() for name, source in sources.items()}
     frame, random = clinical.frame, np.random.default_rng(0)
     changed = frame.filter(fold="1")["sample"][:8].to_list()
@@ -43,7 +46,7 @@ def fold_one(study, tamper):
             values[:, columns] = random.normal(500, 900, values[:, columns].shape)
             values[::7, columns] = np.nan
             omics[name] = InMemoryMatrix(one.samples, one.features, values)
-    experiment, runner = build_experiment(study, omics, clinical), Runner(LocalEngine())
+    experiment, runner = build_experiment(study, StudyData.of(study, omics, tables)), Runner(LocalEngine())
     with one_core_each():
         trained = fit_round(experiment, experiment.specs, experiment.splits[:1], runner)
         models = {fold_fit: one.model for fold_fit, one in trained.items()}
@@ -66,6 +69,13 @@ def test_nothing_fitted_sees_held_out_patients(full_study, base_study, basis):
     assert len(clean) >= 8
     for key, found in clean.items():
         assert found == tampered[key], key
+
+
+def test_batch_correction_sees_no_held_out_patient(study):
+    study |= {"align": "cohort"}
+    clean = fold_one(study, False)
+    assert clean == fold_one(study, True)
+    assert clean["subtype", "auto"] != fold_one(study | {"align": "none"}, False)["subtype", "auto"]
 
 
 def test_a_leaky_pipeline_fails_the_same_test(study, monkeypatch):

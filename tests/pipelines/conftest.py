@@ -1,6 +1,7 @@
 import pytest
 
 import omistrata
+from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.experiment import build_experiment
 from omistrata.pipelines.ingest import open_inputs
 from omistrata.study.schema import Study
@@ -20,5 +21,6 @@ def with_methods(study, *methods):
 
 def experiment_of(study):
     study = Study.read(study)
-    clinical, sources = open_inputs(study)
-    return build_experiment(study, {name: source.file.read().matrix() for name, source in sources.items()}, clinical)
+    tables, sources = open_inputs(study)
+    omics = {name: source.file.read().matrix() for name, source in sources.items()}
+    return build_experiment(study, StudyData.of(study, omics, tables))

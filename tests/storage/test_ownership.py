@@ -160,22 +160,22 @@ def test_a_redrawn_report_keeps_edited_figures(tmp_path):
 
 
 def test_shards_that_are_an_input_or_in_use_stay(small, tmp_path, monkeypatch):
-    from omistrata.pipelines import run
+    from omistrata.pipelines import reading
 
-    out, build = tmp_path / "run", run.build_experiment
+    out, build = tmp_path / "run", reading.build_experiment
     first = omistrata.ingest(small, out)["rna"].folder
     omistrata.simulate(tmp_path / "cohort", 50, {"rna": 30}, seed=1)
     named = omistrata.ingest(small, out)["rna"].folder
     assert not os.path.exists(first)
     omistrata.simulate(tmp_path / "cohort", 50, {"rna": 30}, seed=2)
 
-    def overtaken(study, shards, clinical):
-        monkeypatch.setattr(run, "build_experiment", build)
+    def overtaken(study, data, copies):
+        monkeypatch.setattr(reading, "build_experiment", build)
         omistrata.run(small | {"omics": {"rna": named}}, out)
-        assert os.path.exists(named) and os.path.exists(shards["rna"].folder)
+        assert os.path.exists(named) and os.path.exists(data.omics["rna"].training.folder)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(run, "build_experiment", overtaken)
+    monkeypatch.setattr(reading, "build_experiment", overtaken)
     with pytest.raises(KeyboardInterrupt):
         omistrata.run(small, out)
 

@@ -1,6 +1,7 @@
 """Each cohort's clinical table in the study's words, and the pooled table of the training cohorts."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -34,8 +35,7 @@ def in_study_terms(study: Study, name: str, table: ClinicalTable) -> ClinicalTab
         factor = DAYS[own_unit] / DAYS[unit] if own_unit and (unit := units.get(column)) else 1.0
         columns[column] = _portable(table, own_name, factor)
     columns[COHORT_COLUMN] = pl.repeat(name, table.frame.height, eager=True)
-    renamed = with_columns(table, columns)
-    renamed.decimal = "."
+    renamed = replace(with_columns(table, columns), decimal=None if table.decimal == "," else table.decimal)
     targets = [task.target for task in study.tasks.values() if task.target in columns and task.task_type.categorical]
     return rename_classes(renamed, list(filter(None, targets)), entry.classes)
 
@@ -52,7 +52,7 @@ def _portable(table: ClinicalTable, column: str, factor: float) -> pl.Series:
 def pooled_table(tables: Mapping[str, ClinicalTable]) -> ClinicalTable:
     """The rows of several cohorts' tables, one after the other. A column that a cohort lacks is missing there."""
     frame = pl.concat([table.frame for table in tables.values()], how="diagonal")
-    return ClinicalTable(" and ".join(table.place for table in tables.values()), frame, decimal=".")
+    return ClinicalTable(" and ".join(table.place for table in tables.values()), frame)
 
 
 def check_time_units(study: Study, tables: Mapping[str, ClinicalTable]) -> None:

@@ -47,7 +47,7 @@ class StudyOmics:
     notes: list[str] = field(default_factory=list)
 
 
-def study_omics(study: Study, omics: str, sources: Mapping[str, Shards], folders: Mapping[str, str]) -> StudyOmics:
+def study_omics(study: Study, omics: str, sources: Mapping[str, OmicsMatrix], folders: Mapping[str, str]) -> StudyOmics:
     """Bring one omics of all cohorts to the same features.
 
     Training cohorts with one kind of values are pooled as they are, and each split chooses their transform. Otherwise
@@ -57,7 +57,7 @@ def study_omics(study: Study, omics: str, sources: Mapping[str, Shards], folders
     ----------
     study : Study
     omics : str
-    sources : mapping of str to Shards
+    sources : mapping of str to OmicsMatrix
         Of each cohort that has the omics, the training cohorts first.
     folders : mapping of str to str
         Where to write, for `TRAINING` and each external cohort. Empty if the one source serves as it is.
@@ -73,9 +73,9 @@ def study_omics(study: Study, omics: str, sources: Mapping[str, Shards], folders
 
     features = share_features(study, omics, sources)
     training = {cohort: source for cohort, source in sources.items() if cohort in study.training_cohorts}
-    own = {cohort: _own_normalisation(cohort, training[cohort], entries[cohort], features) for cohort in training}
+    own = {cohort: _own_normalisation(training[cohort], entries[cohort], features) for cohort in training}
     is_mixed = len({(one.kind == "counts", one.transform) for one in own.values()}) > 1
-    lengths_of = {cohort: _lengths(entries[cohort], training[cohort], features.rows[cohort]) for cohort in training}
+    lengths_of = {cohort: _lengths(cohort, training[cohort], entries[cohort], features) for cohort in training}
     transforms = {cohort: (own[cohort], lengths_of[cohort]) for cohort in training if is_mixed}
     notes = [f"{cohort}: {one.kind} values, transform {one.transform}" for cohort, one in own.items() if is_mixed]
     return StudyOmics(
@@ -97,7 +97,7 @@ def sample_id(cohort: str, sample: str) -> str:
     return f"{cohort}/{sample}" if cohort else sample
 
 
-def _own_normalisation(cohort: str, source: Shards, entry: OmicsEntry, features: SharedFeatures) -> Normalisation:
+def _own_normalisation(source: OmicsMatrix, entry: OmicsEntry, features: SharedFeatures) -> Normalisation:
     ranges = SampleRanges.probe(source)
     normalisation = Normalisation.of_cohort(ranges, len(features.names), "tpm" if entry.lengths else entry.transform)
     if entry.transform in ("log", "cpm", "tpm") and ranges.low.min() < 0:
@@ -105,18 +105,18 @@ def _own_normalisation(cohort: str, source: Shards, entry: OmicsEntry, features:
     return normalisation
 
 
-def _lengths(entry: OmicsEntry, source: Shards, rows: np.ndarray) -> np.ndarray | None:
+def _lengths(cohort: str, source: OmicsMatrix, entry: OmicsEntry, features: SharedFeatures) -> np.ndarray | None:
     if not entry.lengths:
         return None
-    combined = np.empty((rows.max() + 1, 1), np.float32)
+    combined = np.empty((len(features.names), 1), np.float32)
     own = read_feature_lengths(entry.lengths, source.features).values[:, None]
-    combine_features([(pl.Series(source.features), own)], rows, combined, sparse=False)
+    combine_features([(pl.Series(source.features), own)], features.rows[cohort], combined, sparse=False)
     return combined[:, 0]
 
 
 def _written(
     folder: str,
-    sources: Mapping[str, Shards],
+    sources: Mapping[str, OmicsMatrix],
     features: SharedFeatures,
     transforms: Mapping[str, tuple[Normalisation, np.ndarray | None]],
 ) -> Shards:
@@ -132,15 +132,15 @@ def _written(
         combine_features(source.chunks(), features.rows[cohort], values, source.sparse)
         if cohort in transforms:
             _normalise(values, [pooled.span(index) for index in pooled.blocks], *transforms[cohort])
-    names = pl.Series(features.names)
-    chunks = ((names[pooled.span(index)], pooled.block(index)) for index in pooled.blocks)
     notes = [f"{cohort}{': ' * bool(cohort)}{note}" for cohort, source in sources.items() for note in source.notes]
     sparse = all(source.sparse for source in sources.values())
-    written = shards.write_blocks(folder, chunks, pooled.rows_per_block)
+    written = shards.write_blocks(folder, pooled.chunks(), pooled.rows_per_block)
     return shards.write_header(folder, written, samples, notes, sparse=sparse, origin=None)
 
 
-def _normalise(values: np.ndarray, spans: list[slice], normalisation: Normalisation, lengths: np.ndarray | None) -> None:
+def _normalise(
+    values: np.ndarray, spans: list[slice], normalisation: Normalisation, lengths: np.ndarray | None
+) -> None:
     """In place, a block at a time."""
     parts = [(span, None if lengths is None else lengths[span]) for span in spans]
     totals = None

@@ -11,6 +11,7 @@ from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort, Modality
 from omistrata.cohort.join import join
 from omistrata.cohort.renaming import with_columns
+from omistrata.cohort.tissues import check_mostly_primary
 from omistrata.errors import InputError, examples
 from omistrata.pipelines.cohorts.clinical import pooled_table
 from omistrata.pipelines.cohorts.matrices import StudyOmics, sample_id
@@ -94,7 +95,10 @@ def _joined(
     """Join by the ids in `sources`. `matrices` gives each omics' final matrix, and the cohort's first column in it."""
     entry = study.all_cohorts[name]
     used = [column for column in study.clinical_columns if table and table.find(column)]
-    cohort = join(sources, table, study.samples, entry.clinical.id_column if entry.clinical else None, used)
+    id_column = entry.clinical.id_column if entry.clinical else None
+    if "samples" not in study.model_fields_set:
+        check_mostly_primary(sources, table, id_column)
+    cohort = join(sources, table, study.samples, id_column, used)
     modalities = {
         one: Modality(matrices[one][0], np.where(found.present, found.columns + matrices[one][1], -1), found.notes)
         for one, found in cohort.modalities.items()

@@ -8,10 +8,12 @@ from typing import get_args
 import numpy as np
 
 from omistrata.cohort.cohort import Cohort
-from omistrata.errors import InputError, examples, suggest
+from omistrata.errors import InputError, suggest
+from omistrata.models.covariates import CovariateEncoding
 from omistrata.models.predictor import Model
 from omistrata.pipelines.inference.sample_check import SampleCheck
 from omistrata.pipelines.training.views import with_sample_statistics
+from omistrata.preprocessing.assay import omics_behind
 from omistrata.preprocessing.blocks import AlignedColumns, SplitView
 from omistrata.preprocessing.cohort_effects.aligner import (
     FEWEST_FOR_STRUCTURE,
@@ -28,6 +30,8 @@ from omistrata.preprocessing.cohort_effects.comparable import MOST_SET_ASIDE
 from omistrata.preprocessing.new_samples.distribution import Unscaled
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.preprocessing.normalisation import Normalisation, SampleRanges, Transform
+from omistrata.preprocessing.projection import ModelInputs, projections_of
+from omistrata.storage.records import find
 
 OTHER_CASE_MIX = (
     "Aligning it by cohort would force it into the training classes' shares. Set `align: sample` (`--align sample`), "
@@ -85,12 +89,10 @@ class OmicsAlignment:
     check : SampleCheck
         It holds the omics and its reference, and judges the samples as they are.
     alignment : Alignment
-    transform : str
     """
 
     check: SampleCheck
     alignment: Alignment
-    transform: Transform = "auto"
 
     def view(self, columns: np.ndarray) -> SplitView | None:
         """The usable samples among `columns`, in order; None if there are none.
@@ -163,7 +165,9 @@ class OmicsAlignment:
             self.check.warn(f"{name} was not aligned: it is on the training scale, and has another case mix.")
             return as_it_is
         if case_mix and case_mix.is_different:
-            raise InputError(f"By its {name} values, this cohort has another case mix than in training. {OTHER_CASE_MIX}")
+            raise InputError(
+                f"By its {name} values, this cohort has another case mix than in training. {OTHER_CASE_MIX}"
+            )
         if case_mix and case_mix.shift.any():
             aligner = replace(aligner, shift=case_mix.shift)
             assumed = "Its values lean to one class, and that was kept"
@@ -183,9 +187,10 @@ class OmicsAlignment:
         """The samples, with the transform that their own values need and none of the fitted steps."""
         omics = self.check.omics
         ranges = SampleRanges.probe(omics).take(columns)
-        if self.transform in ("log", "cpm") and ranges.low.min() < 0:
-            raise InputError(f"{self.check.name} has negative values, so `transform: {self.transform}` cannot apply.")
-        normalisation = Normalisation.of_cohort(ranges, int(omics.matched.sum()), self.transform)
+        transform = self.alignment.transforms.get(omics_behind(self.check.name), "auto")
+        if transform in ("log", "cpm") and ranges.low.min() < 0:
+            raise InputError(f"{self.check.name} has negative values, so `transform: {transform}` cannot apply.")
+        normalisation = Normalisation.of_cohort(ranges, int(omics.matched.sum()), transform)
         view = SplitView(omics, columns, 0, normalisation, scaler=self.check.reference.scaler)
         return with_sample_statistics({self.check.name: view}, self.check.runner)[self.check.name]
 

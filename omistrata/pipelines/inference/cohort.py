@@ -14,8 +14,11 @@ from omistrata.models.covariates import CovariateEncoding
 from omistrata.models.outputs import Columns
 from omistrata.models.predictor import Model
 from omistrata.pipelines.execution.runner import Runner
+from omistrata.pipelines.inference.aligning import Alignment, OmicsAlignment, TooNarrowError
 from omistrata.pipelines.inference.sample_check import SampleCheck
 from omistrata.preprocessing.aggregators import projection_aggregator
+from omistrata.preprocessing.assay import omics_behind
+from omistrata.preprocessing.cohort_effects.by_cohort import CohortAligner
 from omistrata.preprocessing.new_samples.alignment import AlignedMatrix
 from omistrata.preprocessing.new_samples.checked_omics import CheckedOmics, draw_inputs, imputed_batches
 from omistrata.preprocessing.new_samples.imputation import DRAWS
@@ -24,6 +27,7 @@ from omistrata.preprocessing.projection import ModelInputs, projections_of
 from omistrata.storage.records import find
 
 Say = Callable[[str], None]
+AS_THEY_ARE = Alignment()
 
 
 @dataclass
@@ -43,6 +47,7 @@ class InferenceCohort:
     covariates : dict of str to ndarray of shape (n_patients,)
     runner : Runner
     warn : callable
+    alignment : Alignment
     """
 
     cohort: Cohort
@@ -51,10 +56,22 @@ class InferenceCohort:
     covariates: dict[str, np.ndarray]
     runner: Runner
     warn: Say
+    alignment: Alignment
+
+    @property
+    def aligned(self) -> dict[str, str]:
+        """Each omics that was aligned, and whether by "cohort" or by "sample"."""
+        aligners = {omics_behind(name): part.aligner for name, one in self.checked.items() for part in one.view.aligned}
+        return {name: "cohort" if isinstance(one, CohortAligner) else "sample" for name, one in aligners.items()}
 
     @classmethod
     def of(
-        cls, cohort: Cohort, omics_references: dict[str, OmicsReference], is_numeric: dict[str, bool], warn: Say
+        cls,
+        cohort: Cohort,
+        omics_references: dict[str, OmicsReference],
+        is_numeric: dict[str, bool],
+        warn: Say,
+        alignment: Alignment = AS_THEY_ARE,
     ) -> "InferenceCohort":
         """Check each omics, and read the covariates.
 
@@ -67,6 +84,8 @@ class InferenceCohort:
             The model's covariates, and whether each was a number in training.
         warn : callable
             Is told of each sample that is corrected or set aside.
+        alignment : Alignment
+            By default, nothing is aligned.
 
         Raises
         ------
@@ -75,17 +94,21 @@ class InferenceCohort:
         """
         runner = Runner(LocalEngine())
         modalities = {}
-        checked = {}
+        checked: dict[str, CheckedOmics] = {}
+        wanted = alignment.population(cohort) if alignment.population else True
         for name, modality in cohort.modalities.items():
             matrix = modality.omics
             assert isinstance(matrix, AlignedMatrix)
-            columns = modality.columns[modality.present]
             sample_ids = np.array(matrix.samples, object)
-            sample_ids[columns] = np.array(cohort.samples, object)[modality.present]
+            sample_ids[modality.columns[modality.present]] = np.array(cohort.samples, object)[modality.present]
             notes: list[str] = []
-            view = SampleCheck(name, matrix, omics_references[name], sample_ids, runner, warn=notes.append).view(
-                columns
-            )
+            check = SampleCheck(name, matrix, omics_references[name], sample_ids, runner, warn=notes.append)
+            try:
+                view = OmicsAlignment(check, alignment).view(modality.columns[modality.present & wanted])
+            except TooNarrowError as refusal:
+                if omics_behind(name) not in checked:  # else only a panel goes without
+                    raise
+                view, notes = None, [str(refusal)]
             for note in notes:
                 warn(note)
             usable = np.isin(modality.columns, view.columns if view else [])
@@ -100,6 +123,7 @@ class InferenceCohort:
             covariates=read_covariates(list(is_numeric), cohort, is_numeric),
             runner=runner,
             warn=warn,
+            alignment=alignment,
         )
 
     def predict(self, model: Model, omics: list[str], coverage: float) -> tuple[pl.DataFrame, ModelInputs]:

@@ -9,19 +9,23 @@ import polars as pl
 
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.gene_ids import Aliases, combine_features, rows_among
 from omistrata.cohort.join import join
 from omistrata.errors import InputError, examples, suggest
-from omistrata.pipelines.inference.cohort import InferenceCohort, Say
+from omistrata.pipelines.inference.aligning import Alignment
+from omistrata.pipelines.inference.cohort import AS_THEY_ARE, InferenceCohort, Say
 from omistrata.preprocessing.assay import omics_behind
-from omistrata.preprocessing.new_samples.alignment import EXAMPLE_IDS, AlignedMatrix, align_features
+from omistrata.preprocessing.new_samples.alignment import EXAMPLE_IDS, AlignedMatrix, align_features, allocate
 from omistrata.preprocessing.new_samples.reference import OmicsReference
+from omistrata.readers.annotations import read_probe_genes
 from omistrata.readers.clinical import frame_as_clinical, read_clinical
 from omistrata.readers.containers import read_container
+from omistrata.readers.gene_ids import read_gene_ids
 from omistrata.readers.omics_file import open_omics
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage import files
-from omistrata.storage.matrix import Chunk
+from omistrata.storage.matrix import Chunk, InMemoryMatrix
 from omistrata.storage.saved_model import SavedModel
 from omistrata.study.inputs import ClinicalEntry, OmicsEntry
 from omistrata.study.parsing import validated
@@ -40,6 +44,8 @@ def read_new_patients(
     warn: Say,
     say: Say = lambda _: None,
     outcome_columns: Sequence[str] = (),
+    alignment: Alignment = AS_THEY_ARE,
+    gene_ids: files.Location | None = None,
 ) -> InferenceCohort:
     """Read, align, join and check new patients.
 
@@ -54,13 +60,17 @@ def read_new_patients(
         Are told what needs attention, and what went as expected.
     outcome_columns : sequence of str
         With any, the patients are the clinical table's. Without, they are everyone who has omics.
+    alignment : Alignment
+    gene_ids : str or path, optional
+        HGNC's table.
 
     Returns
     -------
     InferenceCohort
     """
     names = _omics_to_read(saved, used, omics)
-    is_numeric = {name: kind == "number" for name, kind in saved.header["covariates"].items()}
+    is_numeric = saved.is_numeric
+    gene_names = read_gene_ids(files.absolute(gene_ids)) if gene_ids else Aliases([], [])
     table, id_column = _read_clinical(clinical)
     if table is None and is_numeric:
         raise InputError(
@@ -69,12 +79,16 @@ def read_new_patients(
 
     references = {name: saved.reference(name) for name in names}
     matrices = {}
+    transforms = {}
     too_few: dict[str, TooFewFeaturesError] = {}
     for name, reference in references.items():
         source = omics_behind(name)
         hints = KnownIds(table.possible_ids() if table else (), reference.features)
+        stream, entry = _open_given(source, omics[source], saved.header["omics"][source], hints)
+        transforms[source] = entry.transform if entry else "auto"
+        aliases = gene_names | (saved.aliases(source) or Aliases([], []))
         try:
-            matrix = align(name, _open_given(source, omics[source], saved.header["omics"][source], hints), reference)
+            matrix = align(name, stream, reference, alignment, aliases, entry.genes if entry else None)
         except TooFewFeaturesError as error:
             too_few[name] = error
             continue
@@ -100,29 +114,57 @@ def read_new_patients(
     for name, modality in cohort.modalities.items():
         for note in modality.notes:
             warn(f"{name}: {note}")
-    return InferenceCohort.of(cohort, references, is_numeric, warn)
+    return InferenceCohort.of(cohort, references, is_numeric, warn, replace(alignment, transforms=transforms))
 
 
-def align(name: str, stream: OmicsStream, reference: OmicsReference) -> AlignedMatrix:
-    """Read the omics `name` in the order of the reference's features. Raises InputError if too few of them match."""
+def align(
+    name: str,
+    stream: OmicsStream,
+    reference: OmicsReference,
+    alignment: Alignment = AS_THEY_ARE,
+    aliases: Aliases | None = None,
+    genes: str | None = None,
+) -> AlignedMatrix:
+    """Read the omics `name` in the order of the reference's features. Raises InputError if too few of them match.
+
+    With `aliases`, or a table of each probe's `genes`, features match by gene.
+    """
 
     def chunks() -> Iterator[Chunk]:
         yield from stream.chunks()
         if reference.merges_repeats and (later := stream.repeats.rows):
             yield pl.Series(list(later)), np.stack(list(later.values()))
 
-    matrix = align_features(chunks(), stream.samples, pl.Series(reference.features), stream.sparse)
+    if genes or (aliases and aliases.ids):
+        matrix = _by_gene(stream.matrix(), reference.features, aliases or Aliases([], []), genes)
+    else:
+        matrix = align_features(chunks(), stream.samples, pl.Series(reference.features), stream.sparse)
     n_matched = matrix.matched.sum()
-    fewest = reference.missingness.fewest
+    fewest = alignment.fewest_features(reference)
     if n_matched < fewest and not (stream.sparse and n_matched):
         raise TooFewFeaturesError(
             f"{stream.uri} has {n_matched:,} of the {matrix.n_features:,} features that the model has for {name}, "
             f"and needs {np.ceil(fewest):,.0f}.\n"
             f"  the file has {examples(matrix.example_ids)}\n"
             f"  the model has {examples(reference.features[:EXAMPLE_IDS])}\n"
-            "Use the same kind of ids, or leave this omics out."
+            "Use the same kind of ids, or leave this omics out. `--gene-ids` matches symbols with Ensembl and Entrez "
+            "ids, the key `genes` matches probes, and `--align auto` needs fewer features."
         )
     return matrix
+
+
+def _by_gene(given: InMemoryMatrix, features: list[str], aliases: Aliases, genes: str | None) -> AlignedMatrix:
+    """A feature that the model does not have under any of its ids stands for its gene in the table `genes`."""
+    wanted = aliases.rename(features)
+    rows = rows_among(aliases.rename(given.features), wanted)
+    if genes:
+        of_probes = read_probe_genes(genes, given.features)
+        as_genes = aliases.rename([of_probes.get(feature, feature) for feature in given.features])
+        rows = np.where(rows >= 0, rows, rows_among(as_genes, wanted))
+    values = allocate(len(features), len(given.samples))
+    combine_features(given.chunks(), rows, values, given.sparse)
+    matched = np.isin(np.arange(len(features)), rows)
+    return AlignedMatrix(given.samples, features, values, given.sparse, [], matched, given.features[:EXAMPLE_IDS])
 
 
 def _omics_to_read(saved: SavedModel, used: list[str], omics: Mapping[str, Any]) -> list[str]:
@@ -138,11 +180,13 @@ def _omics_to_read(saved: SavedModel, used: list[str], omics: Mapping[str, Any])
     return names
 
 
-def _open_given(name: str, given: Any, trained_with: dict[str, str], hints: KnownIds) -> OmicsStream:
+def _open_given(
+    name: str, given: Any, trained_with: dict[str, str], hints: KnownIds
+) -> tuple[OmicsStream, OmicsEntry | None]:
     if not files.is_location(given) and not isinstance(given, dict):
-        return read_container(name, given)
+        return read_container(name, given), None
     entry = validated(OmicsEntry, trained_with | (given if isinstance(given, dict) else {"path": given}), name)
-    return open_omics(entry.path, entry, hints).read()
+    return open_omics(entry.path, entry, hints).read(), entry
 
 
 def _read_clinical(given: Any) -> tuple[ClinicalTable | None, str | None]:

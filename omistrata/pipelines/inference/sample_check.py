@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,18 @@ from omistrata.errors import InputError, examples
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.training.views import with_sample_statistics
 from omistrata.preprocessing.blocks import BlockAggregator, SplitView
+from omistrata.preprocessing.new_samples.alignment import AlignedMatrix
 from omistrata.preprocessing.new_samples.distribution import Unscaled
 from omistrata.preprocessing.new_samples.drift import Review
 from omistrata.preprocessing.new_samples.profiles import Profiles
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.preprocessing.new_samples.review import MissingCounts, ProbeValues
 from omistrata.preprocessing.new_samples.shifts import Corrections
-from omistrata.storage.matrix import InMemoryMatrix
 
 WAY_FORWARD = (
-    "Give it in the units of the training file and processed in the same way, train on data like it, "
-    "or leave this omics out."
+    "Give it in the units of the training file and processed in the same way, or leave this omics out. If it is from "
+    "another platform or batch, set `align: cohort` (`--align cohort`) for a cohort with the training case mix, or "
+    "`align: sample` (`--align sample`) for any other."
 )
 
 
@@ -32,7 +34,7 @@ class SampleCheck:
     Attributes
     ----------
     name : str
-    omics : InMemoryMatrix
+    omics : AlignedMatrix
         With the model's features, in its order.
     reference : OmicsReference
     sample_ids : ndarray of str, of shape (the omics' samples,)
@@ -42,7 +44,7 @@ class SampleCheck:
     """
 
     name: str
-    omics: InMemoryMatrix
+    omics: AlignedMatrix
     reference: OmicsReference
     sample_ids: np.ndarray
     runner: Runner
@@ -54,14 +56,15 @@ class SampleCheck:
         A sample's corrections and imputation depend on that sample alone. Raises InputError if most samples, or
         the cohort as a whole, are on another scale.
         """
-        missing = MissingCounts.of(self.omics, self.reference)
-        columns = self._with_enough_features(columns, missing.n_missing)
+        missing = self._missing
+        columns = self.with_enough_features(columns, self.reference.missingness.fewest)
         if not len(columns):
             return None
         views = {self.name: self.reference.view(self.omics, columns)}
         view = with_sample_statistics(views, self.runner, {self.name: missing.library_share})[self.name]
+        view = self._in_likeliest_batches(view)
 
-        values = self._aggregate(view, Unscaled(self.reference.probe))
+        values = self.aggregate(view, Unscaled(self.reference.probe))
         probe = ProbeValues(self.reference, values, missing.unusual[columns], missing.library_share[columns])
         review = probe.review()
         view = replace(view, corrections=review.corrections if review.corrections.made.any() else None)
@@ -75,13 +78,27 @@ class SampleCheck:
         self._report_corrections(view.columns, review.corrections.take(review.usable))
         return replace(view, imputation=probe.imputation(z, review.usable))
 
-    def _aggregate(self, view: SplitView, aggregator: BlockAggregator) -> Any:
+    @cached_property
+    def _missing(self) -> MissingCounts:
+        return MissingCounts.of(self.omics, self.reference)
+
+    def _in_likeliest_batches(self, view: SplitView) -> SplitView:
+        """Where the training batches were corrected, each new sample gets the correction of the one it resembles."""
+        if not (correction := self.reference.batches):
+            return view
+        probe = self.reference.probe
+        batches = correction.take(probe).likeliest(
+            self.aggregate(view, Unscaled(probe)), self.reference.scaler.take(probe)
+        )
+        return replace(view, batches=batches)
+
+    def aggregate(self, view: SplitView, aggregator: BlockAggregator) -> Any:
+        """One pass over the omics."""
         return self.runner.scan("check", {self.name: (view, aggregator)})[self.name]
 
-    def _with_enough_features(self, columns: np.ndarray, n_missing: np.ndarray) -> np.ndarray:
-        """A sample without any value just lacks this omics, and is not remarked on."""
-        n_features = self.omics.n_features
-        fewest = self.reference.missingness.fewest
+    def with_enough_features(self, columns: np.ndarray, fewest: float) -> np.ndarray:
+        """Those of `columns` that have the `fewest` features. One without any value just lacks this omics."""
+        n_features, n_missing = self.omics.n_features, self._missing.n_missing
         columns = columns[n_missing[columns] < n_features]
         n_measured = n_features - n_missing[columns]
         too_few = n_measured < fewest
@@ -91,13 +108,16 @@ class SampleCheck:
                 f"features that the model has, and needs {np.ceil(fewest):,.0f}."
             )
             if too_few.all():
-                raise InputError(f"{text} Train on the features that these patients have, or leave this omics out.")
+                raise InputError(
+                    f"{text} Train on the features that these patients have, leave this omics out, or set "
+                    "`align: auto` (`--align auto`), which needs fewer."
+                )
             self.warn(f"For {examples(self.sample_ids[columns[too_few]])}, {text} It was not used for them.")
         return columns[~too_few]
 
     def _with_range_faults(self, view: SplitView, review: Review) -> Review:
         """The review, with the samples whose range is evidently wrong even in the corrected `view`."""
-        profile = self._aggregate(view, Profiles())
+        profile = self.aggregate(view, Profiles())
         evident = self.reference.off_scale(profile)
         faults = np.where(evident != "", evident, review.faults)
         faulty = faults != ""

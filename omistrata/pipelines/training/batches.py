@@ -1,6 +1,5 @@
 """Give each split's views their batch correction, and an aligner for any cohort that the split holds out whole."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +15,7 @@ from omistrata.preprocessing.cohort_effects.aligner import probe_among
 from omistrata.preprocessing.cohort_effects.batch_plan import plan_batches, probed_columns
 from omistrata.preprocessing.new_samples.distribution import Unscaled
 
-Views = Mapping[tuple[Split, str], SplitView]  # by split and omics
+Views = dict[tuple[Split, str], SplitView]  # by split and omics
 
 
 def with_batches(views: Views, experiment: Experiment, runner: Runner) -> Views:
@@ -48,4 +47,4 @@ def with_batches(views: Views, experiment: Experiment, runner: Runner) -> Views:
             "cohort the same centre would erase that difference. Set `align: none` to use the values as they are, "
             "`align: cohort` to centre them all the same, or give that cohort `role: external`."
         )
-    return {**views, **planned}
+    return views | planned

@@ -12,17 +12,18 @@ from omistrata.models.fusion.late_fusion import covariate_scores_by_fold
 from omistrata.models.training_set import PatientData, TrainingSet
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, ModelSpec
+from omistrata.pipelines.training.batches import with_batches
 from omistrata.pipelines.training.folds import FitPlan, FoldData, FoldViews
 from omistrata.pipelines.training.views import with_sample_statistics
 from omistrata.seeds import derive
 
 
 def normalise_splits(experiment: Experiment, splits: list[Split], runner: Runner) -> list[FoldViews]:
-    """Choose each omics' normalisation from each split's training patients, and find the samples' library sizes."""
+    """Choose each omics' normalisation and batch correction from each split's training patients."""
     factories = experiment.view_factories
     usable = {split: [name for name, factory in factories.items() if factory.usable(split)] for split in splits}
     views = {(split, name): factories[name].view(split) for split in splits for name in usable[split]}
-    views = with_sample_statistics(views, runner)
+    views = with_batches(with_sample_statistics(views, runner), experiment, runner)
     return [
         FoldViews(
             split=split,

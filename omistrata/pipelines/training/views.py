@@ -14,7 +14,6 @@ from omistrata.pipelines.execution.runner import Key, Runner
 from omistrata.preprocessing.blocks import BlockAggregator, SplitView
 from omistrata.preprocessing.normalisation import Normalisation, SampleRanges, Scaling, Transform
 from omistrata.preprocessing.sample_statistics import LibrarySizes, SampleMoments
-from omistrata.preprocessing.steps import STEPS
 
 FEWEST_TRAINING_PATIENTS = 5  # training patients; with fewer, a split does without the omics
 
@@ -79,8 +78,7 @@ class ViewFactory:
         normalisation = Normalisation.choose(
             self.ranges.take(columns[:training]), omics.n_features, self.transform, self.scaling
         )
-        view = SplitView(omics, columns, training, normalisation, self.lengths)
-        return replace(view, step_names=tuple(name for name, step in STEPS.items() if step.applies_to(view)))
+        return SplitView(omics, columns, training, normalisation, self.lengths).with_steps()
 
 
 def with_sample_statistics(

@@ -108,7 +108,9 @@ def agreement(z: np.ndarray, training: TrainingFeatures) -> float:
     scores = np.linalg.lstsq(loadings, z, rcond=None)[0]
     found = np.linalg.lstsq(scores.T, z.T, rcond=None)[0].T
     weights = scores.std(axis=1)
-    return float((found * loadings * weights**2).sum() / np.linalg.norm(found * weights) / np.linalg.norm(loadings * weights))
+    return float(
+        (found * loadings * weights**2).sum() / np.linalg.norm(found * weights) / np.linalg.norm(loadings * weights)
+    )
 
 
 def _factors(z: np.ndarray, loadings: np.ndarray) -> np.ndarray:

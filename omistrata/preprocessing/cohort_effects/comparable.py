@@ -13,7 +13,9 @@ FEWEST_IN_REFERENCE = 40  # samples; fewer do not show how far patients differ
 MOST_SET_ASIDE = 0.1  # the share of a comparable batch's samples that may look unlike the others
 
 
-def are_comparable(values: np.ndarray, batches: np.ndarray, normalisation: Normalisation, reference: int | None = None) -> bool:
+def are_comparable(
+    values: np.ndarray, batches: np.ndarray, normalisation: Normalisation, reference: int | None = None
+) -> bool:
     """Whether every batch would pass for new patients of the reference batch.
 
     Batches that differ only along its own principal components hold other patients, and are comparable.

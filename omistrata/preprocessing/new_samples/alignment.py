@@ -80,7 +80,7 @@ def align_features(chunks: Iterable[Chunk], samples: list[str], wanted: "pl.Seri
     >>> align_features([chunk], ["a"], pl.Series(["TP53", "KRAS", "EGFR"]), sparse=False).values.tolist()
     [[3.0], [nan], [1.0]]
     """
-    values = _allocate(len(wanted), len(samples))
+    values = allocate(len(wanted), len(samples))
     matched = np.zeros(len(wanted), bool)
     exact = np.zeros(len(wanted), bool)  # a match by id is never replaced
     lookups: list[dict[str, int]] = []
@@ -111,7 +111,8 @@ def align_features(chunks: Iterable[Chunk], samples: list[str], wanted: "pl.Seri
     return AlignedMatrix(samples, wanted.to_list(), values, sparse, matched=matched, example_ids=example_ids)
 
 
-def _allocate(n_features: int, n_samples: int) -> np.ndarray:
+def allocate(n_features: int, n_samples: int) -> np.ndarray:
+    """An uninitialised matrix, in a temporary file if it is large."""
     if n_features * n_samples <= IN_MEMORY:
         return np.empty((n_features, n_samples), np.float32)
     with tempfile.TemporaryFile() as spill:  # the mapping outlives the handle

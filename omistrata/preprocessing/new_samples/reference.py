@@ -13,6 +13,7 @@ from omistrata.preprocessing.new_samples.profiles import FAR, Profile
 from omistrata.preprocessing.new_samples.shifts import BEFORE_LOG, BY_SPREAD, FACTOR, OFFSET
 from omistrata.preprocessing.new_samples.signatures import signatures
 from omistrata.preprocessing.normalisation import LARGEST_LOG, Normalisation
+from omistrata.preprocessing.steps.batch_correction import BatchCorrection
 from omistrata.preprocessing.steps.fitted_step import FittedStep
 from omistrata.preprocessing.steps.scaling import Scaler
 from omistrata.storage.matrix import OmicsMatrix
@@ -88,6 +89,11 @@ class OmicsReference:
     def view(self, omics: OmicsMatrix, columns: np.ndarray) -> SplitView:
         """New samples, to be prepared as in training. `omics` has this reference's features, in its order."""
         return SplitView(omics, columns, 0, self.normalisation, self.lengths, steps=self.steps, scaler=self.scaler)
+
+    @property
+    def batches(self) -> BatchCorrection | None:
+        """The correction of the training batches, if they had one."""
+        return next((step for step in self.steps if isinstance(step, BatchCorrection)), None)
 
     @property
     def limits(self) -> DriftLimits | None:

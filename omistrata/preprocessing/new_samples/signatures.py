@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from omistrata.cohort import ids
+from omistrata.cohort.cohort import Cohort
 from omistrata.storage.matrix import OmicsMatrix
 from omistrata.storage.records import digest
 
@@ -22,3 +24,9 @@ def signatures(omics: OmicsMatrix, columns: np.ndarray) -> list[str]:
     """
     values = np.nan_to_num(omics.block(0)[:SIGNED_FEATURES, columns].T)
     return [digest(row)[:16] if len(set(row)) >= SIGNED_FEATURES // 4 else "" for row in values]
+
+
+def public_signatures(cohort: Cohort) -> list[str]:
+    """A hash of each sample's patient, if that has a public accession such as a TCGA barcode; else empty."""
+    keys = [key.removeprefix("=") for key in cohort.patients()]
+    return [digest(ids.patient(key))[:16] if ids.is_public(key) else "" for key in keys]
