@@ -31,7 +31,7 @@ def feature_keys(features: Sequence[str] | pl.Series) -> pl.Series:
     >>> feature_keys(["ENSG00000141510.17", "Tp53", "NM_000546.6", "EGFR (1956)", "cg00000029_TC21"]).to_list()
     ['ENSG00000141510', 'TP53', 'NM_000546.6', 'EGFR', 'CG00000029']
     """
-    keys = pl.Series(features, dtype=pl.String).str.to_uppercase()
+    keys = pl.Series(features, dtype=pl.String).str.normalize("NFC").str.to_uppercase()
     for pattern in DECORATIONS:
         keys = keys.str.replace(pattern, "${1}")
     return keys

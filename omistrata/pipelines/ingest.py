@@ -50,8 +50,9 @@ class OmicsSource:
         if shards.is_shards(entry.path):
             key = Shards.open(entry.path).key
             return cls(entry.path, fingerprint=key, key=key, file=None)
-        fingerprint = files.fingerprint(entry.path)
         file = open_omics(entry.path, entry, hints)
+        digests = [files.fingerprint(path) for path in file.paths or [entry.path]]
+        fingerprint = digests[0] if len(digests) == 1 else digest_bytes(repr(digests).encode())
         options = entry.model_dump(include=set(MatrixOptions.model_fields) - {"sequenced"})
         versions = (shards.FORMAT_VERSION, READER_VERSION)
         key = digest_bytes(repr((versions, fingerprint, options, file.decisions)).encode())

@@ -18,6 +18,7 @@ from omistrata.readers.options import MatrixOptions
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.tables.table import Table
 from omistrata.readers.wide.id_looks import form
+from omistrata.storage.chunks import only_kept
 
 GENE_COLUMNS = ("Hugo_Symbol", "gene_symbol", "symbol", "gene_name", "Gene.refGene", "gene", "gene_id")
 EFFECT_COLUMNS = (
@@ -159,6 +160,7 @@ def as_genes(uri: str, listed: pl.DataFrame, kind: str, sequencing: Sequencing, 
     notes = [summary, f"{len(samples) - hits['sample'].n_unique():,} sequenced samples have none, and are zeros"]
     if sequencing.panels.of_sample:
         notes += sequencing.panels.mask(values, genes, samples, _one_gene_each(listed))
+        genes, values = only_kept((genes, values), (values != 0).any(axis=1))  # a model's, which every panel covers
     if options.value:
         notes.append(f"`value` ({options.value}) is not used: a gene is 1 or 0")
     return OmicsStream(uri, samples, [(genes, values)], notes, sparse=True)

@@ -40,12 +40,15 @@ class OmicsFile:
         What the values depend on, beside the file's content and options. It is part of the shards' key.
     splitter : Splitter or None
         Cuts it into parts, if files of its form can be.
+    paths : list of str or None
+        Of a folder, the files that are read. Others, such as BAM files, need no fingerprint.
     """
 
     form: str
     read: Callable[[], OmicsStream]
     decisions: object = None
     splitter: Splitter | None = None
+    paths: list[str] | None = None
 
 
 def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
@@ -97,8 +100,9 @@ def _open_samples(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFil
     found = SampleFiles.find(uri, options.pattern, hints.samples)
     folder = open_folder(found, options, hints.features)
     if isinstance(folder, ValueFolder):
-        return OmicsFile("samples", folder.read, found.samples, ValueSplitter(folder))
-    return OmicsFile("samples", folder.read, (found.samples, found.by_sheet, folder.sequenced), ListSplitter(folder))
+        return OmicsFile("samples", folder.read, found.samples, ValueSplitter(folder), found.paths)
+    decisions = found.samples, found.by_sheet, folder.sequenced
+    return OmicsFile("samples", folder.read, decisions, ListSplitter(folder), found.paths)
 
 
 def _open_nameless_list(uri: str, kind: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:

@@ -14,7 +14,7 @@ from omistrata.cohort.column_names import (
 )
 from omistrata.errors import InputError
 from omistrata.readers.tables.table import Table
-from omistrata.readers.wide.id_looks import form, heads_features, hold_known_genes, look_like_features, numbering
+from omistrata.readers.wide.id_looks import form, heads_features, hold_known_genes, look_like_features, resemblance
 
 MOST_ANNOTATIONS = 40  # columns, at either end of a table
 ROW_NAMES = ("", "unnamed0", "indexlevel0", "index", "x")  # as R and pandas head them
@@ -132,7 +132,7 @@ def patients_in(
         return "columns" if xena else "rows"
     if heads_features(corner) or any(plain(name) in ANNOTATIONS for name in table.header[1:MOST_ANNOTATIONS]):
         return "columns"
-    lead = numbering(columns, table.first_cells(first)) - numbering(table.first_cells(first), columns)
+    lead = resemblance(columns, table.first_cells(first)) - resemblance(table.first_cells(first), columns)
     return "columns" if lead > 0 else "rows" if lead == -2 else None  # `p1` may be a probe, and `F1` a patient
 
 
@@ -152,7 +152,8 @@ def sample_annotations(table: Table, rest: list[int]) -> list[int]:
         while leading and not table.holds_text(leading[-1]):  # age may be a feature among others like it
             leading.pop()
     ends = [*rest[:MOST_ANNOTATIONS], *rest[-MOST_ANNOTATIONS:]]
-    return sorted({*leading, *(column for column in ends if plain(table.header[column]) in SAMPLE_IDS)})
+    trailing = takewhile(table.holds_text, rest[::-1][:MOST_ANNOTATIONS])
+    return sorted({*leading, *trailing, *(column for column in ends if plain(table.header[column]) in SAMPLE_IDS)})
 
 
 def sample_id_column(table: Table, first: int, annotations: list[int], samples: Sequence[str]) -> int:

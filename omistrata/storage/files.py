@@ -239,6 +239,13 @@ def names(folder: str, *, deep: bool = False) -> list[str]:
     return []
 
 
+def names_if_allowed(folder: str) -> list[str]:
+    """As `names`, or none if the folder may not be listed, as where a store grants only the right to read a file."""
+    with suppress(InputError):
+        return names(folder)
+    return []
+
+
 def contents(folder: str) -> list[str]:
     """The sorted addresses of the files in a folder or an archive, at any depth. Hidden files are left out."""
     return [f"{folder}/{name}" for name in names(folder, deep=True) if not archives.is_hidden(name)]

@@ -67,6 +67,7 @@ FILES = {
     "units": ("gene,a,b ,ng/ml,ng/ml G1,1,2 G2,3,4", ["G1", "G2"], [[1, 3], [2, 4]]),
     "units_after_a_blank_line": ("sample,G1,G2  unit,%,mg a,1, b,2,4", ["G1", "G2"], [[1, NAN], [2, 4]]),
     "labels": ("gene,a,b Label,0,1 Site,lung,skin G1,1,2 G2,3,4", ["G1", "G2"], [[1, 3], [2, 4]]),
+    "remarks_last": ("sample,G1,remarks a,1,checked b,2,redo", ["G1"], [[1], [2]]),
     "unknown_companions": ("gene,a,a_foo,b,b_foo G1,1,9,2,9", ["G1"], [[1], [2]]),
     "entrez_by_another_name": (
         "SYMBOL,ENTREZID,a,b #N/A,999,1,2 ,998,3,4 NA,NA,5,6",
@@ -193,7 +194,7 @@ def test_unknown_marks_are_settled_by_a_key_or_by_known_ids(tmp_path):
 @pytest.mark.parametrize(
     ("columns", "samples"),
     [
-        ("X.data.P1.sorted.bam,X.data.P2.sorted.bam", ["P1", "P2"]),
+        ("X.data.P1.bam,X.data.P2.bam", ["P1.bam", "P2.bam"]),
         ("P1_S7_L001,P2_S8_L001", ["P1", "P2"]),
         ("P1_normal,P2_normal", ["P1_normal", "P2_normal"]),
         ("run_1,run_2", ["run_1", "run_2"]),

@@ -48,7 +48,7 @@ def test_sheet_chooses_among_objects(tmp_path):
 
 @pytest.mark.parametrize("name", ["vector", "matrix", "s4", "function"])
 def test_other_objects_are_to_be_exported(name):
-    with pytest.raises(InputError, match="Export a matrix .* from R"):
+    with pytest.raises(InputError, match=r"Export a matrix .* from R"):
         read_omics(from_r(name))
 
 

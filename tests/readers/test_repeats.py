@@ -10,7 +10,7 @@ from omistrata.readers.containers import read_array
 from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage.saved_model import SavedModel
 from omistrata.study.inputs import OmicsEntry
-from tests.storage.test_stored_formats import STORED
+from tests.conftest import ROOT
 
 
 @pytest.mark.parametrize("dead", ["0,0,0", "NA,NA,NA", "-9.97,-9.97,-9.97"])
@@ -37,7 +37,7 @@ def test_a_sample_gets_the_same_values_alone_and_in_any_order_of_rows(seed):
 
 
 def test_a_model_of_an_earlier_format_takes_the_first_row_as_it_was_trained_to():
-    saved = SavedModel.open(str(min(STORED.glob("*/run/tasks/*/model"))))
+    saved = SavedModel.open(str(min(ROOT.glob("tests/stored/2/run/tasks/*/model"))))
     reference = saved.reference(saved.omics[0])
     features = [*reference.features, reference.features[0]]
     stream = read_array("x", np.arange(1.0, len(features) + 1)[None], ["a"], features)

@@ -93,7 +93,7 @@ def test_an_archive_stands_for_its_only_file_and_never_for_its_first(tmp_path, k
 
 def test_a_download_of_several_omics_needs_a_pattern(tmp_path):
     write_samples(write_samples(tmp_path, "gdc_star"), "mirna")
-    with pytest.raises(InputError, match="expression and miRNA. Set `pattern`"):
+    with pytest.raises(InputError, match=r"expression and miRNA. Set `pattern`"):
         read_omics(tmp_path)
     found = read_omics(tmp_path, pattern="*mirnas*", value="reads_per_million_miRNA_mapped")
     assert found.to_numpy().tolist() == [[1.5, 1.5]] * 2
@@ -110,6 +110,11 @@ def test_a_first_probe_without_a_value_is_kept(tmp_path):
     write(tmp_path, "a.txt", "cg1 \ncg2 0.5\ncg3 NA")
     write(tmp_path, "b.txt", "cg3 0.25\ncg1 1\ncg2 0")
     np.testing.assert_array_equal(read_omics(tmp_path).to_numpy(), [[np.nan, 0.5, np.nan], [1, 0, 0.25]])
+
+
+def test_a_faulty_first_line_is_not_taken_for_a_header(tmp_path):
+    with pytest.raises(InputError, match="line 1.* is text"):
+        read_omics(write(tmp_path, "a.txt", "cg00000029 high\ncg00000108 0.5"))
 
 
 def chosen(found, tissue):

@@ -14,7 +14,8 @@ from omistrata.readers.tables.text_lines import TextLines
 from omistrata.storage import files
 
 # Tables of samples that may name their panels. The first that does counts.
-PANEL_TABLES = ("data_gene_panel_matrix.txt", "data_gene_matrix.txt", "data_clinical_sample.txt")
+PANEL_MATRICES = ("data_gene_panel_matrix.txt", "data_gene_matrix.txt")
+CLINICAL_TABLE = "data_clinical_sample.txt"  # only where the panels' own files are there
 PANEL_COLUMNS = {
     "mutations": ("mutations", "mutations_extended", "SEQ_ASSAY_ID", "GENE_PANEL"),
     "fusions": ("structural_variants", "sv", "fusion", "mutations", "SEQ_ASSAY_ID", "GENE_PANEL"),
@@ -42,12 +43,14 @@ class Panels:
     def beside(cls, uri: str, kind: str) -> "Panels":
         """Read the panels that the folder of a list of "mutations" or "fusions" describes, if any."""
         folder = files.parent(uri)
-        for listing in filter(files.exists, (f"{folder}/{name}" for name in PANEL_TABLES)):
+        genes = _panel_genes(folder)
+        names = (*PANEL_MATRICES, CLINICAL_TABLE) if genes else PANEL_MATRICES
+        for listing in filter(files.exists, (f"{folder}/{name}" for name in names)):
             table = open_table(listing, TableOptions())
             sample, panel = table.find("SAMPLE_ID"), table.find(*PANEL_COLUMNS[kind])
             if sample is not None and panel is not None and table.holds_text(panel):
                 named = {name: its for name, its in zip(*table.text([sample, panel])) if not NO_PANEL.fullmatch(its)}
-                return cls(named, _panel_genes(folder))
+                return cls(named, genes)
         return cls()
 
     def mask(self, values: np.ndarray, genes: pl.Series, samples: list[str], calls: pl.DataFrame) -> list[str]:
@@ -91,7 +94,7 @@ class Panels:
 def _panel_genes(folder: str) -> dict[str, list[str]]:
     genes = {}
     for place in (folder + below for below in PANEL_FOLDERS):
-        for name in files.names(place):
+        for name in files.names_if_allowed(place):
             if re.fullmatch(r"(data_)?gene_panel_(?!matrix).+\.txt", name):
                 keys = dict(re.findall(r"(?m)^(\w+):\s*(.*\S)", "\n".join(TextLines(f"{place}/{name}").lines())))
                 if "stable_id" in keys and "gene_list" in keys:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
@@ -156,9 +155,8 @@ def _stem(path: str) -> str:
 def _sheets_beside(uri: str) -> list[str]:
     """The GDC offers the sheet as a download of its own, which usually lies beside the files' folder or archive."""
     folder = files.parent(uri)
-    with suppress(InputError):  # a store may let a folder be read, and not its parent
-        return [f"{folder}/{name}" for name in files.names(folder) if name.startswith("gdc_") and _SHEET.search(name)]
-    return []
+    names = files.names_if_allowed(folder)
+    return [f"{folder}/{name}" for name in names if name.startswith("gdc_") and _SHEET.search(name)]
 
 
 def _known_ending(path: str) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ from omistrata.readers.orientation import ROW_NAMES
 from omistrata.readers.tables.open_table import open_table
 from omistrata.readers.tables.table import Table
 from omistrata.readers.tables.text_table import TextTable
-from omistrata.readers.wide.id_looks import heads_features
+from omistrata.readers.wide.id_looks import heads_features, look_like_features
 from omistrata.storage.matrix import Chunk
 from omistrata.threads import in_order
 
@@ -79,7 +79,8 @@ def value_columns(table: Table, options: MatrixOptions, *, in_folder: bool) -> V
     header = table.header
     if len(header) > MOST_COLUMNS or options.patients_in == "rows" or table.find(*SAMPLE_COLUMNS) is not None:
         return None
-    if _lacks_header(table) and len(header) == 2:
+    n_filled = sum(bool(name or any(table.first_cells(column))) for column, name in enumerate(header))
+    if _lacks_header(table) and 2 in (len(header), n_filled):
         return ValueColumns(0, 1, "", has_header=False)
     if _lacks_header(table) and len(header) == 4 and (header[0] == "N_unmapped" or "ReadsPerGene" in table.uri):
         value = _chosen(table, STAR_COLUMNS, options.value or STAR_COLUMNS[1])
@@ -107,7 +108,8 @@ def value_columns(table: Table, options: MatrixOptions, *, in_folder: bool) -> V
 def _lacks_header(table: Table) -> bool:
     corner = table.header[0]
     names_ids = plain(corner) in (*ROW_NAMES, "id", "name") or heads_features(corner)
-    return isinstance(table, TextTable) and not names_ids and not any(map(is_text, table.header[1:]))
+    is_a_row = look_like_features([corner]) or not any(map(is_text, table.header[1:]))
+    return isinstance(table, TextTable) and not names_ids and is_a_row
 
 
 def _chosen(table: Table, header: list[str], wanted: str) -> int:

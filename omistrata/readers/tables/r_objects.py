@@ -61,11 +61,21 @@ def _parsed(uri: str, encoding: str | None) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):  # of classes such as tibble, which are read as their base
             parsed = rdata.parser.parse_data(data, extension=".rds" if uri.lower().endswith(".rds") else ".rda")
+            _drop_functions(parsed.object)
             return rdata.conversion.convert(parsed, classes, default_encoding=encoding or "utf-8")
     except Exception as error:  # the library has no error class of its own
         raise InputError(
             f"{uri} is cut short, or holds objects that only R can read ({type(error).__name__}: {error}). {EXPORT}"
         ) from error
+
+
+def _drop_functions(workspace: Any) -> None:
+    """Make NULL of the functions that a saved workspace holds beside its data, as not all can be converted."""
+    kinds = rdata.parser.RObjectType
+    while workspace.info.type == kinds.LIST:
+        first, workspace = workspace.value
+        if first.info.type == kinds.CLO:
+            first.info.type, first.attributes = kinds.NILVALUE, None
 
 
 def _tables(value: Any, name: str) -> Iterator[tuple[str, _RTable]]:

@@ -41,10 +41,11 @@ def hold_known_genes(names: Sequence[str]) -> bool:
     return len(symbols & _COMMON_GENES) + len(families) >= 3
 
 
-def numbering(as_samples: Sequence[str], as_features: Sequence[str]) -> int:
-    """How many of two lists are numbered as their role suggests: samples like `P1`, and features like `gene1`."""
-    roles = (_NUMBERED_SAMPLE, as_samples), (_NUMBERED_FEATURE, as_features)
-    return sum(_most(pattern, list(map(plain, names[:2000]))) for pattern, names in roles)
+def resemblance(as_samples: Sequence[str], as_features: Sequence[str]) -> int:
+    """How many of two lists fit their role: samples like `P1`, and features like `gene1` or with a common gene."""
+    samples, features = (list(map(plain, names[:2000])) for names in (as_samples, as_features))
+    like_features = _most(_NUMBERED_FEATURE, features) or not _COMMON_GENES.isdisjoint(as_features)
+    return _most(_NUMBERED_SAMPLE, samples) + like_features
 
 
 def heads_features(name: str) -> bool:
