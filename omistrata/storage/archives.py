@@ -16,6 +16,8 @@ from omistrata.errors import InputError
 
 ENDING = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))(?=/|$)", re.IGNORECASE)
 CORRUPT = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+ENCRYPTED = 0x1  # a flag of a zip file's member
+DEFLATE64 = 9  # the method by which Windows compresses large files
 
 
 def open_archive(uri: str, file: IO[bytes]) -> ZipFileSystem:
@@ -29,9 +31,12 @@ def open_archive(uri: str, file: IO[bytes]) -> ZipFileSystem:
         The archive's bytes. It stays open for as long as the file system needs it.
     """
     try:
-        return ZipFileSystem(file if uri.lower().endswith(".zip") else _repacked(uri, file))
+        archive = ZipFileSystem(file if uri.lower().endswith(".zip") else _repacked(uri, file))
     except CORRUPT as error:
         raise InputError(f"{uri} is truncated or corrupt ({error}). Download it again.") from error
+    if any(member.flag_bits & ENCRYPTED or member.compress_type == DEFLATE64 for member in archive.zip.infolist()):
+        raise InputError(f"{uri} has a password, or a compression that Python cannot read. Unpack it first.")
+    return archive
 
 
 def path_inside(archive: ZipFileSystem, name: str) -> str:

@@ -152,7 +152,11 @@ def is_on_disk(uri: str) -> bool:
 
 def is_packed(uri: str) -> bool:
     """Whether an address is an archive, or lies inside one."""
-    return any(is_archive(uri[: ending.end()]) for ending in archives.ENDING.finditer(uri))
+    return _outer_archive(uri) is not None
+
+
+def _outer_archive(uri: str) -> str | None:
+    return next(filter(is_archive, (uri[: ending.end()] for ending in archives.ENDING.finditer(uri))), None)
 
 
 @cache
@@ -360,7 +364,7 @@ def checksum(uri: str) -> str:
 
 def stamp(uri: str) -> str:
     """The size and age of a file, by which another machine can tell that it sees the same one."""
-    fs, path = locate(uri)
+    fs, path = locate(_outer_archive(uri) or uri)
     with reaching(uri):
         about = fs.info(path)
     return repr([about.get(name) for name in ("type", "size", "mtime", "ETag")])

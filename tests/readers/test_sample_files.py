@@ -113,7 +113,7 @@ def test_a_first_probe_without_a_value_is_kept(tmp_path):
 
 
 def test_a_faulty_first_line_is_not_taken_for_a_header(tmp_path):
-    with pytest.raises(InputError, match="line 1.* is text"):
+    with pytest.raises(InputError, match=r"line 1.* is text"):
         read_omics(write(tmp_path, "a.txt", "cg00000029 high\ncg00000108 0.5"))
 
 
