@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal
 
 Tissue = Literal["primary", "tumour", "all"]
@@ -29,6 +30,7 @@ _STEPS = re.compile(
 _PATH = re.compile(r"([A-Za-z]:|\.{0,2}|~)[/\\]|.*[/\\].*\.d$")
 
 
+@lru_cache(2**17)
 def spelling(sample: str) -> str:
     """An id without the differences that R, portals, file names and case make.
 
@@ -80,6 +82,7 @@ def described(owner: str, tissue: str, detail: str) -> str:
     return f"{owner} [{tissue}: {detail}]"
 
 
+@lru_cache(2**17)
 def barcode(sample: str) -> tuple[str, str | None] | None:
     """Split a TCGA, TARGET or `described` id into the patient and the tissue code, if any. None for other ids.
 

@@ -81,7 +81,7 @@ class SampleFiles:
         notes = [f"{len(paths):,} files of one sample each, such as {_name(paths[0])}"]
         if listed:
             notes.append(f"the sample sheet names {sum(by_sheet):,} of them")
-        others = [path for path in sorted(set(everything) - set(paths)) if _is_table(path) or _known_ending(path)]
+        others = [path for path in sorted(set(everything) - set(paths)) if _is_table(path) or known_ending(path)]
         if others:
             notes.append(f"left out the files {examples(dict.fromkeys(map(_name, others)))}")
         return cls(uri, paths, samples, by_sheet, notes)
@@ -95,7 +95,7 @@ def _data_files(uri: str, paths: list[str], pattern: str | None) -> list[str]:
         return chosen
     by_ending: dict[tuple[str, str] | None, list[str]] = {}
     for path in paths:
-        by_ending.setdefault(_known_ending(path), []).append(path)
+        by_ending.setdefault(known_ending(path), []).append(path)
     tables = list(filter(_is_table, by_ending.pop(None, [])))
     found = {
         omics: by_ending[omics, ending]
@@ -145,7 +145,7 @@ def _own_names(paths: list[str], known: Collection[str]) -> list[str]:
 
 def _stem(path: str) -> str:
     name = _name(path)
-    if known := _known_ending(path):
+    if known := known_ending(path):
         stem = re.sub(known[1] + _COMPRESSED, "", name, flags=re.IGNORECASE)
     else:
         stem = _TABLE.sub("", _COUNTS.sub("", name))
@@ -159,7 +159,7 @@ def _sheets_beside(uri: str) -> list[str]:
     return [f"{folder}/{name}" for name in names if name.startswith("gdc_") and _SHEET.search(name)]
 
 
-def _known_ending(path: str) -> tuple[str, str] | None:
+def known_ending(path: str) -> tuple[str, str] | None:
     """The omics and the ending, if a program is known to name its files so."""
     pairs = ((omics, ending) for omics, endings in ENDINGS.items() for ending in endings)
     return next((pair for pair in pairs if re.search(pair[1] + _COMPRESSED, _name(path), re.IGNORECASE)), None)
