@@ -171,7 +171,7 @@ def test_a_frozen_model_aligns_when_asked_and_else_names_the_way(results):
 def test_another_case_mix_is_not_forced_into_the_training_shares(results):
     rna, _ = patients(7, "C")
     assert set(predicted(results, rna, align="cohort").predicted) == {"C"}
-    with pytest.raises(InputError, match="another case mix.*align: sample"):
+    with pytest.raises(InputError, match=r"another case mix.*align: sample"):
         predicted(results, on_platform(rna, 7), align="auto")
     assert (predicted(results, on_platform(rna, 7), align="sample").predicted == "C").mean() > 0.8
     assert predicted(results, on_platform(rna, 7), align="cohort", same_case_mix=True).predicted.nunique() > 1
@@ -215,7 +215,7 @@ def test_pooling_another_case_mix_or_unit_is_refused_with_the_key(tmp_path):
     rna, clinical = patients(2, "A")
     cohorts = {"all": written(tmp_path, "all", *patients(1))}
     cohorts["one"] = written(tmp_path, "one", on_platform(rna, 2), clinical.assign(os_days=clinical.os_days / 365))
-    with pytest.raises(InputError, match="'one' has next to no patients of 'B', 'C'.*align: none"):
+    with pytest.raises(InputError, match=r"'one' has next to no patients of 'B', 'C'.*align: none"):
         run(tmp_path, cohorts)
     with pytest.raises(InputError, match="time_unit"):
         run(tmp_path, cohorts, {"risk": {"type": "survival", "time": "os_days", "event": "os_event"}}, out="risk")

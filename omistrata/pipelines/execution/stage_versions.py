@@ -9,7 +9,6 @@ PREPROCESSING_VERSION = 2  # normalisation, scaling and the order of sums, on wh
 
 STAGE_VERSIONS = {
     "totals": 1,
-    "batches": 1,
     "sketch": 1,
     "project": 1,
     "gather": 1,

@@ -38,7 +38,7 @@ def with_batches(views: Views, experiment: Experiment, runner: Runner) -> Views:
             probe = Unscaled(probe_among(np.arange(view.omics.n_features)))
             values: Aggregate[np.ndarray] = Aggregate("batches", view.take(probed_columns(view, labels)), probe)
             call = Call(plan_batches, view, labels, batches.align, values)
-            jobs[split, name] = Job("batches", f"the batches of {name}", call, stored=True)
+            jobs[split, name] = Job("batches", f"the batches of {name}", call)
     planned = {key: replace(views[key], **vars(plan)).with_steps() for key, plan in runner.compute(jobs).items()}
     evened_out = [name for (_, name), view in planned.items() if view.batches is not None or view.aligned]
     if evened_out and batches.align == "auto" and batches.other_case_mix:
