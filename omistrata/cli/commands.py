@@ -81,7 +81,7 @@ def simulate(
 
 @app.command()
 def init(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Omics, clinical tables and gene sets.")],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Omics, clinical tables and gene sets, or folders.")],
     out: Annotated[str, Option(metavar="FILE")] = "study.yaml",
 ) -> None:
     """Write a study file for these files."""
@@ -151,7 +151,8 @@ def evaluate(
     out: Out,
     task: TaskName = None,
     column: Annotated[
-        list[str] | None, Option(metavar="KEY=NAME", help="This cohort's target, time, event or event_value.")
+        list[str] | None,
+        Option(metavar="KEY=NAME", help="This cohort's target, time, start, time_unit, event or event_value."),
     ] = None,
     read: ReadKeys = None,
     overwrite: Overwrite = False,

@@ -100,7 +100,7 @@ def _output_step(constants: list[str]) -> str:
     if "cut_point_1" in constants:
         return (
             "The score is the risk, and the cut points divide the risk groups. Survival to a time is "
-            "exp(−hazard × exp(score)), where that time's hazard is listed."
+            "exp(−hazard × exp(score)), where that time's hazard is listed. A stratum that is listed has its own."
         )
     value = "log factor × exp(score) − log shift" if "log_shift" in constants else "the score"
     return f"The prediction is {value}, kept between lowest and highest."

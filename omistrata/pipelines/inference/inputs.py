@@ -1,6 +1,6 @@
 """Read new patients for a saved model: from files or frames to an `InferenceCohort`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from omistrata.readers.omics_file import open_omics
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.wide_matrix import KnownIds
 from omistrata.storage import files
+from omistrata.storage.matrix import Chunk
 from omistrata.storage.saved_model import SavedModel
 from omistrata.study.inputs import ClinicalEntry, OmicsEntry
 from omistrata.study.parsing import validated
@@ -92,7 +93,8 @@ def read_new_patients(
         warn(f"{name}: the file has too few of its {len(references.pop(name).features):,} features, so it is not used")
 
     sample_rule = saved.header["samples"]
-    needed = [*is_numeric, *outcome_columns]
+    strata = [name for name in saved.header["settings"].get("strata", ()) if table and table.find(name)]
+    needed = [*is_numeric, *strata, *outcome_columns]
     listed = join(matrices, table, sample_rule, id_column, needed) if table is not None and needed else None
     cohort = listed if listed and outcome_columns else _with_rows(join(matrices, None, sample_rule), listed, warn)
     for name, modality in cohort.modalities.items():
@@ -103,7 +105,13 @@ def read_new_patients(
 
 def align(name: str, stream: OmicsStream, reference: OmicsReference) -> AlignedMatrix:
     """Read the omics `name` in the order of the reference's features. Raises InputError if too few of them match."""
-    matrix = align_features(stream.chunks(), stream.samples, pl.Series(reference.features), stream.sparse)
+
+    def chunks() -> Iterator[Chunk]:
+        yield from stream.chunks()
+        if reference.merges_repeats and (later := stream.repeats.rows):
+            yield pl.Series(list(later)), np.stack(list(later.values()))
+
+    matrix = align_features(chunks(), stream.samples, pl.Series(reference.features), stream.sparse)
     n_matched = matrix.matched.sum()
     fewest = reference.missingness.fewest
     if n_matched < fewest and not (stream.sparse and n_matched):
