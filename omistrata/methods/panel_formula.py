@@ -22,7 +22,7 @@ from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.preprocessing.steps import scaling
 from omistrata.tasks.classification import ClassOutputs
 from omistrata.tasks.regression import RegressionOutputs
-from omistrata.tasks.survival import RiskOutputs
+from omistrata.tasks.survival_outputs import RiskOutputs, StratumBaseline
 
 Row = dict[str, Any]
 
@@ -75,7 +75,7 @@ def formula_tables(model: Model, references: dict[str, OmicsReference]) -> dict[
     return {
         "panel": [row | intercepts for row in rows(features)],
         "panel_covariates": rows(clinical),
-        "panel_constants": [{"name": name, "value": float(value)} for name, value in _constants(outputs).items()],
+        "panel_constants": _constant_rows(outputs),
     }
 
 
@@ -126,14 +126,29 @@ def _covariate_terms(model: CovariateModel) -> list[Term]:
     return terms
 
 
+def _constant_rows(outputs: Outputs) -> list[Row]:
+    """What turns the scores into the other output columns. A row without a stratum is for all other patients."""
+    by_stratum: dict[str | None, dict[str, float]] = {None: _constants(outputs)}
+    if isinstance(outputs, RiskOutputs):
+        by_stratum |= {name: _risk_constants(baseline, outputs.times) for name, baseline in outputs.baselines.items()}
+    return [
+        {"stratum": stratum, "name": name, "value": float(value)}
+        for stratum, constants in by_stratum.items()
+        for name, value in constants.items()
+    ]
+
+
+def _risk_constants(baseline: StratumBaseline, times: list[float]) -> dict[str, float]:
+    cuts = {f"cut_point_{number}": cut for number, cut in enumerate(baseline.cut_points, 1)}
+    return cuts | {f"hazard_{time:.10g}": hazard for time, hazard in zip(times, baseline.hazard)}
+
+
 def _constants(outputs: Outputs) -> dict[str, float]:
-    """What turns the scores into the other output columns."""
     if isinstance(outputs, ClassOutputs):
         weights = outputs.call_weights / outputs.call_weights.max()
         return {f"call_weight_{name}": weight for name, weight in zip(outputs.classes, weights)}
     if isinstance(outputs, RiskOutputs):
-        cuts = {f"cut_point_{number}": cut for number, cut in enumerate(outputs.cut_points, 1)}
-        return cuts | {f"hazard_{time:.10g}": hazard for time, hazard in zip(outputs.times, outputs.hazard)}
+        return _risk_constants(StratumBaseline(outputs.cut_points, outputs.hazard), outputs.times)
     if isinstance(outputs, RegressionOutputs):
         scale = outputs.scale
         logarithmic = {} if scale.log_shift is None else {"log_factor": scale.log_bias, "log_shift": scale.log_shift}

@@ -22,13 +22,17 @@ def as_counts(logs, seed):
     return pd.DataFrame(random.poisson(2**logs * 20 ** random.random(logs.shape[1])), logs.index, logs.columns)
 
 
+def with_more_columns(clinical):
+    return clinical.assign(decade=clinical["age"] // 10, ward=np.resize(["east", "west"], len(clinical)))
+
+
 @pytest.fixture(scope="module")
 def panel_study(base_study, cohort, tmp_path_factory):
     """RNA is counts, `scaled` is scaled by sample, and age is also given as a code."""
     folder = tmp_path_factory.mktemp("panel")
     as_counts(table(cohort / "rna.tsv"), 0).to_csv(folder / "rna.tsv", sep="\t")
     clinical = table(cohort / "clinical.tsv")
-    clinical.assign(decade=clinical["age"] // 10).to_csv(folder / "clinical.tsv", sep="\t")
+    with_more_columns(clinical).to_csv(folder / "clinical.tsv", sep="\t")
     study = copy.deepcopy(base_study) | {"clinical": str(folder / "clinical.tsv"), "validation": {"folds": 2}}
     study["explain"] = False
     del study["omics"]["mutation"]
@@ -37,8 +41,9 @@ def panel_study(base_study, cohort, tmp_path_factory):
         "scaled": {"path": str(cohort / "rna.tsv"), "scaling": "sample"},
     }
     sized = {"method": "panel", "size": 24, "omics": ["rna", "methylation"], "inner_folds": 3}
-    study["tasks"]["subtype"] |= {"methods": [sized], "calls": "balanced"}
+    study["tasks"]["subtype"] |= {"methods": [sized], "calls": "balanced", "subgroups": ["ward"]}
     study["tasks"]["risk"] |= {"methods": [sized], "covariates": ["age", "sex", "decade"], "times": [1000]}
+    study["tasks"]["risk"]["strata"] = ["ward"]
     chosen = {"method": "panel", "omics": ["scaled"], "inner_folds": 3}
     study["tasks"]["purity"] = {"type": "regression", "target": "purity", "methods": [chosen]}
     return study
@@ -56,7 +61,7 @@ def new(tmp_path_factory):
     omistrata.simulate(folder, 80, OMICS, seed=1)
     omics = {name: table(folder / f"{name}.tsv") for name in ("rna", "methylation")}
     clinical = table(folder / "clinical.tsv")
-    clinical = clinical.assign(decade=clinical["age"] // 10)
+    clinical = with_more_columns(clinical)
     clinical.loc[clinical.index[:3], ["age", "sex"]] = np.nan
     return omics | {"rna": as_counts(omics["rna"], 1), "scaled": omics["rna"]}, clinical
 
@@ -91,20 +96,22 @@ def by_hand(run, task, omics, clinical):
             scores[:, 0] += row.weight * column.clip(row.low, row.high).fillna(row.typical).to_numpy()
         else:
             scores[:, 0] += row.weight * (column.astype(str).str.removesuffix(".0") == row.level).to_numpy()
-    return scores, run.table(task, "panel_constants").set_index("name")["value"]
+    return scores, run.table(task, "panel_constants").fillna("").set_index(["stratum", "name"])["value"]
 
 
 @pytest.mark.parametrize("task", ["subtype", "risk", "purity"])
 def test_the_formula_is_what_predict_gives_from_an_assay(run, new, task, tmp_path):
     omics, clinical = new
     found = run.predict(task, assay(run, task, omics, tmp_path), clinical=clinical).set_index("sample")
-    scores, constants = by_hand(run, task, omics, clinical.loc[found.index])
+    scores, by_stratum = by_hand(run, task, omics, clinical.loc[found.index])
+    constants = by_stratum[""]
     if task == "subtype":
         assert found["omics"].map(len).nunique() == 2, "some patients should lack an omics"
         assert np.allclose(found.filter(regex="^p_"), softmax(scores, axis=1), atol=1e-4)
         calls = (softmax(scores, axis=1) * constants.to_numpy()).argmax(axis=1)
         assert constants.nunique() > 1 and (constants.index[calls] == "call_weight_" + found["predicted"]).all()
     elif task == "risk":
+        constants = by_stratum.unstack().loc[clinical.loc[found.index, "ward"]].set_index(found.index)
         assert np.allclose(found["risk"], scores[:, 0], atol=1e-4)
         assert np.allclose(found["survival_1000"], np.exp(-constants["hazard_1000"] * np.exp(scores[:, 0])), atol=1e-4)
         assert ((found["risk_group"] == "high") == (scores[:, 0] > constants["cut_point_1"])).all()

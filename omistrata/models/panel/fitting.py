@@ -14,7 +14,7 @@ from omistrata.models.panel.model import LinearPanel, PanelModel
 from omistrata.models.panel.selection import Teacher
 from omistrata.models.predictor import MethodFit
 from omistrata.models.training_set import PatientData, TrainingSet
-from omistrata.preprocessing.feature_selection import Ranking, ranking_targets, take_turns
+from omistrata.preprocessing.feature_selection import Ranking, ScoreRanking, ranking_targets, take_turns
 from omistrata.preprocessing.projection import ModelInputs
 from omistrata.tune_spaces.panel import NEGLIGIBLE_GAIN, TeacherSpace
 
@@ -148,11 +148,14 @@ def _fit_path(
     covariate_model = CovariateModel.fit(training_set.patients.covariates, training_set.outcome, rows)
     patients, outcome = training_set.patients.take(rows), training_set.outcome.take(rows)
     offset = covariate_model.scores(patients.covariates, patients.size)
-    rankings = rankings or _ranked(patients, outcome.loss(offset)[1])
+    rankings = rankings or _ranked(patients, outcome, offset)
     candidates = Candidates.of(patients, rankings, training_set.seed)
     parts = [(_best_values(patients, rankings, count), penalty) for count, penalty in space.penalties.items()]
     teacher = Teacher.fit(parts, outcome, offset, space.softening)
-    order = teacher.forward_selection(candidates.values, sizes[-1] + candidates.n_spare)
+    values = candidates.values
+    if (members := _strata_members(outcome)) is not None:  # only the variance within strata is evidence
+        values = values - members.T @ (members @ values / members.sum(axis=1, keepdims=True))
+    order = teacher.forward_selection(values, sizes[-1] + candidates.n_spare)
     panels = []
     for size in sizes:
         projections = candidates.panel(order, size)
@@ -161,14 +164,22 @@ def _fit_path(
     return SizePath(covariate_model, panels)
 
 
+def _strata_members(outcome: Outcome) -> np.ndarray | None:
+    """Of shape (n_strata, n_patients), if patients are compared only within strata."""
+    names = outcome.stratum_names
+    return None if names is None else (names == np.unique(names)[:, None]).astype(np.float32)
+
+
 def _best_values(patients: PatientData, rankings: dict[str, Ranking], count: int) -> np.ndarray:
     return np.hstack([patients.omics[name].columns(best) for name, best in take_turns(rankings, count).items()])
 
 
-def _ranked(patients: PatientData, residuals: np.ndarray) -> dict[str, Ranking]:
+def _ranked(patients: PatientData, outcome: Outcome, offset: np.ndarray) -> dict[str, Ranking]:
+    residuals, members = outcome.loss(offset)[1], _strata_members(outcome)
     rankings = {}
     for name, data in patients.omics.items():
-        scores = np.abs(ranking_targets(residuals, data.present) @ data.values)
+        ranking = ScoreRanking(len(data.features), ranking_targets(residuals, data.present), members)
+        scores = ranking.scores(data.values.T)
         rankings[name] = Ranking(np.broadcast_to(data.features, scores.shape), scores)
     return rankings
 
