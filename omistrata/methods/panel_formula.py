@@ -97,11 +97,23 @@ def _feature_term(omics: str, reference: OmicsReference, position: int, weights:
         "length": None if reference.lengths is None else float(reference.lengths[position]),
         "total": normalisation.library_size if normalisation.needs_totals else None,
         "by_sample": normalisation.scaling == "sample",
+        **_batch_columns(reference, position),
         **dict(zip(("low", "typical", "high"), marks.tolist())),
         "centre": centre,
         "spread": spread,
     }
     return Term(row, weights * gain, -weights * gain * mean)
+
+
+def _batch_columns(reference: OmicsReference, position: int) -> Row:
+    if not (batches := reference.batches):
+        return {}
+    gains, offsets = batches.gain[:, position].tolist(), batches.offset[:, position].tolist()
+    return {
+        f"{name}_{batch}": value
+        for batch, gain, offset in zip(batches.names, gains, offsets)
+        for name, value in (("gain", gain), ("offset", offset))
+    }
 
 
 def _covariate_terms(model: CovariateModel) -> list[Term]:

@@ -76,7 +76,8 @@ class SplitView:
     imputation : Imputation, optional
         Of new patients' missing values. Without one, they are 0 when scaled.
     batches : ndarray of int, of shape (n_columns,), optional
-        Each column's cohort or batch, where those are corrected.
+        Each column's cohort or batch, where those are corrected: a position in `batch_names`, or -1.
+    batch_names : tuple of str
     aligned : list of AlignedColumns
     """
 
@@ -93,6 +94,7 @@ class SplitView:
     corrections: Corrections | None = None
     imputation: Imputation | None = None
     batches: np.ndarray | None = None
+    batch_names: tuple[str, ...] = ()
     aligned: list[AlignedColumns] = field(default_factory=list)
 
     def with_steps(self) -> "SplitView":

@@ -221,13 +221,13 @@ def test_pooling_another_case_mix_or_unit_is_refused_with_the_key(tmp_path):
         run(tmp_path, cohorts, {"risk": {"type": "survival", "time": "os_days", "event": "os_event"}}, out="risk")
 
 
-@pytest.mark.parametrize("kind", ["logarithms", "counts"])
-def test_a_batch_that_is_confounded_with_the_outcome_scores_nothing_once_corrected(tmp_path, kind):
+@pytest.mark.parametrize(("kind", "effect"), [("logarithms", 0.7), ("counts", 0.7), ("counts", 0)])
+def test_a_batch_that_is_confounded_with_the_outcome_scores_nothing_once_corrected(tmp_path, kind, effect):
     random = np.random.default_rng(0)
     rna, clinical = patients(1, "A", 120)
     clinical["plate"] = np.resize(["x", "y"], 120)
     clinical["subtype"] = np.where((clinical.plate == "x") == (random.random(120) < 0.95), "A", "B")
-    rna += random.normal(0, 0.7, (GENES, 1)) * (clinical.plate == "x").to_numpy()
+    rna += random.normal(0, effect, (GENES, 1)) * (clinical.plate == "x").to_numpy()
     if kind == "counts":
         rna[:] = random.poisson(2 ** (2 * rna - 16))
     study = written(tmp_path, "one", rna, clinical) | {"tasks": {"subtype": TASK}, "explain": False}
@@ -235,7 +235,8 @@ def test_a_batch_that_is_confounded_with_the_outcome_scores_nothing_once_correct
     scores = [
         omistrata.run(study | {"align": way}, tmp_path / way).metrics["tasks"]["subtype"] for way in ("none", "cohort")
     ]
-    assert accuracy(scores[0]) > 0.85 and accuracy(scores[1]) < 0.65
+    assert accuracy(scores[0]) > 0.85 or not effect
+    assert accuracy(scores[1]) < 0.65
 
 
 def test_an_omics_is_limited_to_a_list_of_features(folder, tmp_path):

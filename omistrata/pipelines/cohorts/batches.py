@@ -22,7 +22,7 @@ class Batches:
 
     Attributes
     ----------
-    labels : ndarray of int, of shape (n_samples,)
+    labels : ndarray of str, of shape (n_samples,)
     align : {"auto", "cohort", "sample"}
     other_case_mix : str
         In words, a cohort that lacks classes which are common in the others; empty if there is none.
@@ -41,9 +41,9 @@ class Batches:
         if study.align == "none" or not columns:
             return None
         values = np.array([cohort.clinical.categories(column) for column in columns]).T
-        numbers = np.unique(values, axis=0, return_inverse=True)[1]
+        names = np.array(["/".join(row) for row in values])
         other_case_mix = _other_case_mix(study, values[:, 0], labels) if study.cohorts else ""
-        return cls(numbers, study.align or "auto", other_case_mix) if numbers.any() else None
+        return cls(names, study.align or "auto", other_case_mix) if len(set(names)) > 1 else None
 
 
 def absent_classes(names: list[str], found: np.ndarray, expected: np.ndarray) -> list[str]:

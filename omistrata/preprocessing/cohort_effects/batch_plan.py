@@ -32,11 +32,13 @@ class BatchPlan:
     ----------
     batches : ndarray of int, of shape (n_columns,), or None
         As in `SplitView`; None where the training batches are left alone.
+    batch_names : tuple of str
     aligned : list of AlignedColumns
         For each held-out batch that training has not seen.
     """
 
     batches: np.ndarray | None
+    batch_names: tuple[str, ...]
     aligned: list[AlignedColumns]
 
 
@@ -52,7 +54,7 @@ def plan_batches(view: SplitView, labels: np.ndarray, align: Align, probed: np.n
     Parameters
     ----------
     view : SplitView
-    labels : ndarray of int, of shape (n_columns,)
+    labels : ndarray of str, of shape (n_columns,)
         Each column's cohort or batch.
     align : {"auto", "cohort", "sample"}
         Training batches are corrected under "cohort", and otherwise if they are not comparable. An unseen batch is
@@ -63,12 +65,12 @@ def plan_batches(view: SplitView, labels: np.ndarray, align: Align, probed: np.n
     positions = probed_columns(view, labels)
     n_training = int((positions < view.training).sum())
     training, training_labels = probed[:, :n_training], labels[positions[:n_training]]
-    batches = _numbered(labels, view.training)
-    if batches.max() < 1 or (align != "cohort" and are_comparable(training, training_labels, view.normalisation)):
-        plan = BatchPlan(None, [])
+    batches, names = _numbered(labels, view.training)
+    if len(names) < 2 or (align != "cohort" and are_comparable(training, training_labels, view.normalisation)):
+        plan = BatchPlan(None, (), [])
     else:
-        plan = BatchPlan(batches, [])
-        in_probe = replace(view, training=n_training, batches=batches[positions[:n_training]])
+        plan = BatchPlan(batches, names, [])
+        in_probe = replace(view, training=n_training, batches=batches[positions[:n_training]], batch_names=names)
         training = BatchCorrection.fit_transform(training.copy(), in_probe)[1]
     if n_training == len(positions):
         return plan
@@ -87,11 +89,11 @@ def plan_batches(view: SplitView, labels: np.ndarray, align: Align, probed: np.n
     return plan
 
 
-def _numbered(labels: np.ndarray, n_training: int) -> np.ndarray:
-    """The batches that have enough training samples, numbered from 0."""
+def _numbered(labels: np.ndarray, n_training: int) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each column's position among the batches that have enough training samples, and their names."""
     seen, sizes = np.unique(labels[:n_training], return_counts=True)
     seen = seen[sizes >= FEWEST_IN_BATCH]
-    return np.where(np.isin(labels, seen), np.searchsorted(seen, labels), UNCORRECTED)
+    return np.where(np.isin(labels, seen), np.searchsorted(seen, labels), UNCORRECTED), tuple(seen.tolist())
 
 
 def _aligner(

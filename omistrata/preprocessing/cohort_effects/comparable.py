@@ -24,7 +24,7 @@ def are_comparable(
     ----------
     values : ndarray of shape (n_features, n_samples)
         Normalised, and NaN where missing.
-    batches : ndarray of int, of shape (n_samples,)
+    batches : ndarray of shape (n_samples,)
     normalisation : Normalisation
     reference : int, optional
         By default, the largest batch.
