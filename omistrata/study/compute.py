@@ -32,7 +32,7 @@ class Resources(Section):
     cpus : float, default 1
         Each job keeps to one core, so more only spreads the jobs out.
     gpus : float, optional
-        By default, one where there are any. 0.5 puts two workers on a GPU.
+        By default, up to four workers share each GPU that there is. 0.5 puts two on each.
     replicas : int, default 1
         Workers that train one network together, where the dense solver streams a large omics.
     mixed_precision : bool, default False

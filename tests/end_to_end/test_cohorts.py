@@ -221,15 +221,15 @@ def test_pooling_another_case_mix_or_unit_is_refused_with_the_key(tmp_path):
         run(tmp_path, cohorts, {"risk": {"type": "survival", "time": "os_days", "event": "os_event"}}, out="risk")
 
 
-@pytest.mark.parametrize(("kind", "effect"), [("logarithms", 0.7), ("counts", 0.7), ("counts", 0)])
+@pytest.mark.parametrize(("kind", "effect"), [("logarithms", 0.7), ("counts", 0.7), ("faint counts", 0)])
 def test_a_batch_that_is_confounded_with_the_outcome_scores_nothing_once_corrected(tmp_path, kind, effect):
     random = np.random.default_rng(0)
     rna, clinical = patients(1, "A", 120)
     clinical["plate"] = np.resize(["x", "y"], 120)
     clinical["subtype"] = np.where((clinical.plate == "x") == (random.random(120) < 0.95), "A", "B")
     rna += random.normal(0, effect, (GENES, 1)) * (clinical.plate == "x").to_numpy()
-    if kind == "counts":
-        rna[:] = random.poisson(2 ** (2 * rna - 16))
+    if kind != "logarithms":
+        rna[:] = random.poisson(2 ** (rna - (2 if kind == "counts" else 7)))
     study = written(tmp_path, "one", rna, clinical) | {"tasks": {"subtype": TASK}, "explain": False}
     study["validation"] = {"folds": 3, "batch_column": "plate"}
     scores = [
