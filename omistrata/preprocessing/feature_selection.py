@@ -84,13 +84,16 @@ class ScoreRanking(Ranked):
     strata: np.ndarray | None = None
 
     def map(self, block: Block) -> BestSoFar:
-        z = block.z_training
+        return self.rank(block, self.scores(block.z_training))
+
+    def scores(self, z: np.ndarray) -> np.ndarray:
+        """From scaled values of shape (n_features, training columns), to the shape (n_scores, n_features)."""
         scores = np.abs(self.targets @ z.T)
         if self.strata is not None:
             total = np.einsum("ij,ij->i", z, z) + 1e-9
             between = ((z @ self.strata.T) ** 2 / self.strata.sum(axis=1)).sum(axis=1)
             scores /= np.sqrt(np.maximum(1 - between / total, LEAST_WITHIN_STRATA))
-        return self.rank(block, scores)
+        return scores
 
 
 def ranking_targets(residuals: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -13,7 +13,9 @@ from typing import Any
 import polars as pl
 
 from omistrata.report import wording
+from omistrata.report.external import cohort_scores, external_plots, external_sentences
 from omistrata.report.methods_paragraph import methods_paragraph
+from omistrata.report.panel import PanelSection, size_plots
 from omistrata.report.saved_run import Plot, SavedMethod, SavedRun
 from omistrata.report.task_views import view_of
 
@@ -48,6 +50,7 @@ class MethodSection:
     biomarkers, enrichment, cox : polars.DataFrame
         The rows to show.
     figures : list of ReportFigure
+    panel : PanelSection or None
     """
 
     tested: bool
@@ -56,6 +59,7 @@ class MethodSection:
     enrichment: pl.DataFrame
     cox: pl.DataFrame
     figures: list[ReportFigure]
+    panel: PanelSection | None
 
 
 def draw(saved: SavedRun) -> dict[str, bytes]:
@@ -113,9 +117,10 @@ def _task_section(saved: SavedRun, name: str) -> dict[str, Any]:
         prefix = f"{name}/{number}-{re.sub(r'[^A-Za-z0-9]+', '-', method.label)}-"
         details[method.label] = _method_section(method, prefix)
     return task | {
-        "summary": view.summary(methods[0]),  # the method that was named beforehand, and not the best
+        "summary": [*view.summary(methods[0]), *external_sentences(task)],  # of the first method, and not the best
+        "cohort_scores": cohort_scores(task),
         "biomarker_caveat": view.biomarker_caveat,
-        "figures": _rendered(_comparison_plots(task), f"{name}/"),
+        "figures": _rendered([*_comparison_plots(task), *external_plots(task)], f"{name}/"),
         "details": details,
     }
 
@@ -131,6 +136,7 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
         enrichment = enrichment.filter(pl.col("fdr") < 0.05)
     leading, enrichment = biomarkers.head(TOP_BIOMARKERS), enrichment.head(TOP_GENE_SETS)
     figures = _rendered(view.performance_plots(method), prefix)
+    figures += _rendered(size_plots(method), prefix)
     if (embeddings := method.table("embeddings")).height:
         figures += _rendered(view.embedding_plots(method, embeddings), prefix)
     figures += _rendered(_biomarker_plots(leading, enrichment), prefix)
@@ -142,6 +148,7 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
         enrichment=enrichment,
         cox=method.table("cox"),
         figures=figures,
+        panel=PanelSection.of(method),
     )
 
 

@@ -24,7 +24,7 @@ from omistrata.evaluation.residuals import MartingaleResiduals
 from omistrata.evaluation.scoring import Scorer
 from omistrata.evaluation.survival.tables import calibration_rows, survival_tables
 from omistrata.evaluation.survival.time_scale import unit_mismatch
-from omistrata.models.clustering import GROUP_NAMES
+from omistrata.models.clustering.hierarchical import GROUP_NAMES
 from omistrata.models.outputs import Columns
 from omistrata.models.predictor import MethodFit
 from omistrata.tasks.survival_outcome import SurvivalTimes

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from omistrata.models.clustering import GROUP_NAMES
+from omistrata.models.clustering.hierarchical import GROUP_NAMES
 from omistrata.models.outputs import Columns, Outputs, RawPredictions, by_patient
 from omistrata.storage.records import stored
 from omistrata.tasks.survival_outcome import SurvivalTimes
