@@ -157,8 +157,8 @@ def build_experiment(study: Study, data: StudyData, copies: dict[str, np.ndarray
         )
         for name, omics in data.omics.items()
     }
-    batch = study.validation.batch_column
-    labels = {name: with_nuisances(of_task, cohort, view_factories, batch) for name, of_task in labels.items()}
+    batch = study.validation.batch_column, study.align == "none"
+    labels = {name: with_nuisances(of_task, cohort, view_factories, *batch) for name, of_task in labels.items()}
     experiment = Experiment(
         cohort=cohort,
         view_factories=view_factories,

@@ -21,7 +21,11 @@ XIST = ("XIST", "ENSG00000229807")
 
 
 def with_nuisances(
-    labels: Labels, cohort: Cohort, factories: dict[str, ViewFactory], batch_column: str | None = None
+    labels: Labels,
+    cohort: Cohort,
+    factories: dict[str, ViewFactory],
+    batch_column: str | None = None,
+    keep_batches: bool = False,
 ) -> Labels:
     """A clustering's labels, with the batch, cohort, sex, depths and missing omics of its patients.
 
@@ -33,6 +37,8 @@ def with_nuisances(
     factories : dict of str to ViewFactory
         By omics.
     batch_column : str, optional
+    keep_batches : bool
+        Whether the batches' differences are to stay in the omics.
 
     Returns
     -------
@@ -42,8 +48,9 @@ def with_nuisances(
         return labels
     clinical, every_omics = cohort.clinical, list(factories)
     columns = {"batch": batch_column, "sex": clinical.find("sex", "gender"), "cohort": clinical.find("cohort")}
-    nuisances = [  # cohorts may be different diseases, so their differences are not removed here
-        Nuisance(name, clinical.categories(column), "category", [] if name == "cohort" else every_omics)
+    removed = {"sex": True, "batch": not keep_batches, "cohort": False}  # cohorts are left to `align`
+    nuisances = [
+        Nuisance(name, clinical.categories(column), "category", every_omics if removed[name] else [])
         for name, column in columns.items()
         if column
     ]

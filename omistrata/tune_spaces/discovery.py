@@ -17,7 +17,8 @@ COPY_NUMBER_FEATURES = 40  # what copy numbers count as at most: about one for e
 NUISANCE_SHARE = 0.5  # a direction is removed if batch, sex or depth explains more of it, beyond chance
 
 LEVEL = 0.05  # of the test of whether there are clusters
-NULL_DRAWS = 24
+GRAPH_SHARE = 0.75  # of the level, for the test of the graph; the rest is for that of gaps
+NULL_DRAWS = (16, 48, 144)  # simulated cohorts: more, while the verdict could turn on their number
 NULL_PATIENTS = 250
 
 CONSENSUS_PATIENTS = 600

@@ -103,3 +103,9 @@ def test_sequencing_depth_does_not_decide():
     rates = np.exp(omics(0, (SUBTYPE, 0.8)) / 2 + 2.5 * random.normal(size=200))
     counts = pd.DataFrame(random.poisson(rates * np.where(OTHER, 20, 0.5)[:, None]), IDS)
     assert adjusted_rand_score(SUBTYPE, fitted({"rna": counts})) > 0.9
+
+
+def test_one_arm_is_no_evidence_for_cutting_a_continuum():
+    random = np.random.default_rng(0)
+    continuum = omics(0) + random.normal(size=(N, 2)) @ random.normal(size=(2, 200))
+    assert not fitted({"rna": continuum, "cnv": omics(1, (OTHER, 3))}).any()

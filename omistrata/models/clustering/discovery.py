@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from omistrata.models.clustering.assignment import ClusterPredictor, Discriminant, calibrated_sharpness, joined
+from omistrata.models.clustering.gaps import MOST_SEPARATED
 from omistrata.models.clustering.graph import Spectrum, fused_graph
 from omistrata.models.clustering.nuisances import Nuisance
-from omistrata.models.clustering.null import MOST_SEPARATED, ClusterTest, look_for_clusters
+from omistrata.models.clustering.null import ClusterTest, look_for_clusters
 from omistrata.models.clustering.scores import FittedProjection, OmicsScores, weighted_scores
 from omistrata.models.training_set import PatientData
 from omistrata.preprocessing.projection import LinearProjection
@@ -41,7 +42,7 @@ class Discovery:
         """Build the graph. `rows` are the patients' positions in the `nuisances`."""
         measured_omics = {name: data for name, data in patients.omics.items() if data.present.any()}
         fitted = [FittedProjection.fit(name, data, nuisances, rows) for name, data in measured_omics.items()]
-        omics = weighted_scores(patients, [one.projection for one in fitted])
+        omics = weighted_scores(patients, fitted)
         measured = np.flatnonzero(np.any([one.present for one in omics], axis=0))
         in_graph = np.sort(np.random.default_rng(seed).permutation(measured)[:MOST_IN_GRAPH])
         spectrum = Spectrum.of(fused_graph([one.take(in_graph) for one in omics]), MOST_CLUSTERS + 1)

@@ -22,7 +22,7 @@ from omistrata.tune_spaces.discovery import (
 COPY_NUMBER = re.compile(r"cnv|copy|gistic|(?<![a-z])(s?cna|cn|seg|segments?|arms?)(?![a-z])", re.IGNORECASE)
 CHANCE_AGREEMENT = 0.05  # added to each omics' mean RV coefficient, so that unrelated omics weigh the same
 LEAST_WEIGHT = 0.1  # of the greatest, for an omics that agrees with no other
-LEAST_SIGNAL = 0.05  # the share of a component that is taken to be signal, however small it is
+LEAST_SIGNAL = 0.05  # what a component or an omics counts as, however little of it is above noise
 FEWEST_SHARED = 10  # patients, to measure the agreement of two omics
 
 
@@ -67,12 +67,15 @@ class FittedProjection:
     projection : LinearProjection
     damping : ndarray of shape (n_components,)
         The factors in it by which components at the level of noise count less.
+    signal : float
+        Near 0 if even the first component is at the level of noise, and 1 if it is twice that.
     removed : list of str
         The nuisances that it removes. It drops directions, so a new patient's batch or sex need not be known.
     """
 
     projection: LinearProjection
     damping: np.ndarray
+    signal: float
     removed: list[str]
 
     @classmethod
@@ -90,22 +93,26 @@ class FittedProjection:
                 weights = weights @ np.linalg.svd(scores @ weights, full_matrices=False)[2].T
                 removed.append(nuisance.name)
         spreads = np.maximum((scores @ weights).std(axis=0), 1e-6)
-        damping = np.maximum(1 - _noise_edge(omics, scores) / spreads**2, LEAST_SIGNAL) ** DAMPING
+        over_noise = spreads**2 / max(_noise_edge(omics, scores), 1e-12)
+        damping = np.maximum(1 - 1 / over_noise, LEAST_SIGNAL) ** DAMPING
         weights *= damping / spreads**WHITENING
         weights /= max(np.median(np.linalg.norm(scores @ weights, axis=1)), 1e-6)
-        return cls(LinearProjection(name, weights=weights.astype(np.float32), on_components=True), damping, removed)
+        projection = LinearProjection(name, weights=weights.astype(np.float32), on_components=True)
+        return cls(projection, damping, float(np.clip(over_noise[0] - 1, LEAST_SIGNAL, 1)), removed)
 
 
 def _noise_edge(omics: ModalityData, scores: np.ndarray) -> float:
-    """The most variance that a component of noise has (Marchenko and Pastur), from what the leading ones leave."""
-    leading = scores[:, : min(len(scores), omics.n_features) // 2]
-    features, patients = omics.n_features - leading.shape[1], max(len(scores) - 1 - leading.shape[1], 1)
-    left = omics.squares[omics.present].mean() - leading.var(axis=0).sum()
-    return max(left, 0) * (features**-0.5 + patients**-0.5) ** 2
+    """The most variance that a component of noise has (Marchenko and Pastur), from what those above it leave."""
+    variance = scores[:, : min(len(scores), omics.n_features) // 2].var(axis=0)
+    counts = np.arange(len(variance) + 1)
+    left = np.maximum(omics.squares[omics.present].mean() - np.r_[0, variance.cumsum()], 0)
+    edges = left * ((omics.n_features - counts) ** -0.5 + np.maximum(len(scores) - 1 - counts, 1) ** -0.5) ** 2
+    return float(edges[np.argmax(np.r_[variance, 0] <= edges)])
 
 
-def weighted_scores(patients: PatientData, projections: list[LinearProjection]) -> list[OmicsScores]:
-    """Weigh each omics by its squared agreement with the others, and less if it is narrow."""
+def weighted_scores(patients: PatientData, fitted: list[FittedProjection]) -> list[OmicsScores]:
+    """Weigh each omics by its squared agreement with the others, and less if it is narrow or holds only noise."""
+    projections = [one.projection for one in fitted]
     data = [patients.omics[projection.omics] for projection in projections]
     omics = [OmicsScores(one.read(projection), one.present) for one, projection in zip(data, projections)]
     agreement = np.full((len(omics), len(omics)), np.nan)
@@ -116,6 +123,7 @@ def weighted_scores(patients: PatientData, projections: list[LinearProjection]) 
     weights = (np.nansum(agreement, axis=1) / np.maximum(measured, 1) + CHANCE_AGREEMENT) ** 2
     weights = np.where(measured, np.maximum(weights / weights.max(), LEAST_WEIGHT), 1)
     weights *= [breadth(projection.omics, one.n_features) for one, projection in zip(data, projections)]
+    weights *= [one.signal for one in fitted]
     return [replace(one, weight=float(weight)) for one, weight in zip(omics, weights / weights.sum())]
 
 
