@@ -92,14 +92,14 @@ def baselines(options, source, other, target, classes):
         one[target].isin(classes) if classes else one.os_days.gt(0) & one.os_event.notna() for one in (known, truth)
     )
     known, truth, found = known[rows], truth[scored], {}
-    for name, (x, new) in recipes(train.loc[rows, genes], test[genes]).items():
-        x, new = (((one - x.mean()) / (x.std() + 1e-9)).clip(-5, 5).to_numpy() for one in (x, new[scored]))
+    for name, (x, new) in recipes(train.loc[rows, genes], test.loc[scored, genes]).items():
+        x, new = (((one - x.mean()) / (x.std() + 1e-9)).clip(-5, 5).to_numpy() for one in (x, new))
         if not classes:
             risk = new @ ridge_cox(x, known.os_days.to_numpy(), known.os_event.to_numpy(bool))
             found[name] = concordance_index(truth.os_days, -risk, truth.os_event)
             continue
         models = {name: LogisticRegression(C=0.01, class_weight="balanced", max_iter=1000)}
-        models |= {"FSQN and SVM": SVC(class_weight="balanced")} if name == "FSQN" else {}
+        models |= {"FSQN and SVM": SVC(kernel="linear", class_weight="balanced")} if name == "FSQN" else {}
         for label, model in models.items():
             found[label] = balanced_accuracy_score(truth[target], model.fit(x, known[target]).predict(new))
     return found
