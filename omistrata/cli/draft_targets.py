@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from omistrata.cohort import endpoints
 from omistrata.cohort.clinical import ClinicalTable
-from omistrata.cohort.column_names import gdc_entity, undecorated
+from omistrata.cohort.column_names import gdc_entity, words
+from omistrata.cohort.dates import DATE
 
 # These patterns are for a column's `words`, and each alternative must match whole words.
 CANCER_TYPE = (
@@ -36,7 +37,6 @@ UNWANTED = (
 )
 TREATMENTS = r"\w*therapy|treatments?|tx|surgery|adjuvant|neoadjuvant|drug|regimen"  # unless it is the response to one
 MEASURED = r"purity|ic ?50|auc|tmb|ki ?67|response|target|outcome"
-DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}([ T].*)?"
 FEWEST_IN_CLASS = 10  # two for each of five folds; a cohort of under 200 needs a twentieth, and at least five
 MOST_CLASSES = 40
 MOST_NUMBERED_CLASSES = 10
@@ -69,17 +69,6 @@ class Target:
     def is_likely(self) -> bool:
         """Whether it is probably what the study is about."""
         return self.rank < N_LIKELY and not self.is_weak
-
-
-def words(column: str) -> str:
-    """A column's name as words in lower case.
-
-    Examples
-    --------
-    >>> words("diagnoses.tumor_grade"), words("immuneSubtype")
-    ('tumor grade', 'immune subtype')
-    """
-    return re.sub(r"[\W_]+", " ", re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", undecorated(column))).lower().strip()
 
 
 def find_targets(clinical: ClinicalTable) -> list[Target]:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from omistrata.cli.draft_targets import WANTED, Target, cancer_type_column, find_targets, words
+from omistrata.cli.draft_targets import WANTED, Target, cancer_type_column, find_targets
 from omistrata.cli.yaml_text import comment, listed, quoted
 from omistrata.cohort import endpoints, ids
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
+from omistrata.cohort.column_names import words
 from omistrata.cohort.covariates import read_covariates
 from omistrata.cohort.join import join
 from omistrata.errors import InputError

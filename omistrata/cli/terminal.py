@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from omistrata.pipelines.results import Results
+from omistrata.report import groups
 from omistrata.report.task_views import view_of
 from omistrata.report.wording import comparisons, score, score_name
 
@@ -33,7 +34,7 @@ def show_scores(results: Results) -> None:
     console.print(table)
     for name, task in results.metrics["tasks"].items():
         for label, scores in task["methods"].items():
-            for sentence in view_of(task["type"]).findings(task, scores):
+            for sentence in view_of(task["type"]).findings(task, scores) + groups.sentences(scores):
                 console.print(f"{name}, {label}: {sentence}", soft_wrap=True)
         for warning in task["warnings"]:
             console.print(f"Warning, {name}: {warning}", soft_wrap=True)

@@ -60,6 +60,17 @@ def undecorated(column: str) -> str:
     return _parts(column)["field"] or column
 
 
+def words(column: str) -> str:
+    """A column's name as words in lower case.
+
+    Examples
+    --------
+    >>> words("diagnoses.tumor_grade"), words("immuneSubtype")
+    ('tumor grade', 'immune subtype')
+    """
+    return re.sub(r"[\W_]+", " ", re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", undecorated(column))).lower().strip()
+
+
 def field_name(column: str) -> str:
     """The `plain` form of a column's `undecorated` name."""
     return plain(undecorated(column))

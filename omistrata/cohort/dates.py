@@ -6,6 +6,7 @@ from omistrata.cohort.cells import MISSING_NUMBER
 from omistrata.cohort.cohort import Cohort
 from omistrata.errors import InputError, examples
 
+DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}([ T].*)?"  # what looks like one, in any spelling
 # Each spelling's pattern and format, once the time of day is gone and every separator is a hyphen
 _PLAIN = {
     r"\d{4}-\d\d?-\d\d?": "%Y-%m-%d",

@@ -233,15 +233,19 @@ class ScoreTest(BlockAggregator):
         if not self.levels:
             nothing = np.zeros((len(z), self.tests), np.float32)
             return [Association(nothing, nothing.astype(np.int8), np.zeros((len(z), self.folds)), np.zeros(len(z)))]
-        if block.view.normalisation.kind == "counts":
-            abundance = np.nansum(block.raw(), axis=1, dtype=float)
-        else:
-            abundance = np.count_nonzero(z > z.min(axis=1, keepdims=True), axis=1).astype(float)
+        abundance = abundance_of(block, z)
         associations = [level.test(z, abundance) for level in self.levels]
         return associations if len(associations) == 1 else [_better_of(*associations)]
 
     def finalize(self, total: Any, view: SplitView) -> Association:
         return Association.join(total)
+
+
+def abundance_of(block: Block, z: np.ndarray) -> np.ndarray:
+    """`Association.abundance` of a block, of which `z` holds the scaled values of the tested samples."""
+    if block.view.normalisation.kind == "counts":
+        return np.nansum(block.raw(), axis=1, dtype=float)
+    return np.count_nonzero(z > z.min(axis=1, keepdims=True), axis=1).astype(float)
 
 
 def _contrasts(groups: np.ndarray, outcomes: np.ndarray) -> list[GroupContrast]:

@@ -201,24 +201,33 @@ def _enrichment(
         if not of_omics.height or not links.sets:
             continue
         if len(chosen := links.best_genes(of_omics["place"].to_numpy(), of_omics["eligible"].to_numpy())):
-            tested = links.test(chosen, importances.associations[name].abundance)
-            columns = {
-                "omics": name,
-                "collection": file,
-                "gene_set": [gene_set for gene_set, _ in links.sets],
-                "description": [description for _, description in links.sets],
-                "overlap": tested.overlap,
-                "set_size": links.member.sum(axis=1),
-                "selected": len(chosen),
-                "background": len(links.genes),
-                "fold_enrichment": tested.overlap / np.maximum(tested.expected, 1e-300),
-                "p": tested.p,
-                "fdr": np.nan,
-                "genes": pl.Series(tested.genes, dtype=pl.List(pl.String)),
-            }
-            parts.append(pl.DataFrame(columns, schema_overrides={"selected": pl.Int64, "background": pl.Int64}))
-    if not parts:
-        return pl.DataFrame()
-    table = pl.concat(parts)
-    table = table.with_columns(fdr=false_discovery_rates(table["p"].log().to_numpy()))
+            parts.append(enriched_sets(name, file, links, chosen, importances.associations[name].abundance))
+    return with_fdr(pl.concat(parts)) if parts else pl.DataFrame()
+
+
+def enriched_sets(
+    omics: str, file: str, links: GeneSetIndex, chosen: np.ndarray, abundance: np.ndarray
+) -> pl.DataFrame:
+    """`GeneSetIndex.test` as a table with a row for each set of a GMT `file`. `with_fdr` fills in its `fdr`."""
+    tested = links.test(chosen, abundance)
+    columns = {
+        "omics": omics,
+        "collection": file,
+        "gene_set": [gene_set for gene_set, _ in links.sets],
+        "description": [description for _, description in links.sets],
+        "overlap": tested.overlap,
+        "set_size": links.member.sum(axis=1),
+        "selected": len(chosen),
+        "background": len(links.genes),
+        "fold_enrichment": tested.overlap / np.maximum(tested.expected, 1e-300),
+        "p": tested.p,
+        "fdr": np.nan,
+        "genes": pl.Series(tested.genes, dtype=pl.List(pl.String)),
+    }
+    return pl.DataFrame(columns, schema_overrides={"selected": pl.Int64, "background": pl.Int64})
+
+
+def with_fdr(tested: pl.DataFrame) -> pl.DataFrame:
+    """Those of the `enriched_sets` that have any overlap, the best first, with their FDR among all."""
+    table = tested.with_columns(fdr=false_discovery_rates(tested["p"].log().to_numpy()))
     return table.filter(pl.col("overlap") > 0).sort("p", maintain_order=True)

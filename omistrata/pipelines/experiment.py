@@ -18,6 +18,7 @@ from omistrata.evaluation.splits import Split
 from omistrata.evaluation.task_results import ScoredCohort
 from omistrata.methods.method import Method
 from omistrata.methods.references import Baseline, NoOmics
+from omistrata.pipelines.describing.clinical import check_annotations
 from omistrata.pipelines.training.views import FEWEST_TRAINING_PATIENTS, ViewFactory
 from omistrata.readers.annotations import read_feature_lengths
 from omistrata.storage.matrix import OmicsMatrix
@@ -147,6 +148,8 @@ def build_experiment(
     labels = {name: task.read_labels(cohort) for name, task in study.tasks.items()}
     if outcome_columns := [column for task in study.tasks.values() for column in task.outcome_columns]:
         check_not_measured(outcome_columns, cohort)
+    for name, task in study.tasks.items():
+        check_annotations(task, cohort, labels[name].known)
     splits = _checked_splits(study, cohort, labels, grouped.groups)
     view_factories = {name: _view_factory(name, entry, cohort) for name, entry in study.omics.items()}
     noted = {name: view_factories[name].modality for name in cohort.modalities}

@@ -11,6 +11,7 @@ from omistrata.errors import InputError
 from omistrata.evaluation.task_results import TaskResults
 from omistrata.explain.biomarkers import GeneSets
 from omistrata.pipelines import outputs
+from omistrata.pipelines.describing.study import describe_groups
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, check_clinical
 from omistrata.pipelines.ingest import input_files, open_inputs, shards_in_use
@@ -118,10 +119,11 @@ def _analyse(
     """Train, score and explain. Gives the cohort's description, each task's results, and the files of the models."""
     trained = train(experiment, runner, study.explain)
     described = Call(_describe, experiment.cohort, trained.exported.omics_references, gene_sets)
+    scored = {task: outputs.task_results(task, experiment, trained, gene_sets) for task in study.tasks}
     cohort, tasks, models, held_out = runner.persist(
         (
             Job("evaluate", "the cohort", described),
-            {task: outputs.task_results(task, experiment, trained, gene_sets) for task in study.tasks},
+            describe_groups(scored, study, experiment, trained, gene_sets),
             [outputs.model_files(task, study, experiment, trained.exported) for task in study.tasks],
             trained.held_out,
         )

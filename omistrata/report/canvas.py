@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -77,6 +78,15 @@ def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[object]) -> None
 def line(number: int) -> dict[str, Any]:
     """The style of the line with this number, from 0."""
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": ["-", "--", ":", "-."][number // len(COLOURS) % 4]}
+
+
+def group_colours(names: Sequence[str]) -> list[Any]:
+    """A colour for each of some groups, which colours alone must tell apart."""
+    if set(names) <= set(RISK):
+        return [RISK[name] for name in names]
+    many = [colormaps[name](number) for name in ("tab20", "tab20b") for number in (*range(0, 20, 2), *range(1, 20, 2))]
+    palette = COLOURS if len(names) <= len(COLOURS) else many
+    return [palette[number % len(palette)] for number in range(len(names))]
 
 
 def dots(number: int) -> dict[str, Any]:

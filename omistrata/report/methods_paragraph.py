@@ -30,6 +30,7 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
         sentences += [_method(name, task["type"], method) for method in task["methods"]]
         if strata := " and ".join(task.get("strata", ())):
             sentences.append(f"For {name}, models, risk groups, scores and tests were stratified by {strata}.")
+    sentences += _descriptions(metrics)
     baselines = dict.fromkeys(view_of(task["type"]).baseline for task in study["tasks"].values())
     if kinds := " or ".join(filter(None, baselines)):
         sentences.append(f"The baseline is penalised {kinds} regression on all features, added to any covariates.")
@@ -40,6 +41,22 @@ def _method(task_name: str, task_type: str, method: dict[str, Any]) -> str:
     options = ", ".join(f"{key.replace('_', ' ')} {method[key]}" for key in OPTIONS if method.get(key))
     description = view_of(task_type).method_descriptions.get(method["method"], method["method"])
     return f"For {task_name}, {method['name'] or method['method']} is {description} ({options})."
+
+
+def _descriptions(metrics: dict[str, Any]) -> list[str]:
+    described = [scores for task in metrics["tasks"].values() for scores in task["methods"].values()]
+    sentences = []
+    if any("associations" in scores for scores in described):
+        sentences.append(
+            "Clinical columns played no part in clustering, and were then tested by chi-squared, Fisher's exact or "
+            "Kruskal-Wallis tests, by permutation where cells were small, with Benjamini-Hochberg FDRs."
+        )
+    if any(task.get("markers") for task in metrics["tasks"].values()):
+        sentences.append(
+            "Markers compare each class or cluster with the rest by the larger p-value of Welch's and Student's "
+            "t-tests, or by Fisher's exact test for binary features, with one Benjamini-Hochberg FDR over all."
+        )
+    return sentences
 
 
 def _validation(scheme: dict[str, Any], n_splits: int) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from omistrata.report import wording
+from omistrata.report import groups, wording
 from omistrata.report.methods_paragraph import methods_paragraph
 from omistrata.report.saved_run import Plot, SavedMethod, SavedRun
 from omistrata.report.task_views import view_of
@@ -48,6 +48,7 @@ class MethodSection:
     biomarkers, enrichment, cox : polars.DataFrame
         The rows to show.
     figures : list of ReportFigure
+    groups : GroupsSection
     """
 
     tested: bool
@@ -56,6 +57,7 @@ class MethodSection:
     enrichment: pl.DataFrame
     cox: pl.DataFrame
     figures: list[ReportFigure]
+    groups: groups.GroupsSection
 
 
 def draw(saved: SavedRun) -> dict[str, bytes]:
@@ -112,8 +114,9 @@ def _task_section(saved: SavedRun, name: str) -> dict[str, Any]:
     for number, method in enumerate(methods, 1):
         prefix = f"{name}/{number}-{re.sub(r'[^A-Za-z0-9]+', '-', method.label)}-"
         details[method.label] = _method_section(method, prefix)
+    first = methods[0]  # the method that was named beforehand, and not the best
     return task | {
-        "summary": view.summary(methods[0]),  # the method that was named beforehand, and not the best
+        "summary": [*view.summary(first), *groups.sentences(first.scores)],
         "biomarker_caveat": view.biomarker_caveat,
         "figures": _rendered(_comparison_plots(task), f"{name}/"),
         "details": details,
@@ -133,6 +136,8 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
     figures = _rendered(view.performance_plots(method), prefix)
     if (embeddings := method.table("embeddings")).height:
         figures += _rendered(view.embedding_plots(method, embeddings), prefix)
+    described = groups.GroupsSection(method)
+    figures += _rendered(described.plots(), prefix)
     figures += _rendered(_biomarker_plots(leading, enrichment), prefix)
     figures += _rendered(_training_plots(method), prefix)
     return MethodSection(
@@ -142,6 +147,7 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
         enrichment=enrichment,
         cox=method.table("cox"),
         figures=figures,
+        groups=described,
     )
 
 

@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from omistrata.explain.markers.groups import in_reading_order
 from omistrata.report import canvas
-from omistrata.report.canvas import COLOURS, GREY, RISK
+from omistrata.report.canvas import COLOURS, GREY
 
 MOST_CELL_LABELS = 20  # classes
 MOST_TICKS = 45
 MOST_POINTS = 2000
+MOST_BANDS = 3  # survival curves
 
 
 def intervals(rows: dict[str, dict[str, Any]], x: str, grey: set[str], zero: float | None = None) -> Axes:
@@ -98,10 +100,12 @@ def agreement(table: pl.DataFrame) -> Axes:
     return axes
 
 
-def kaplan_meier(table: pl.DataFrame, time_label: str) -> Axes:
-    """Each risk group's curve from the `kaplan_meier` table, above the numbers at risk."""
-    groups = {name: part for name in RISK if (part := table.filter(group=name)).height}
-    axes = canvas.panel(4.4, 2.8, time_label, "survival", left=1, bottom=0.75 + 0.18 * len(groups), right=0.3)
+def kaplan_meier(table: pl.DataFrame, time_label: str, legend: str = "{} risk") -> Axes:
+    """Each group's curve from the `kaplan_meier` table, above the numbers at risk. Many curves have no bands."""
+    groups = {name: table.filter(group=name) for name in in_reading_order(table["group"].unique().to_list())}
+    colours, few = canvas.group_colours(list(groups)), len(groups) <= MOST_BANDS
+    margins = {"left": 1, "bottom": 0.75 + 0.18 * len(groups), "right": 0.3 if few else 1.4}
+    axes = canvas.panel(4.4, 2.8, time_label, "survival", **margins)
     axes.xaxis.set_label_coords(0.5, -0.1)
     end = float(table["time"].to_numpy().max()) or 1
     axes.set(xlim=(0, end), ylim=(0, 1.02))
@@ -114,19 +118,19 @@ def kaplan_meier(table: pl.DataFrame, time_label: str) -> Axes:
             drawn["time"],
             drawn["survival"],
             where="post",
-            color=RISK[name],
-            linestyle=["-", "--", "-."][number],
-            label=f"{name} risk",
+            color=colours[number],
+            linestyle=["-", "--", "-."][number % 3],
+            label=legend.format(name),
         )
-        axes.fill_between(
-            drawn["time"], drawn["low"], drawn["high"], step="post", color=RISK[name], alpha=0.18, linewidth=0
-        )
+        if few:
+            band = drawn["time"], drawn["low"], drawn["high"]
+            axes.fill_between(*band, step="post", color=colours[number], alpha=0.18, linewidth=0)
         height = -0.265 - 0.064 * number
         counts = [*part["at_risk"], 0]
-        axes.text(-0.07, height, name, transform=axes.transAxes, ha="right", color=RISK[name])
+        axes.text(-0.07, height, name, transform=axes.transAxes, ha="right", color=colours[number])
         for tick in ticks:
             axes.text(tick, height, f"{counts[np.searchsorted(part['time'], tick)]:.0f}", transform=under, ha="center")
-    axes.legend(loc="lower left")
+    axes.legend(loc="lower left" if few else "upper left", bbox_to_anchor=None if few else (1, 1.02))
     return axes
 
 

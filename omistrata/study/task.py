@@ -70,6 +70,8 @@ class Task(Section):
         The task is about the patients who have one of these values in each of these clinical columns.
     subgroups : list of str
         Clinical columns, for each value of which the held-out scores are also given.
+    annotate : list of str, optional
+        The clinical columns that clusters are tested against, once they are found. By default, every usable one.
     coverage : float, default 0.9
         Of the prediction sets and intervals, which only `auto` gives.
     calls : {"likeliest", "balanced"}
@@ -97,6 +99,7 @@ class Task(Section):
     strata: ColumnNames = []
     where: dict[str, Condition] = {}
     subgroups: ColumnNames = []
+    annotate: ColumnNames | None = None
     coverage: Annotated[float, Field(ge=0.5, lt=1)] = 0.9
     calls: Literal["likeliest", "balanced"] = "likeliest"
     methods: Annotated[list[SerializeAsAny[Method]], OneOrMany, Field(min_length=1)] = [Auto()]
@@ -122,7 +125,8 @@ class Task(Section):
     @property
     def clinical_columns(self) -> list[str]:
         """Every clinical column that it reads."""
-        return [*self.outcome_columns, *self.covariates, *self.strata, *self.where, *self.subgroups]
+        named = (self.outcome_columns, self.covariates, self.strata, self.where, self.subgroups, self.annotate or ())
+        return [column for columns in named for column in columns]
 
     def check_clinical(self, clinical: ClinicalTable) -> None:
         """Raise InputError for what the training patients' clinical table shows before any omics is read."""

@@ -24,6 +24,8 @@ from omistrata.tasks.task_type import TaskParams, TaskType
 if TYPE_CHECKING:
     from omistrata.study.task import Task
 
+SURVIVAL_KEYS = {"time", "event", "event_value", "start", "time_unit", "follow_up"}  # they only describe the clusters
+
 
 @dataclass
 class NoOutcome(Outcome):
@@ -58,9 +60,14 @@ class Clustering(TaskType[NoOutcome]):
 
     name = "clustering"
     required_keys = set()
-    optional_keys = {"groups"}
+    optional_keys = {"groups", "annotate"} | SURVIVAL_KEYS
+    group_column = "cluster"
     primary = "stability"
     supervised = False
+
+    def check_settings(self, task: "Task") -> None:
+        if any(getattr(task, key) for key in SURVIVAL_KEYS) and not (task.time and task.event):
+            raise ValueError("the clusters' survival needs both `time` and `event`")
 
     def read_labels(self, task: "Task", cohort: Cohort) -> Labels:
         return Labels.of(NoOutcome(np.arange(len(cohort.samples))), np.ones(len(cohort.samples), bool))

@@ -56,6 +56,7 @@ class Survival(TaskType[SurvivalTimes]):
     primary = "c_index"
     learners = "survival"
     residuals = MartingaleResiduals
+    group_column = "risk_group"
 
     def check_settings(self, task: "Task") -> None:
         if (task.groups or 2) > 3:

@@ -58,6 +58,8 @@ class TaskType(ABC, Generic[OutcomeT]):
         Whether it has an outcome. Without one there are no references, and the final model is the result.
     categorical : bool
         Whether its outcome's strata are classes, as the heads that only classify need.
+    group_column : str or None
+        The predicted column that puts patients into groups, which are then described by their markers.
     """
 
     name: ClassVar[str]
@@ -68,6 +70,7 @@ class TaskType(ABC, Generic[OutcomeT]):
     residuals: ClassVar[type[Residuals]] = LeastSquaresResiduals
     supervised: ClassVar[bool] = True
     categorical: ClassVar[bool] = False
+    group_column: ClassVar[str | None] = None
 
     # Reading the outcome
 

@@ -22,6 +22,7 @@ from omistrata.pipelines.training.explain import explain_model
 from omistrata.pipelines.training.export import ExportedModels, export
 from omistrata.pipelines.training.features import fit_pcas, select_features
 from omistrata.pipelines.training.fit import FittedModels, TableRows, fit_model
+from omistrata.pipelines.training.folds import FoldViews
 from omistrata.pipelines.training.held_out import predict_held_out
 from omistrata.pipelines.training.plan import normalise_splits, plan_fits
 from omistrata.pipelines.training.score_tests import plan_score_tests
@@ -46,6 +47,8 @@ class TrainingResults:
     embeddings : dict of ModelSpec to Deferred of dict of str to ndarray
     exported : ExportedModels
         The fits on all patients.
+    final : FoldViews or None
+        How those fits see the omics.
     """
 
     held_out: HeldOutBySplit = field(default_factory=dict)
@@ -53,6 +56,7 @@ class TrainingResults:
     importances: dict[ModelSpec, list[Deferred[ImportanceAccumulator]]] = field(default_factory=dict)
     embeddings: dict[ModelSpec, Deferred[dict[str, np.ndarray]]] = field(default_factory=dict)
     exported: ExportedModels = field(default_factory=lambda: ExportedModels({}, {}))
+    final: FoldViews | None = None
 
 
 def train(experiment: Experiment, runner: Runner, explain: bool) -> TrainingResults:
@@ -140,6 +144,7 @@ def _add_round(results: TrainingResults, experiment: Experiment, fitted: FittedM
             results.embeddings[spec] = embed_patients(fold_fit, fit.model)
     if final := {fold_fit: fit for fold_fit, fit in fitted.items() if fold_fit.fold.split.final}:
         results.exported = export(final)
+        results.final = next(iter(final)).fold
 
 
 def _with_origin(origin: dict[str, Any], tables: TableRows) -> TableRows:

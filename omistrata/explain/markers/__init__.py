@@ -1,0 +1,1 @@
+"""Differential markers: each feature, in each group of patients against the rest."""

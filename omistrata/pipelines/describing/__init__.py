@@ -1,0 +1,1 @@
+"""Say what the clusters, classes or risk groups of a task are."""

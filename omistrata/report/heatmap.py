@@ -1,0 +1,159 @@
+"""The heatmap of each omics' leading markers, with patients in the order of their groups, under clinical bars.
+
+Each strip is one image with a pixel for each cell, so the file stays small, and the text stays text.
+"""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+from omistrata.report import canvas
+from omistrata.report.canvas import GREY
+
+CLINICAL = "clinical_"  # the prefix of the bars' columns in `heatmap_patients`
+# Lengths are in inches
+WIDTH, ROW, BAR, GAP, KEY_ROW = 7.0, 0.115, 0.15, 0.09, 0.14
+SMALL = 7  # points
+SATURATED = 2.5  # standard deviations
+MISSING = (0.78, 0.78, 0.78)
+LEVEL_COLOURS = ("Dark2", "Set1", "Paired", "tab10")
+NUMBER_COLOURS = ("Greens", "Purples", "Oranges")
+
+Key = tuple[str, list[tuple[str, Any]]]  # a title, and its labels with their colours
+
+
+def heatmap(markers: pl.DataFrame, patients: pl.DataFrame, kind: str) -> Axes:
+    """Draw the tables `heatmap` and `heatmap_patients` of one grouping, whose groups are each a `kind`."""
+    names = patients["group"].unique(maintain_order=True).to_list()
+    colours = dict(zip(names, map(to_rgb, canvas.group_colours(names))))
+    columns = [column for column in patients if column.name.startswith(CLINICAL) and column.count()]
+    bars = [_bar(column, number) for number, column in enumerate(columns)]
+    panels = markers.partition_by("omics", maintain_order=True)
+    keys = [(kind, list(colours.items())), *_value_keys(panels), *(key for _, key in bars)]
+    height = BAR * (1 + len(bars)) + ROW * markers.height + GAP * len(panels)
+    key_columns = _in_columns(keys, max(height, 3))
+    height = max(height, *(_key_height(column) for column in key_columns))
+    left = 0.45 + 0.85 * canvas.room([kind, *markers["feature"], *(key[0] for _, key in bars)])
+    right = sum(_key_width(column) for column in key_columns) + 0.2
+    axes = Figure((left + WIDTH + right, height + 0.35)).add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+
+    _strip(axes, np.array([[colours[name] for name in patients["group"]]]), 0, BAR, [kind])
+    for number, (pixels, (title, _)) in enumerate(bars, 1):
+        _strip(axes, pixels[None], number * BAR + 0.02, BAR - 0.02, [title])
+    top = BAR * (1 + len(bars))
+    for panel in panels:
+        top += GAP
+        _panel(axes, panel, top, colours, left)
+        top += ROW * panel.height
+    _mark_groups(axes, patients["group"], top)
+    x = WIDTH + 0.25
+    for column in key_columns:
+        _draw_keys(axes, column, x)
+        x += _key_width(column)
+    axes.set(xlim=(-left, WIDTH + right), ylim=(height + 0.1, -0.25))
+    return axes
+
+
+def _image(axes: Axes, pixels: np.ndarray, left: float, width: float, top: float, height: float) -> None:
+    axes.imshow(pixels, extent=(left, left + width, top + height, top), aspect="auto", interpolation="none")
+
+
+def _strip(axes: Axes, pixels: np.ndarray, top: float, row: float, labels: list[str], grey: Any = ()) -> None:
+    _image(axes, pixels, 0, WIDTH, top, row * len(pixels))
+    for number, label in enumerate(labels):
+        style = {"color": GREY, "style": "italic"} if number in grey else {}
+        axes.text(-0.05, top + row * (number + 0.5), canvas.short(label), ha="right", va="center", size=SMALL, **style)
+
+
+def _is_binary(values: np.ndarray) -> bool:
+    return bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+
+
+def _values(panel: pl.DataFrame) -> np.ndarray:
+    return np.array(panel["values"].to_list(), float)
+
+
+def _panel(axes: Axes, panel: pl.DataFrame, top: float, colours: dict[str, Any], left: float) -> None:
+    values = np.ma.masked_invalid(_values(panel))
+    if _is_binary(values.data):
+        pixels = colormaps["Greys"](0.03 + 0.9 * values.filled(0))
+    else:
+        bounds = np.nanpercentile(values.filled(np.nan), [1, 99], axis=1, keepdims=True)
+        core = np.ma.clip(values, *bounds)  # so that one outlier does not bleach its row
+        z = (values - core.mean(axis=1, keepdims=True)) / (core.std(axis=1, keepdims=True) + 1e-12)
+        pixels = colormaps["RdBu_r"](0.5 + z.filled(0) / (2 * SATURATED))
+    pixels[np.ma.getmaskarray(values), :3] = MISSING
+    unsupported = (panel["fdr"] >= 0.05).arg_true().to_list()
+    _strip(axes, pixels[..., :3], top, ROW, panel["feature"].to_list(), unsupported)
+    _image(axes, np.array([[colours[name]] for name in panel["group"]]), WIDTH + 0.03, 0.07, top, ROW * panel.height)
+    middle = top + ROW * panel.height / 2
+    axes.text(
+        0.15 - left, middle, canvas.short(panel["omics"][0]), rotation=90, ha="center", va="center", weight="bold"
+    )
+
+
+def _mark_groups(axes: Axes, groups: pl.Series, bottom: float) -> None:
+    """Lines between the groups, and the names of those that have room."""
+    runs = groups.rle().struct.unnest()
+    widths = runs["len"].to_numpy() * WIDTH / len(groups)
+    ends = widths.cumsum()
+    axes.vlines(ends[:-1], 0, bottom, color="black", linewidth=0.5)
+    for name, width, end in zip(runs["value"], widths, ends):
+        if 0.85 * canvas.room([name]) <= width:
+            axes.text(end - width / 2, -0.04, canvas.short(name), ha="center", va="bottom", size=SMALL + 1)
+
+
+def _bar(column: pl.Series, number: int) -> tuple[np.ndarray, Key]:
+    """The colour of each patient, and the key to them. A number is coloured by its rank."""
+    if column.dtype.is_numeric():
+        shades = colormaps[NUMBER_COLOURS[number % len(NUMBER_COLOURS)]]
+        pixels = shades((column.rank() / column.count()).fill_null(0).to_numpy())[:, :3]
+        entries = [(f"{column.quantile(share):.3g}", shades(share)[:3]) for share in (0.05, 0.5, 0.95)]
+    else:
+        levels = column.drop_nulls().unique().sort().to_list()
+        palette = colormaps[LEVEL_COLOURS[number % len(LEVEL_COLOURS)] if len(levels) < 8 else "tab20"]
+        entries = [(level, palette(index)[:3]) for index, level in enumerate(levels)]
+        pixels = np.array([dict(entries).get(level, MISSING) for level in column])
+    pixels[column.is_null().to_numpy()] = MISSING
+    return pixels, (column.name.removeprefix(CLINICAL), entries)
+
+
+def _value_keys(panels: list[pl.DataFrame]) -> list[Key]:
+    binary = [_is_binary(_values(panel)) for panel in panels]
+    shades = [(f"{z:+g}" if z else "0", colormaps["RdBu_r"](0.5 + z / (2 * SATURATED))[:3]) for z in (2, 1, 0, -1, -2)]
+    entries = [] if all(binary) else [(f"{label} SD", colour) for label, colour in shades]
+    entries += [("present", colormaps["Greys"](0.93)[:3])] if any(binary) else []
+    return [("value", [*entries, ("missing", MISSING)])]
+
+
+def _key_height(keys: list[Key]) -> float:
+    return sum(KEY_ROW * (len(entries) + 1.6) for _, entries in keys)
+
+
+def _key_width(keys: list[Key]) -> float:
+    return 0.3 + 0.85 * canvas.room([label for title, entries in keys for label in (title, *dict(entries))])
+
+
+def _in_columns(keys: list[Key], height: float) -> list[list[Key]]:
+    columns = [keys[:1]]
+    for key in keys[1:]:
+        if _key_height([*columns[-1], key]) > height:
+            columns.append([])
+        columns[-1].append(key)
+    return columns
+
+
+def _draw_keys(axes: Axes, keys: list[Key], x: float) -> None:
+    top = 0.0
+    for title, entries in keys:
+        axes.text(x, top + KEY_ROW / 2, canvas.short(title), va="center", size=SMALL, weight="bold")
+        _image(axes, np.array([[colour] for _, colour in entries]), x, 0.12, top + KEY_ROW, KEY_ROW * len(entries))
+        for row, (label, _) in enumerate(entries, 1):
+            axes.text(x + 0.17, top + KEY_ROW * (row + 0.5), canvas.short(label), va="center", size=SMALL)
+        top += _key_height([(title, entries)])
