@@ -1,7 +1,7 @@
 """What the page says of a method's clusters, classes or risk groups: their associations, survival and markers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -61,9 +61,15 @@ class GroupsSection:
     Attributes
     ----------
     method : SavedMethod
+    cohort : str
+        The name of an external cohort, if the method's results are from one.
+    prefix : str
+        Of its figures' names.
     """
 
     method: SavedMethod
+    cohort: str = ""
+    prefix: str = ""
 
     @property
     def kind(self) -> str:
@@ -117,11 +123,12 @@ class GroupsSection:
         from omistrata.report import heatmap, performance
 
         if "events" in (test := self.method.scores.get("log_rank", {})):
-            caption = f"Kaplan-Meier curves of the clusters ({wording.p_equals(test['p'])}, {test['test']})."
+            where = f" in {self.cohort}" if self.cohort else ""
+            caption = f"Kaplan-Meier curves of the clusters{where} ({wording.p_equals(test['p'])}, {test['test']})."
             curves = performance.kaplan_meier(
                 self.table("kaplan_meier"), test["time_unit"] or test["time"], "cluster {}"
             )
-            yield Plot("kaplan-meier", caption, curves)
+            yield Plot(f"{self.prefix}kaplan-meier", caption, curves)
         if (markers := self.table("heatmap")).height:
             patients = self.table("heatmap_patients")
             yield Plot(
@@ -130,13 +137,27 @@ class GroupsSection:
 
     def _heatmap_caption(self, markers: pl.DataFrame, patients: pl.DataFrame) -> str:
         kind = f"held-out {self.kind}" if self.kind == "risk group" else self.kind
-        caption = f"Heatmap of the features of each omics that are most clearly higher in each {kind}."
+        caption = f"Heatmap of the features of each omics that best set each {kind} apart, as the right strip marks."
         if (everyone := patients.unique("group")["group_size"].sum()) > patients.height:
             caption += (
                 f" It shows a subset of {patients.height:,} of the {everyone:,} patients, drawn from every group."
             )
         caption += " The features were chosen because they differ, so the pattern is no evidence by itself."
         return caption + (" Those in grey italics miss FDR < 0.05." if (markers["fdr"] >= FDR).any() else "")
+
+
+def sections(method: SavedMethod) -> list[GroupsSection]:
+    """The method's own section, and one for each external cohort in which it assigned clusters."""
+    found = [GroupsSection(method)]
+    for number, (cohort, task) in enumerate(method.task.get("external", {}).items(), 1):
+        if "reproducibility" in task.get("methods", {}).get(method.label, {}):
+            tables = {
+                name: method.task_tables[f"external_{name}"].filter(cohort=cohort)
+                for name in ("associations", "cross_tables", "kaplan_meier")
+                if f"external_{name}" in method.task_tables
+            }
+            found.append(GroupsSection(replace(method, task=task, task_tables=tables), cohort, f"external-{number}-"))
+    return found
 
 
 def _cell(cell: dict[str, Any]) -> str:

@@ -21,7 +21,7 @@ WIDTH, ROW, BAR, GAP, KEY_ROW = 7.0, 0.115, 0.15, 0.09, 0.14
 SMALL = 7  # points
 SATURATED = 2.5  # standard deviations
 MISSING = (0.78, 0.78, 0.78)
-LEVEL_COLOURS = ("Dark2", "Set1", "Paired", "tab10")
+LEVEL_COLOURS = ["#332288", "#DDCC77", "#882255", "#88CCEE", "#117733", "#CC6677", "#999933", "#AA4499"]  # Paul Tol's
 NUMBER_COLOURS = ("Greens", "Purples", "Oranges")
 
 Key = tuple[str, list[tuple[str, Any]]]  # a title, and its labels with their colours
@@ -67,7 +67,7 @@ def _image(axes: Axes, pixels: np.ndarray, left: float, width: float, top: float
 def _strip(axes: Axes, pixels: np.ndarray, top: float, row: float, labels: list[str], grey: Any = ()) -> None:
     _image(axes, pixels, 0, WIDTH, top, row * len(pixels))
     for number, label in enumerate(labels):
-        style = {"color": GREY, "style": "italic"} if number in grey else {}
+        style: Any = {"color": GREY, "style": "italic"} if number in grey else {}
         axes.text(-0.05, top + row * (number + 0.5), canvas.short(label), ha="right", va="center", size=SMALL, **style)
 
 
@@ -117,8 +117,8 @@ def _bar(column: pl.Series, number: int) -> tuple[np.ndarray, Key]:
         entries = [(f"{column.quantile(share):.3g}", shades(share)[:3]) for share in (0.05, 0.5, 0.95)]
     else:
         levels = column.drop_nulls().unique().sort().to_list()
-        palette = colormaps[LEVEL_COLOURS[number % len(LEVEL_COLOURS)] if len(levels) < 8 else "tab20"]
-        entries = [(level, palette(index)[:3]) for index, level in enumerate(levels)]
+        few = np.roll(LEVEL_COLOURS, -3 * number).tolist()  # unlike the groups' colours, and those of the bar above
+        entries = list(zip(levels, map(to_rgb, few if len(levels) <= len(few) else canvas.group_colours(levels))))
         pixels = np.array([dict(entries).get(level, MISSING) for level in column])
     pixels[column.is_null().to_numpy()] = MISSING
     return pixels, (column.name.removeprefix(CLINICAL), entries)

@@ -13,9 +13,11 @@ from typing import Any
 import polars as pl
 
 from omistrata.report import groups, wording
+from omistrata.report.external import cohort_scores, external_plots, external_sentences
 from omistrata.report.methods_paragraph import methods_paragraph
+from omistrata.report.panel import PanelSection, size_plots
 from omistrata.report.saved_run import Plot, SavedMethod, SavedRun
-from omistrata.report.task_views import view_of
+from omistrata.report.task_views import view_for
 
 TOP_BIOMARKERS = 20
 TOP_GENE_SETS = 12
@@ -48,7 +50,9 @@ class MethodSection:
     biomarkers, enrichment, cox : polars.DataFrame
         The rows to show.
     figures : list of ReportFigure
-    groups : GroupsSection
+    groups : list of GroupsSection
+        Of the task's own patients, and of each external cohort's clusters.
+    panel : PanelSection or None
     """
 
     tested: bool
@@ -57,7 +61,8 @@ class MethodSection:
     enrichment: pl.DataFrame
     cox: pl.DataFrame
     figures: list[ReportFigure]
-    groups: groups.GroupsSection
+    groups: list[groups.GroupsSection]
+    panel: PanelSection | None
 
 
 def draw(saved: SavedRun) -> dict[str, bytes]:
@@ -108,7 +113,7 @@ def _html(saved: SavedRun, tasks: dict[str, dict[str, Any]]) -> str:
 def _task_section(saved: SavedRun, name: str) -> dict[str, Any]:
     """The task's metrics, with what the template shows beside them."""
     task = saved.metrics["tasks"][name]
-    view = view_of(task["type"])
+    view = view_for(task)
     methods = [saved.method(name, label) for label in task["methods"]]
     details = {}
     for number, method in enumerate(methods, 1):
@@ -116,15 +121,16 @@ def _task_section(saved: SavedRun, name: str) -> dict[str, Any]:
         details[method.label] = _method_section(method, prefix)
     first = methods[0]  # the method that was named beforehand, and not the best
     return task | {
-        "summary": [*view.summary(first), *groups.sentences(first.scores)],
+        "summary": [*view.summary(first), *groups.sentences(first.scores), *external_sentences(task)],
+        "cohort_scores": cohort_scores(task),
         "biomarker_caveat": view.biomarker_caveat,
-        "figures": _rendered(_comparison_plots(task), f"{name}/"),
+        "figures": _rendered([*_comparison_plots(task), *external_plots(task)], f"{name}/"),
         "details": details,
     }
 
 
 def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
-    view = view_of(method.task["type"])
+    view = view_for(method.task)
     biomarkers, enrichment = method.table("biomarkers"), method.table("enrichment")
     has_tests = "finding" in biomarkers.columns  # runs from before features were tested lack the column
     tested = has_tests and not view.biomarker_caveat
@@ -134,10 +140,11 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
         enrichment = enrichment.filter(pl.col("fdr") < 0.05)
     leading, enrichment = biomarkers.head(TOP_BIOMARKERS), enrichment.head(TOP_GENE_SETS)
     figures = _rendered(view.performance_plots(method), prefix)
+    figures += _rendered(size_plots(method), prefix)
     if (embeddings := method.table("embeddings")).height:
         figures += _rendered(view.embedding_plots(method, embeddings), prefix)
-    described = groups.GroupsSection(method)
-    figures += _rendered(described.plots(), prefix)
+    described = groups.sections(method)
+    figures += _rendered([plot for section in described for plot in section.plots()], prefix)
     figures += _rendered(_biomarker_plots(leading, enrichment), prefix)
     figures += _rendered(_training_plots(method), prefix)
     return MethodSection(
@@ -148,6 +155,7 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
         cox=method.table("cox"),
         figures=figures,
         groups=described,
+        panel=PanelSection.of(method),
     )
 
 
@@ -163,7 +171,8 @@ def _comparison_plots(task: dict[str, Any]) -> Iterator[Plot]:
     primary, name = task["primary"], wording.score_name(task["primary"])
     rows = {label: scores[primary] for label, scores in (task["methods"] | task["references"]).items()}
     caption = f"Held-out {name} with its 95% interval. References are grey."
-    yield Plot("methods", caption, intervals(rows, name, set(task["references"])))
+    if primary != "in_group_proportion":  # which has a test for each cluster, and no interval
+        yield Plot("methods", caption, intervals(rows, name, set(task["references"])))
     added = {
         f"{label}: {omics}": gain[primary]
         for label, scores in task["methods"].items()

@@ -73,7 +73,7 @@ class Task(Section):
     annotate : list of str, optional
         The clinical columns that clusters are tested against, once they are found. By default, every usable one.
     coverage : float, default 0.9
-        Of the prediction sets and intervals, which only `auto` gives.
+        Of the prediction sets and intervals, which only `auto` and `panel` give.
     calls : {"likeliest", "balanced"}
         "balanced" calls as if the classes were equally common.
     methods : list of Method, default ["auto"]
@@ -121,6 +121,16 @@ class Task(Section):
     def outcome_columns(self) -> list[str]:
         """The clinical columns that hold the outcome."""
         return [name for name in (self.target, *(self.time or ()), self.start, self.event) if name]
+
+    @property
+    def scored_columns(self) -> list[str]:
+        """Those that an external cohort must have. A clustering's `time` and `event` only describe it."""
+        return self.outcome_columns if self.task_type.supervised else []
+
+    @property
+    def durations(self) -> list[str]:
+        """The columns that hold lengths of time, and not dates."""
+        return [] if self.start else self.time or []
 
     @property
     def clinical_columns(self) -> list[str]:
@@ -207,8 +217,8 @@ class Task(Section):
         coverage_is_set = self.coverage != Task.model_fields["coverage"].default
         if coverage_is_set and not any(method.is_conformal for method in self.methods):
             raise ValueError(
-                "`coverage` is that of prediction sets and intervals, which only `auto` gives; "
-                "add `auto` to the methods, or remove `coverage`"
+                "`coverage` is that of prediction sets and intervals, which only `auto` and `panel` give; "
+                "add one to the methods, or remove `coverage`"
             )
         return self
 

@@ -1,7 +1,8 @@
 """Tests of clinical columns against groups of patients.
 
 Both effect sizes run from 0 to 1, are corrected for chance, and are the root of a share that the groups explain, so a
-category and a number can be ranked together. Where cells are too small for the χ² distribution, labels are shuffled.
+category and a number can be ranked together. Where cells are too small for the χ² distribution, labels are shuffled,
+unless the large cells alone settle the matter.
 """
 
 from collections.abc import Callable
@@ -22,6 +23,7 @@ stats = lazy_import("scipy.stats")
 FDR = 0.05
 SMALL_CELL = 5  # expected patients
 FEW_SHUFFLES, MANY_SHUFFLES = 199, 9999
+DECISIVE = 1e-6  # a p-value that shuffling could only round up
 WORTH_SHUFFLING = 0.15  # a rough p-value
 BATCH = 500  # shuffles in memory at a time
 SCHEMA = {"column": str, "kind": str, "patients": int, "test": str, "statistic": float, "effect": str}
@@ -89,15 +91,24 @@ def cross_tables(columns: dict[str, np.ndarray], groups: np.ndarray, names: list
 def survival_test(truth: "SurvivalTimes", groups: np.ndarray) -> dict[str, Any]:
     """The log-rank `statistic`, its `p` and the name of the `test`.
 
-    Where a group expects few events, one early event there would pass for much evidence. The p-value is then at least
-    that of shuffled groups.
+    Where a group expects few events, one early event there would pass for much evidence, so it counts as a small cell.
     """
     statistic, p = log_rank(truth, groups)
-    smallest = np.unique(groups, return_counts=True)[1].min()
-    if smallest * truth.event.mean() >= SMALL_CELL or p > WORTH_SHUFFLING:
-        return {"p": p, "test": "log-rank test", "statistic": statistic}
-    excess = -truth.loss(np.zeros((len(groups), 1)))[1][:, 0]  # the log-rank scores: events, less those expected
-    return {"p": max(p, _shuffled_p(excess, groups)), "test": "log-rank test, by permutation", "statistic": statistic}
+    large = _group_sizes(groups) * truth.event.mean() >= SMALL_CELL
+    test = "log-rank test"
+    if not large.all() and p <= WORTH_SHUFFLING:
+        if large.any() and (without := log_rank(truth.take(np.flatnonzero(large)), groups[large])[1]) < DECISIVE:
+            test, p = f"{test}, without the smallest groups", without
+        else:
+            excess = -truth.loss(np.zeros((len(groups), 1)))[1][:, 0]  # the log-rank scores: events less expected
+            test, p = f"{test}, by permutation", max(p, _shuffled_p(excess, groups))
+    return {"p": p, "test": test, "statistic": statistic}
+
+
+def _group_sizes(groups: np.ndarray) -> np.ndarray:
+    """The size of each patient's group."""
+    _, label, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return sizes[label]
 
 
 def _can_differ(values: np.ndarray, groups: np.ndarray) -> bool:
@@ -135,12 +146,14 @@ def _rank_effect(values: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
 
 def _contingency_p(values: np.ndarray, groups: np.ndarray) -> tuple[str, float]:
     table = stats.contingency.crosstab(values, groups).count
-    asymptotic = stats.chi2_contingency(table, correction=False)
     if table.shape == (2, 2):
         return "Fisher's exact", stats.fisher_exact(table).pvalue
-    expected = asymptotic.expected_freq
-    if expected.min() >= 1 and (expected < SMALL_CELL).mean() <= 0.2:  # Cochran's rule
-        return "chi-squared", asymptotic.pvalue
+    large = _without_small_cells(table)
+    p = stats.chi2_contingency(large, correction=False).pvalue if large.size else 1
+    if large.shape == table.shape:
+        return "chi-squared", p
+    if p < DECISIVE:
+        return "chi-squared, without the smallest cells", p
 
     def shuffled(count: int, rng: np.random.Generator) -> float:
         method = stats.MonteCarloMethod(n_resamples=count, batch=BATCH, rng=rng)
@@ -149,11 +162,29 @@ def _contingency_p(values: np.ndarray, groups: np.ndarray) -> tuple[str, float]:
     return "chi-squared, by permutation", _permutation_p(shuffled)
 
 
+def _without_small_cells(table: np.ndarray) -> np.ndarray:
+    """Drop the rarest levels and groups until Cochran's rule holds. The result is empty if it never does."""
+    while min(table.shape) > 1:
+        expected = stats.contingency.expected_freq(table)
+        if expected.min() >= 1 and (expected < SMALL_CELL).mean() <= 0.2:
+            return table
+        margins = table.sum(axis=1), table.sum(axis=0)
+        axis = int(np.argmin([margin.min() / margin.mean() for margin in margins]))
+        table = np.delete(table, margins[axis].argmin(), axis)
+        table = table[table.any(axis=1)][:, table.any(axis=0)]
+    return table[:0]
+
+
 def _kruskal_p(values: np.ndarray, groups: np.ndarray, h: float) -> tuple[str, float]:
-    sizes = np.unique(groups, return_counts=True)[1]
     untied = 1 - np.unique(values, return_counts=True)[1].max() / len(values)
-    if sizes.min() * untied >= SMALL_CELL:
-        return "Kruskal-Wallis", stats.chi2.sf(h, len(sizes) - 1)
+    large = _group_sizes(groups) * untied >= SMALL_CELL
+    degrees = len(np.unique(groups[large])) - 1
+    if large.all():
+        return "Kruskal-Wallis", stats.chi2.sf(h, degrees)
+    if _can_differ(values[large], groups[large]):
+        p = stats.chi2.sf(_rank_effect(values[large], groups[large])[0], degrees)
+        if p < DECISIVE:
+            return "Kruskal-Wallis, without the smallest groups", p
     return "Kruskal-Wallis, by permutation", _shuffled_p(stats.rankdata(values), groups)
 
 

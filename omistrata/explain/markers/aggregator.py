@@ -11,16 +11,18 @@ from omistrata.preprocessing.blocks import Block, BlockAggregator, SplitView
 
 SHOWN_FEATURES = 24  # of each omics, which the groups share; each group has at least one
 MOST_SHOWN_PER_GROUP = 10
+WEIGHT_OF_LOW = 0.6  # a gain in one group is a slight loss in the others, and a deletion a slight gain
 
 
 @dataclass
 class LeadingMarkers:
-    """For each group, the features that are most clearly higher in it, the best first. They add up over blocks.
+    """For each group, the features that most clearly set it apart, the best first. They add up over blocks.
 
     Attributes
     ----------
     features, groups : ndarray of int, of shape (n_leading,)
     t : ndarray of shape (n_leading,)
+        The size of the smaller t statistic, discounted where the feature is low in the group.
     values : ndarray of shape (n_leading, n_shown_patients)
     per_group : int
     """
@@ -125,10 +127,11 @@ def _statistics(contrast: Contrast, view: SplitView) -> dict[str, np.ndarray]:
 
 
 def _leading(contrast: Contrast, block: Block, shown: np.ndarray) -> LeadingMarkers:
-    """A feature stands only for the group in which it is most clearly high."""
-    by_group = np.minimum(contrast.student, contrast.welch)
+    """A feature stands for one group: where it is most clearly high, unless it is far more clearly low in another."""
+    by_group = np.minimum(np.abs(contrast.student), np.abs(contrast.welch))
+    by_group[contrast.student < 0] *= WEIGHT_OF_LOW
     groups, t = by_group.argmax(axis=0), by_group.max(axis=0)
-    per_group = int(np.clip(SHOWN_FEATURES // len(by_group), 1, MOST_SHOWN_PER_GROUP))
+    per_group = min(-(-SHOWN_FEATURES // len(by_group)), MOST_SHOWN_PER_GROUP)
     kept = _best_of_each(groups, t, per_group)
     kept = kept[t[kept] > 0]
     rising = np.sort(kept)

@@ -43,7 +43,7 @@ class GroupSums:
         members : ndarray of float32, of shape (n_groups, n_samples)
             1 for a group's samples, and otherwise 0.
         binary : bool
-            Whether to count the values above 0.
+            Whether the values are 0 or 1, and the ones are to be counted.
         """
         n = np.broadcast_to(members.sum(axis=1, dtype=float)[:, None], (len(members), len(values))).copy()
         ones = np.ones(values.shape[1], np.float32)
@@ -56,7 +56,7 @@ class GroupSums:
         centre = sums / len(ones)
         centre[gapped] = filled @ ones / np.maximum(known.sum(axis=1), 1)
         if binary:
-            count = (members @ (values > 0).T).astype(float)
+            count = (members @ (values > 0.5).T).astype(float)
             return cls(n, count, count, np.zeros(len(values)))
         values -= centre[:, None]
         values[gapped] = (filled - centre[gapped, None]) * known

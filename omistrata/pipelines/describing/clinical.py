@@ -39,7 +39,8 @@ class Description:
 
     def added_to(self, results: TaskResults, method: str | None) -> TaskResults:
         """A task's results with this description of a method's groups, or with None, of the outcome's classes."""
-        metrics = results.metrics | {"notes": list(dict.fromkeys([*results.metrics["notes"], *self.notes]))}
+        metrics = dict(results.metrics)
+        metrics["notes"] = list(dict.fromkeys([*metrics["notes"], *self.notes]))
         tables = {name: table for name, table in self.tables.items() if table.height}
         if "markers" in tables:
             metrics["markers"] = True

@@ -49,8 +49,8 @@ def fit_model(fold_fit: FoldFit) -> FittedModel:
     stratified = None if outcome.stratum_names is None else fold_fit.patients(fold_fit.rows)
     call = Call(_fit, spec.method.anonymous(), training_set, spec.params, prepared, outcome, stratified)
     fit = Job("fit", str(fold_fit), call, stored=True)
-    curves = {"curves": fold_fit.encoders.curves} if fold_fit.encoders else {}
-    return FittedModel(Call(getitem, fit, "model"), Call(_tables, fit, curves))
+    model: Deferred[Model] = Call(getitem, fit, "model")
+    return FittedModel(model, Call(_tables, fit, fold_fit.tables(model)))
 
 
 def _fit_in_inner_folds(fold_fit: FoldFit, training_set: Job[TrainingSet]) -> Deferred[InnerFits]:

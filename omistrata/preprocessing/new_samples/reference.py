@@ -13,6 +13,7 @@ from omistrata.preprocessing.new_samples.profiles import FAR, Profile
 from omistrata.preprocessing.new_samples.shifts import BEFORE_LOG, BY_SPREAD, FACTOR, OFFSET
 from omistrata.preprocessing.new_samples.signatures import signatures
 from omistrata.preprocessing.normalisation import LARGEST_LOG, Normalisation
+from omistrata.preprocessing.steps.batch_correction import BatchCorrection
 from omistrata.preprocessing.steps.fitted_step import FittedStep
 from omistrata.preprocessing.steps.scaling import Scaler
 from omistrata.storage.matrix import OmicsMatrix
@@ -90,6 +91,11 @@ class OmicsReference:
         return SplitView(omics, columns, 0, self.normalisation, self.lengths, steps=self.steps, scaler=self.scaler)
 
     @property
+    def batches(self) -> BatchCorrection | None:
+        """The correction of the training batches, if they had one."""
+        return next((step for step in self.steps if isinstance(step, BatchCorrection)), None)
+
+    @property
     def limits(self) -> DriftLimits | None:
         """How far ordinary new samples lie from the training samples, if that is known."""
         return self.distribution.limits if self.distribution else None
@@ -104,9 +110,8 @@ class OmicsReference:
         """The model of all scaled features. Where none was saved, the features count as independent."""
         if self.distribution:
             return self.distribution.subspace
-        gain = self.scaler.gain
-        variance = self.scaler.variance * gain**2 if self.scaler.is_linear else gain > 0
-        return ProbabilisticPCA(np.empty((len(gain), 0), np.float32), variance.astype(np.float32))
+        variance = self.scaler.scaled_variance.astype(np.float32)
+        return ProbabilisticPCA(np.empty((len(variance), 0), np.float32), variance)
 
     @property
     def probe(self) -> np.ndarray:
@@ -125,6 +130,12 @@ class OmicsReference:
             return [BEFORE_LOG]
         return [OFFSET, BEFORE_LOG, FACTOR, BY_SPREAD] if self.normalisation.kind in ("continuous", "counts") else []
 
+    @property
+    def _has_large_counts(self) -> bool:
+        """Whether the mean feature is far above any logarithm even per million, so that a few features can tell."""
+        normalisation = self.normalisation
+        return normalisation.needs_totals and normalisation.library_size > 2 * LARGEST_LOG * len(self.features)
+
     def off_scale(self, profile: Profile) -> np.ndarray:
         """For each sample, why it cannot be on the training scale; empty if it can."""
         ranges = profile.ranges
@@ -132,7 +143,8 @@ class OmicsReference:
         telling = profile.n_features >= TELLING_FEATURES
         unbounded = (self.share_within_0_and_1 == 1) & ((ranges.low < -0.1) | (ranges.high > 1.1))
         bounded = (self.share_within_0_and_1 == 0) & ranges.within_0_and_1 & telling
-        logarithms = (kind == "counts") & ((ranges.low < 0) | ((ranges.high < LARGEST_LOG) & ~ranges.whole & telling))
+        small = (ranges.high < LARGEST_LOG) & ~ranges.whole & (telling | self._has_large_counts)
+        logarithms = (kind == "counts") & ((ranges.low < 0) | small)
         farthest = np.where(telling, self.farthest, max(self.farthest, FAR / 2))
         far = (kind != "binary") & (profile.mean_distance > farthest)
         reasons = {
