@@ -14,6 +14,7 @@ from omistrata.report.canvas import COLOURS, GREY
 MOST_CELL_LABELS = 20  # classes
 MOST_TICKS = 45
 MOST_POINTS = 2000
+MOST_STEPS = 500  # of a survival curve; smaller ones would not show
 MOST_BANDS = 3  # survival curves
 
 
@@ -113,7 +114,9 @@ def kaplan_meier(table: pl.DataFrame, time_label: str, legend: str = "{} risk") 
     under = axes.get_xaxis_transform()
     axes.text(-0.07, -0.2, "at risk", transform=axes.transAxes, ha="right")
     for number, (name, part) in enumerate(groups.items()):
-        drawn = pl.concat([part.filter(pl.col("events") > 0), part[[0, -1]]]).sort("time")
+        steps = part.filter(pl.col("events") > 0)
+        finest = (pl.col("survival") * MOST_STEPS).floor().is_first_distinct()
+        drawn = pl.concat([steps.filter(finest), part[[0, -1]]]).sort("time")
         axes.step(
             drawn["time"],
             drawn["survival"],

@@ -4,11 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from lifelines.statistics import multivariate_logrank_test
 
 import omistrata
+from omistrata.cohort.clinical import ClinicalTable
+from omistrata.cohort.cohort import Cohort
 from omistrata.errors import InputError
+from omistrata.explain.markers.groups import Grouping
+from omistrata.pipelines.describing.clinical import describe_clinically
+from omistrata.study.task import Task
 from tests.conftest import OMICS, SHARED, needs_shared, table
 from tests.explain.test_markers import scipy_p
 
@@ -64,17 +70,20 @@ def test_clusters_get_associations_and_survival(described, gapped):
         assert phrase in page(described)
 
 
-def test_markers_of_counts_are_scipys_on_log_cpm(full_run, cohort):
-    counts, read = table(cohort / "rna.tsv"), full_run.metrics["cohort"]["omics"]["rna"]
-    values = np.log2(1 + counts / counts.sum() * read["library_size"])
+def test_markers_of_counts_are_scipys_on_log_cpm(study, cohort, tmp_path):
+    counts = (2 ** table(cohort / "rna.tsv")).round()
+    counts.to_csv(tmp_path / "rna.tsv", sep="\t")
+    study |= {"omics": {"rna": tmp_path / "rna.tsv"}, "explain": True, "gene_sets": [cohort / "pathways.gmt"]}
+    results = omistrata.run(study | {"validation": {"folds": 2}}, tmp_path / "run", engine="local")
+    values = np.log2(1 + counts / counts.sum() * results.metrics["cohort"]["omics"]["rna"]["library_size"])
     classes = table(cohort / "clinical.tsv")["subtype"][values.columns]
-    markers = full_run.table("subtype", "markers")
-    assert len(markers) == classes.nunique() * sum(OMICS.values())
-    for row in markers.query("omics == 'rna'").iloc[::60].itertuples():
+    markers = results.table("subtype", "markers")
+    assert len(markers) == classes.nunique() * len(counts)
+    for row in markers.iloc[::60].itertuples():
         inside, outside = (values.loc[row.feature, side] for side in (classes == row.group, classes != row.group))
         assert row.p == pytest.approx(scipy_p(inside, outside), rel=1e-3, abs=0)
         assert row.log2_fold_change == pytest.approx(inside.mean() - outside.mean(), abs=1e-4)
-    assert (full_run.table("subtype", "marker_enrichment")["fdr"] < 0.05).any()
+    assert (results.table("subtype", "marker_enrichment")["fdr"] < 0.05).any()
 
 
 def test_every_kind_of_group_has_a_heatmap_of_its_own_patients(full_run, cohort):
@@ -88,6 +97,15 @@ def test_every_kind_of_group_has_a_heatmap_of_its_own_patients(full_run, cohort)
         expected = methylation.loc[row["feature"]].reindex(patients["sample"])
         np.testing.assert_allclose(row["values"], expected, rtol=1e-5)
         assert Path(full_run.folder, f"figures/{task}/1-auto-heatmap.svg").exists()
+
+
+def test_a_single_cluster_has_nothing_to_describe(cohort):
+    clinical = ClinicalTable("clinical", pl.read_csv(cohort / "clinical.tsv", separator="\t", infer_schema=False))
+    patients, everyone = Cohort(clinical.frame["sample"].to_list(), clinical, {}), np.arange(120)
+    task = Task(type="clustering")
+    for names, n_tables in ((["1"], 0), (["1", "2"], 3)):
+        clusters = Grouping.of(everyone, np.resize(names, 120), everyone)
+        assert len(describe_clinically(task, patients, clusters, []).tables) == n_tables
 
 
 @pytest.mark.parametrize(
