@@ -39,9 +39,8 @@ def _reproduced(clusters: dict[str, dict[str, Any]]) -> str:
         return f"None of the {len(clusters)} clusters is reproduced in this cohort."
     if not others:
         return f"All {len(clusters)} clusters are reproduced in this cohort."
-    count = len(clusters) - len(others)
-    verb = "is" if count == 1 else "are"
-    return f"Of the {len(clusters)} clusters, {count} {verb} reproduced in this cohort, and not {', '.join(others)}."
+    found = ", ".join(name for name in clusters if name not in others)
+    return f"Clusters reproduced in this cohort: {found}; not reproduced: {', '.join(others)}."
 
 
 def _leading_association(associations: dict[str, Any]) -> str:

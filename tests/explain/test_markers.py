@@ -104,3 +104,10 @@ def test_a_heatmap_of_a_large_cohort_keeps_its_small_groups():
     everyone = np.arange(20000)
     shown = Grouping.of(everyone, np.repeat(["1", "2", "3"], [19000, 994, 6]), everyone).shown()
     assert len(shown.rows) <= MOST_SHOWN + 10 and np.bincount(shown.labels).tolist()[1:] == [49, 6]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["continuous", "binary"])
+def test_a_single_group_has_no_markers(kind):
+    tables = tables_of(1.0 * (np.random.default_rng(4).random((5, 100)) < 0.3), np.full(100, "1"), kind)
+    assert (tables.markers()["p"] == 1).all() and tables.heatmap().is_empty()
