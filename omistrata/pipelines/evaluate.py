@@ -7,7 +7,7 @@ from typing import Any
 
 from omistrata import __version__
 from omistrata.cohort.renaming import rename_classes
-from omistrata.errors import InputError, suggest
+from omistrata.errors import InputError, examples, suggest
 from omistrata.evaluation.task_results import TaskResults
 from omistrata.pipelines import outputs
 from omistrata.pipelines.inference.aligning import Alignment
@@ -47,6 +47,8 @@ def evaluate(
     Patients who have no usable omics are left out, and counted as `no_call`. Patients whom the model was trained on
     are left out too; if there are no others, they are scored, and the report says so.
 
+    A clustering assigns the patients, tests whether each cluster is reproduced, and repeats its clinical associations.
+
     Parameters
     ----------
     run : str or path
@@ -56,7 +58,7 @@ def evaluate(
     omics : dict
         As for `predict`.
     clinical : path, list of paths, dict of study-file keys or data frame
-        The outcome, and any covariates.
+        The outcome, and any covariates. For a clustering, it may be None.
     out : str or path
         A folder for the metrics, tables and report.
     columns : dict, optional
@@ -84,7 +86,7 @@ def evaluate(
     Raises
     ------
     InputError
-        As `predict` does, and if the task has no outcome or no patient can be scored.
+        As `predict` does, and if no patient can be scored.
 
     Examples
     --------
@@ -110,6 +112,8 @@ def evaluate(
         raise InputError(f"{out} holds the model itself. Write the evaluation to another folder.")
     if classes and not settings.task_type.categorical:
         raise InputError(f"`classes` does not apply to a {settings.type} task.")
+    if settings.scored_columns and clinical is None:
+        raise InputError(f"Give a clinical table that has the outcome, {examples(settings.scored_columns)}.")
     models = saved.models()
     align = align or saved.header.get("align") or "none"
     alignment = Alignment(align, same_case_mix, list(models.values()), population=population_of(saved, settings))
@@ -120,13 +124,16 @@ def evaluate(
             omics,
             clinical,
             warn=warn,
-            outcome_columns=settings.outcome_columns,
+            outcome_columns=settings.scored_columns,
+            annotated=not settings.task_type.supervised,
             alignment=alignment,
             gene_ids=gene_ids,
         )
         if classes:
             renamed = rename_classes(inference.cohort.clinical, settings.outcome_columns, classes)
             inference = replace(inference, cohort=replace(inference.cohort, clinical=renamed))
+        for column in settings.outcome_columns if columns else ():
+            inference.cohort.clinical.text(column)  # raises if a column is misspelt, which a clustering would pass over
         results = score_cohort(saved, models, settings, inference)
     read = ownership.files_named([*omics.values(), clinical, gene_ids])
     _write(
@@ -146,10 +153,7 @@ def _external_settings(saved: SavedModel, columns: Mapping[str, Any]) -> Task:
     for key in columns:
         if key not in COLUMNS:
             raise InputError(f"{key!r} is not an outcome's key. {suggest(key, COLUMNS)}")
-    settings = validated(Task, with_columns(saved.header["settings"], columns), "evaluate")
-    if not settings.task_type.supervised:
-        raise InputError("A clustering task has no outcome to score. Use `predict` to place new patients.")
-    return settings
+    return validated(Task, with_columns(saved.header["settings"], columns), "evaluate")
 
 
 def _write(
@@ -165,7 +169,8 @@ def _write(
     task = saved.header["task"]
     manifest = outputs.provenance() | {"evaluates": saved.folder, "splits": 1, "stage_seconds": {}}
     manifest["study"] = {"tasks": {task: settings.model_dump(mode="json", exclude={"methods"})}}
-    patients = [table.to_dicts() for name in ("outcomes", "predictions") for table in results.tables.get(name, ())]
+    clinical = ["outcomes"] if settings.task_type.supervised else ["cross_tables", "kaplan_meier"]
+    patients = [table.to_dicts() for name in (*clinical, "predictions") for table in results.tables.get(name, ())]
     key = digest((__version__, saved.header["models"], patients))  # tells this evaluation from another in the folder
     folder = RunFolder(out, key, overwrite, inputs=read, evaluation=True)
     folder.inspect()

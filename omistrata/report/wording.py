@@ -9,6 +9,7 @@ Interval = dict[str, float | None]
 
 SCORE_NAMES = {
     "c_index": "C-index",
+    "in_group_proportion": "in-group proportion",
     "r2": "R²",
     "auc": "AUC",
     "macro_f1": "macro F1",

@@ -44,6 +44,7 @@ def read_new_patients(
     warn: Say,
     say: Say = lambda _: None,
     outcome_columns: Sequence[str] = (),
+    annotated: bool = False,
     alignment: Alignment = AS_THEY_ARE,
     gene_ids: files.Location | None = None,
 ) -> InferenceCohort:
@@ -60,6 +61,8 @@ def read_new_patients(
         Are told what needs attention, and what went as expected.
     outcome_columns : sequence of str
         With any, the patients are the clinical table's. Without, they are everyone who has omics.
+    annotated : bool
+        Whether patients get their clinical rows although the model needs none.
     alignment : Alignment
     gene_ids : str or path, optional
         HGNC's table.
@@ -109,8 +112,13 @@ def read_new_patients(
     sample_rule = saved.header["samples"]
     strata = [name for name in saved.header["settings"].get("strata", ()) if table and table.find(name)]
     needed = [*is_numeric, *strata, *outcome_columns]
-    listed = join(matrices, table, sample_rule, id_column, needed) if table is not None and needed else None
-    cohort = listed if listed and outcome_columns else _with_rows(join(matrices, None, sample_rule), listed, warn)
+    listed = (
+        join(matrices, table, sample_rule, id_column, needed) if table is not None and (needed or annotated) else None
+    )
+    cohort = listed
+    if cohort is None or not outcome_columns:
+        unlisted = "they are assigned, and not annotated" if annotated else "their covariates count as average"
+        cohort = _with_rows(join(matrices, None, sample_rule), listed, warn, unlisted)
     for name, modality in cohort.modalities.items():
         for note in modality.notes:
             warn(f"{name}: {note}")
@@ -199,8 +207,8 @@ def _read_clinical(given: Any) -> tuple[ClinicalTable | None, str | None]:
     return read_clinical(entry.path, entry, entry.id_column), entry.id_column
 
 
-def _with_rows(everyone: Cohort, listed: Cohort | None, warn: Say) -> Cohort:
-    """Give each patient their clinical row. One who has none gets average covariates."""
+def _with_rows(everyone: Cohort, listed: Cohort | None, warn: Say, unlisted: str) -> Cohort:
+    """Give each patient their clinical row. `unlisted` says what becomes of those who have none."""
     if listed is None:
         return everyone
     rows = np.full(len(everyone.samples), -1)
@@ -208,10 +216,7 @@ def _with_rows(everyone: Cohort, listed: Cohort | None, warn: Say) -> Cohort:
         row_of = {column: row for row, column in enumerate(listed.modalities[name].columns.tolist()) if column >= 0}
         rows = np.maximum(rows, [row_of.get(column, -1) for column in modality.columns.tolist()])
     if (rows < 0).any():
-        warn(
-            f"{examples(np.array(everyone.samples)[rows < 0])}: not in the clinical table, so their "
-            "covariates count as average"
-        )
+        warn(f"{examples(np.array(everyone.samples)[rows < 0])}: not in the clinical table, so {unlisted}")
     samples = [listed.samples[row] if row >= 0 else sample for row, sample in zip(rows, everyone.samples)]
     return replace(
         everyone, samples=samples, clinical=listed.clinical.take([row if row >= 0 else None for row in rows.tolist()])
