@@ -1,10 +1,10 @@
 """An adaptive search in the pipeline: its table, and that each outer fold searches alone."""
 
 import pytest
-from omistrata.pipelines.runner import Runner
 
 import omistrata
 from omistrata.actors.local import LocalEngine
+from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.training.rounds import fit_round
 from omistrata.threads import one_core_each
 from tests.end_to_end.test_leaks import fold_one
@@ -22,8 +22,9 @@ def test_a_fold_searches_the_same_alone_as_beside_others(tiny_study):
 
     def searches(splits):
         with one_core_each():
-            fitted = fit_round(experiment, experiment.specs[:1], splits, Runner(LocalEngine()))
-        return [fit.tables["search"] for fit in fitted.values()]
+            runner = Runner(LocalEngine())
+            fitted = fit_round(experiment, experiment.specs[:1], splits, runner)
+            return [tables["search"] for tables in runner.compute([fit.tables for fit in fitted.values()])]
 
     first, second = searches(experiment.splits)
     assert searches(experiment.splits[1:]) == [second]

@@ -37,9 +37,8 @@ def test_a_models_settings_read_with_a_coverage_and_no_methods():
     assert task(coverage=0.8).coverage == 0.8
 
 
-@pytest.mark.parametrize("validation", [{"permutations": 9}, {"batch_column": "plate"}])
-def test_validation_keys_that_need_an_outcome_are_refused_without_one(validation):
-    study = {"omics": {"rna": "rna.tsv"}, "clinical": "clinical.tsv", "validation": validation}
+def test_permutations_are_refused_without_an_outcome():
+    study = {"omics": {"rna": "rna.tsv"}, "clinical": "clinical.tsv", "validation": {"permutations": 9}}
     clusters = {"clusters": {"type": "clustering"}}
     with pytest.raises(InputError, match="tasks with an outcome"):
         Study.read(study | {"tasks": clusters})

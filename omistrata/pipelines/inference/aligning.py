@@ -32,6 +32,7 @@ from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.preprocessing.normalisation import Normalisation, SampleRanges, Transform
 from omistrata.preprocessing.projection import ModelInputs, projections_of
 from omistrata.storage.records import find
+from omistrata.tasks.classification import ClassOutputs
 
 OTHER_CASE_MIX = (
     "Aligning it by cohort would force it into the training classes' shares. Set `align: sample` (`--align sample`), "
@@ -217,7 +218,7 @@ def class_slopes(model: Model, omics: str, loadings: np.ndarray) -> np.ndarray |
     None if the model has no classes, or does not read the omics. `loadings` has the shape (n_features, n_components).
     """
     projections = projections_of(model)
-    if len(model.outputs.names) < 2 or not loadings.size or all(one.omics != omics for one in projections):
+    if not isinstance(model.outputs, ClassOutputs) or not loadings.size or all(one.omics != omics for one in projections):
         return None
     z = np.hstack([loadings, -loadings]).T  # imagined patients, each 1 SD out on one factor
     values = {one: one.of(z) if one.omics == omics else np.zeros((len(z), one.n_columns)) for one in projections}
