@@ -1,7 +1,7 @@
-"""Clustering by `auto`, beside k-means, SNF and NEMO; cohorts without clusters; and speed. Needs `pip install snfpy`.
+"""Clustering by `auto`, beside k-means, SNF and NEMO; cohorts without clusters; and speed.
 
-The peers start from 30 principal components of each standardised omics, and choose the k with the largest eigengap
-times k. Scores are adjusted Rand indices against known groups.
+Needs the `benchmarks` extra. The peers start from 30 principal components of each standardised omics, and choose the k
+with the largest eigengap times k. Scores are adjusted Rand indices against known groups.
 """
 
 import sys

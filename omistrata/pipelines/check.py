@@ -61,7 +61,7 @@ def _describe_external(cohort: Cohort, experiment: Experiment, study: Study) -> 
     """Each task's outcome is read, so that a fault in it shows now."""
     labelled = {}
     for name, task in study.tasks.items():
-        if all(map(cohort.clinical.find, [*task.outcome_columns, *task.where])):
+        if all(map(cohort.clinical.find, [*task.scored_columns, *task.where])):
             unstratified = task.model_copy(update={"classes": None, "strata": []})
             labelled[name] = int(unstratified.read_labels(cohort).known.sum())
     return {

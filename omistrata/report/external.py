@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from omistrata.report import wording
+from omistrata.report import groups, wording
 from omistrata.report.saved_run import Plot
 
 INTERNAL = "held-out training patients"
@@ -40,6 +40,10 @@ def external_sentences(task: dict[str, Any]) -> list[str]:
         for row in cohort_scores(task)
         if row.method == first and row.task is not task
     ]
+    for cohort, one in task.get("external", {}).items():
+        if "reproducibility" in (scores := _first_method(one)):
+            placed = f"In the external cohort {cohort}, {one['patients']:,} patients were assigned to the clusters."
+            sentences += [placed, *groups.sentences(scores)]
     left_out = {cohort: one["not_scored"] for cohort, one in task.get("external", {}).items() if "not_scored" in one}
     return sentences + [f"The external cohort {cohort} was not scored: {why}." for cohort, why in left_out.items()]
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import polars as pl
 
-from omistrata.report import wording
+from omistrata.report import groups, wording
 from omistrata.report.external import cohort_scores, external_plots, external_sentences
 from omistrata.report.methods_paragraph import methods_paragraph
 from omistrata.report.panel import PanelSection, size_plots
 from omistrata.report.saved_run import Plot, SavedMethod, SavedRun
-from omistrata.report.task_views import view_of
+from omistrata.report.task_views import view_for
 
 TOP_BIOMARKERS = 20
 TOP_GENE_SETS = 12
@@ -50,6 +50,8 @@ class MethodSection:
     biomarkers, enrichment, cox : polars.DataFrame
         The rows to show.
     figures : list of ReportFigure
+    groups : list of GroupsSection
+        Of the task's own patients, and of each external cohort's clusters.
     panel : PanelSection or None
     """
 
@@ -59,6 +61,7 @@ class MethodSection:
     enrichment: pl.DataFrame
     cox: pl.DataFrame
     figures: list[ReportFigure]
+    groups: list[groups.GroupsSection]
     panel: PanelSection | None
 
 
@@ -110,14 +113,15 @@ def _html(saved: SavedRun, tasks: dict[str, dict[str, Any]]) -> str:
 def _task_section(saved: SavedRun, name: str) -> dict[str, Any]:
     """The task's metrics, with what the template shows beside them."""
     task = saved.metrics["tasks"][name]
-    view = view_of(task["type"])
+    view = view_for(task)
     methods = [saved.method(name, label) for label in task["methods"]]
     details = {}
     for number, method in enumerate(methods, 1):
         prefix = f"{name}/{number}-{re.sub(r'[^A-Za-z0-9]+', '-', method.label)}-"
         details[method.label] = _method_section(method, prefix)
+    first = methods[0]  # the method that was named beforehand, and not the best
     return task | {
-        "summary": [*view.summary(methods[0]), *external_sentences(task)],  # of the first method, and not the best
+        "summary": [*view.summary(first), *groups.sentences(first.scores), *external_sentences(task)],
         "cohort_scores": cohort_scores(task),
         "biomarker_caveat": view.biomarker_caveat,
         "figures": _rendered([*_comparison_plots(task), *external_plots(task)], f"{name}/"),
@@ -126,7 +130,7 @@ def _task_section(saved: SavedRun, name: str) -> dict[str, Any]:
 
 
 def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
-    view = view_of(method.task["type"])
+    view = view_for(method.task)
     biomarkers, enrichment = method.table("biomarkers"), method.table("enrichment")
     has_tests = "finding" in biomarkers.columns  # runs from before features were tested lack the column
     tested = has_tests and not view.biomarker_caveat
@@ -139,6 +143,8 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
     figures += _rendered(size_plots(method), prefix)
     if (embeddings := method.table("embeddings")).height:
         figures += _rendered(view.embedding_plots(method, embeddings), prefix)
+    described = groups.sections(method)
+    figures += _rendered([plot for section in described for plot in section.plots()], prefix)
     figures += _rendered(_biomarker_plots(leading, enrichment), prefix)
     figures += _rendered(_training_plots(method), prefix)
     return MethodSection(
@@ -148,6 +154,7 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
         enrichment=enrichment,
         cox=method.table("cox"),
         figures=figures,
+        groups=described,
         panel=PanelSection.of(method),
     )
 
@@ -164,7 +171,8 @@ def _comparison_plots(task: dict[str, Any]) -> Iterator[Plot]:
     primary, name = task["primary"], wording.score_name(task["primary"])
     rows = {label: scores[primary] for label, scores in (task["methods"] | task["references"]).items()}
     caption = f"Held-out {name} with its 95% interval. References are grey."
-    yield Plot("methods", caption, intervals(rows, name, set(task["references"])))
+    if primary != "in_group_proportion":  # which has a test for each cluster, and no interval
+        yield Plot("methods", caption, intervals(rows, name, set(task["references"])))
     added = {
         f"{label}: {omics}": gain[primary]
         for label, scores in task["methods"].items()

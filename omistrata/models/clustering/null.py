@@ -93,7 +93,8 @@ def look_for_clusters(omics: list[OmicsScores], squares: list[np.ndarray], seed:
     usual = np.flatnonzero(~np.any([_is_outlier(squares[number][rows]) for number in used], axis=0))
     eigenvalues, null = _beside_null(_eigenvalues, _graph_p, _drawn(complete, usual, NULL_PATIENTS, random), random)
     everyone = _drawn(complete, np.arange(len(rows)), SEPARATED_PATIENTS, random)  # a rare cluster looks like outliers
-    gap_p = _gap_p(*_beside_null(_leading_separation, _gap_p, everyone, random))
+    is_settled = _graph_p(eigenvalues, null) < GRAPH_SHARE * LEVEL
+    gap_p = _gap_p(*_beside_null(_leading_separation, None if is_settled else _gap_p, everyone, random))
     return ClusterTest(min(len(usual), NULL_PATIENTS), eigenvalues, null, gap_p)
 
 
@@ -104,18 +105,18 @@ def _drawn(omics: list[OmicsScores], rows: np.ndarray, most: int, random: np.ran
 
 def _beside_null(
     statistic: Callable[[list[OmicsScores]], np.ndarray],
-    p_value: Callable[[np.ndarray, np.ndarray], float],
+    p_value: Callable[[np.ndarray, np.ndarray], float] | None,
     omics: list[OmicsScores],
     random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A statistic of these patients, and of each cohort that is simulated like them."""
+    """A statistic of these patients, and of each cohort that is simulated like them: more, if `p_value` is close."""
     components = JointComponents(omics)
     continuum = Continuum(components.standardised)
     observed = statistic(components.scores(components.standardised))
     null: list[np.ndarray] = []
     for count in NULL_DRAWS:
         null += [statistic(components.scores(continuum.draw(random))) for _ in range(count - len(null))]
-        if not DOUBTFUL_P[0] < p_value(observed, np.array(null)) < DOUBTFUL_P[1]:
+        if not p_value or not DOUBTFUL_P[0] < p_value(observed, np.array(null)) < DOUBTFUL_P[1]:
             break
     return observed, np.array(null)
 

@@ -57,9 +57,7 @@ def _score(
     study: Study, task: str, name: str, model_files: dict[str, bytes], data: StudyData, trained_on: np.ndarray
 ) -> TaskResults:
     settings, entry, cohort = study.tasks[task], study.cohorts[name], data.external[name]
-    if not settings.task_type.supervised:
-        return TaskResults({"not_scored": "a clustering has no outcome"}, {})
-    needed = [*settings.outcome_columns, *settings.where]
+    needed = [*settings.scored_columns, *settings.where]
     if absent := [column for column in needed if not cohort.clinical.find(column)]:
         return TaskResults({"not_scored": f"it has no column {examples(absent)}"}, {})
     saved = SavedModel.in_memory(model_files)

@@ -1,4 +1,4 @@
-"""Score a saved model on new patients who have the outcome."""
+"""Score a saved model on new patients who have the outcome, or test its clusters in them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,6 +17,7 @@ from omistrata.evaluation.task_results import ScoredCohort, TaskResults, evaluat
 from omistrata.models.outputs import Columns, take_rows
 from omistrata.models.predictor import Model
 from omistrata.pipelines.cohorts.batches import absent_classes
+from omistrata.pipelines.describing.external import assign_clusters
 from omistrata.pipelines.inference.aligning import OTHER_CASE_MIX
 from omistrata.pipelines.inference.cohort import InferenceCohort, Say
 from omistrata.preprocessing.assay import omics_behind
@@ -77,6 +78,10 @@ def score_cohort(
     selection = _with_calls(labels, {name: inputs[name] for name in saved.methods}, inference.warn)
     selection = _without_training_patients(selection, inference, trained_on | _recognised(saved, inference))
 
+    if not settings.task_type.supervised:
+        placed = {name: (models[name], inputs[name]) for name in selection.methods}
+        return _with_caveats(assign_clusters(settings, inference, selection.labels, placed), selection, inference)
+
     split = Split(1, 1, np.empty(0, int), np.flatnonzero(selection.labels.known))
 
     def predictions(name: str, ablated: list[str]) -> dict[Split, HeldOut]:
@@ -99,8 +104,7 @@ def score_cohort(
     )
     if "cohort" in inference.aligned.values() and not inference.alignment.same_case_mix:
         _check_case_mix(selection.labels, methods[selection.methods[0]][split].columns)
-    results = _with_caveats(evaluate_task(scored, methods, references), selection)
-    return replace(results, metrics=results.metrics | {"aligned": inference.aligned})
+    return _with_caveats(evaluate_task(scored, methods, references), selection, inference)
 
 
 def _check_case_mix(labels: Labels, columns: Columns) -> None:
@@ -173,8 +177,8 @@ def _held_out(
     return HeldOut(rows, columns(inputs), without, model.member_columns(inputs.take(rows)))
 
 
-def _with_caveats(task_results: TaskResults, selection: _Selection) -> TaskResults:
-    metrics: dict[str, Any] = task_results.metrics | {"no_call": selection.n_no_call}
+def _with_caveats(task_results: TaskResults, selection: _Selection, inference: InferenceCohort) -> TaskResults:
+    metrics: dict[str, Any] = task_results.metrics | {"no_call": selection.n_no_call, "aligned": inference.aligned}
     if selection.all_from_training:
         warning = "These are the model's own training patients, so every score is too good."
         metrics |= {"training_patients": True, "warnings": [*metrics["warnings"], warning]}

@@ -24,6 +24,11 @@ class ClusteringView(TaskView):
         "p-values only rank them."
     )
 
+    def describe_method(self, method: str, scores: dict[str, Any]) -> str:
+        if method == "auto" and "has_clusters" not in scores:  # an older run
+            return "Ward's clustering on the principal components of all omics"
+        return super().describe_method(method, scores)
+
     def findings(self, task: dict[str, Any], scores: dict[str, Any]) -> list[str]:
         if "clusters" not in scores:
             return []

@@ -41,6 +41,10 @@ class TaskView:
         counts = {name: value for name, value in task.items() if isinstance(value, int) and name != "patients"}
         return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
 
+    def describe_method(self, method: str, scores: dict[str, Any]) -> str:
+        """What the method of this kind, which has these `scores`, did."""
+        return self.method_descriptions.get(method, method)
+
     def describe_outcome(self, method: SavedMethod) -> str:
         """What was predicted, in a few words."""
         return method.settings.get("target") or "the outcome"
