@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omistrata.models.clustering import GROUP_NAMES
+from omistrata.models.clustering.hierarchical import GROUP_NAMES
 
 MOST_SHOWN = 1000  # patients in a heatmap
 FEWEST_SHOWN = 10  # of a group that has so many
