@@ -56,7 +56,7 @@ def planted(tmp_path_factory):
         "signal": CLASSIFY,
         "coin": CLASSIFY | {"target": "rare"},
         "aged": {"type": "survival", "time": "days", "event": "dead", "covariates": ["age"]},
-        "clusters": {"type": "clustering", "methods": [{"method": "auto", "omics": ["rna"]}]},
+        "clusters": {"type": "clustering", "groups": 2, "methods": [{"method": "auto", "omics": ["rna"]}]},
     }
     sets = {"planted": names("rna", range(10, 40)), "long": names("mutation", range(100))}
     sets |= {

@@ -1,7 +1,7 @@
 """Whether there are clusters at all. Two statistics are compared with those of simulated cohorts that have none.
 
-One is the mean of the fused graph's leading eigenvalues, which sees many clusters even if they touch. The other is the
-widest gap between groups of patients in the leading components, which is how a few clusters show best.
+One is a weighted mean of the fused graph's leading eigenvalues, which sees many clusters even if they touch. The other
+is the widest gap between groups of patients in the leading components, which is how a few clusters show best.
 """
 
 from collections.abc import Callable
@@ -48,7 +48,7 @@ class ClusterTest:
 
     @property
     def graph_p(self) -> float:
-        """Of the mean of the leading eigenvalues."""
+        """Of the weighted mean of the leading eigenvalues."""
         return _graph_p(self.eigenvalues, self.null)
 
     @property
@@ -124,8 +124,9 @@ def _beside_null(
 def _graph_p(eigenvalues: np.ndarray, null: np.ndarray) -> float:
     if len(eigenvalues) < FEWEST_TESTED:
         return 1.0
-    tested = slice(1, 1 + min(TESTED_EIGENVALUES, len(eigenvalues) // 3))
-    return float(_p_above(eigenvalues[tested].mean(), null[:, tested].mean(axis=1)))
+    count = min(TESTED_EIGENVALUES, len(eigenvalues) // 3)
+    weights = np.arange(count, 0, -1)  # a few clusters raise only the first few
+    return float(_p_above(eigenvalues[1 : count + 1] @ weights, null[:, 1 : count + 1] @ weights))
 
 
 def _gap_p(separation: np.ndarray, null: np.ndarray) -> float:
