@@ -35,7 +35,7 @@ def diagnostic_tables(found: Discovery, test: ClusterTest, k: int, patients: np.
     labels = {count: found.discriminant(count).scores(x).argmax(axis=1) for count in counts}
     widths = {count: silhouettes(found.omics, labels[count]) for count in counts}
     verdict = {"has_clusters": test.has_clusters, "p": test.p, "graph_p": test.graph_p, "gap_p": test.gap_p}
-    tables = {
+    tables: dict[str, Rows] = {
         "cluster_test": [verdict | {"patients": test.patients}],
         "cluster_evidence": [_evidence(found, test, count, widths[count]) | {"chosen": count == k} for count in counts],
         "cluster_labels": [
