@@ -109,7 +109,7 @@ def null(options):
     warnings.simplefilter("ignore")
     rows = []
     for seed, n_patients in enumerate(NULL_SIZES):
-        cohorts = null_cohorts(n_patients, np.random.default_rng(1000 + seed))
+        cohorts = null_cohorts(n_patients, np.random.default_rng(2000 + seed))
         frames = {
             kind: {f"omics{at}": pd.DataFrame(x) for at, x in enumerate(omics)} for kind, omics in cohorts.items()
         }

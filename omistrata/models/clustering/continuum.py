@@ -12,6 +12,7 @@ import numpy as np
 from omistrata.models.clustering.scores import OmicsScores
 
 LEADING = 5  # components, of which the others may be curved functions
+SATURATION = 2
 TAIL = 2  # SDs, at which curves level off
 
 
@@ -35,9 +36,13 @@ class JointComponents:
 
 
 class Continuum:
-    """Each component is a polynomial of the leading ones before it, plus Gaussian noise."""
+    """Each component is a polynomial of the leading ones before it, plus Gaussian noise.
 
-    def __init__(self, scores: np.ndarray) -> None:
+    Proportions and calls saturate, which bends them more than a cubic can follow. So the curves are made stronger, with
+    the share of the weight that such `bounded` omics have.
+    """
+
+    def __init__(self, scores: np.ndarray, bounded: float) -> None:
         self.shape = n_patients, rank = scores.shape
         counts = [count for count in range(1, min(LEADING + 1, rank)) if 1.25 * count * (count + 3) < n_patients]
         self.curves: list[tuple[int, np.ndarray]] = []
@@ -50,6 +55,8 @@ class Continuum:
             for degree in np.unique(degrees[degrees >= 2]):  # keep the variance that they explain beyond chance
                 explained = (weights[degrees == degree] ** 2).mean(axis=0) + 1e-12
                 weights[degrees == degree] *= np.sqrt(np.clip(1 - noise / explained, 0, 1))
+            boost = 1 + SATURATION * bounded  # of the ratio of a component's curved variance to the rest
+            weights *= np.sqrt(boost / (1 + (boost - 1) * (weights**2).sum(axis=0) / n_patients))
             self.curves.append((count, weights))
 
     def draw(self, random: np.random.Generator) -> np.ndarray:

@@ -111,7 +111,8 @@ def _beside_null(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A statistic of these patients, and of each cohort that is simulated like them: more, if `p_value` is close."""
     components = JointComponents(omics)
-    continuum = Continuum(components.standardised)
+    bounded = np.average([one.is_bounded for one in omics], weights=[one.weight for one in omics])
+    continuum = Continuum(components.standardised, float(bounded))
     observed = statistic(components.scores(components.standardised))
     null: list[np.ndarray] = []
     for count in NULL_DRAWS:

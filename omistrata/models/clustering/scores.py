@@ -37,11 +37,14 @@ class OmicsScores:
     present : ndarray of bool, of shape (n_patients,)
     weight : float
         Those of all omics sum to 1.
+    is_bounded : bool
+        Whether the omics holds proportions or calls.
     """
 
     values: np.ndarray
     present: np.ndarray
     weight: float = 1.0
+    is_bounded: bool = False
 
     @property
     def lengths(self) -> np.ndarray:
@@ -114,7 +117,10 @@ def weighted_scores(patients: PatientData, fitted: list[FittedProjection]) -> li
     """Weigh each omics by its squared agreement with the others, and less if it is narrow or holds only noise."""
     projections = [one.projection for one in fitted]
     data = [patients.omics[projection.omics] for projection in projections]
-    omics = [OmicsScores(one.read(projection), one.present) for one, projection in zip(data, projections)]
+    omics = [
+        OmicsScores(one.read(projection), one.present, is_bounded=one.kind in ("beta", "binary"))
+        for one, projection in zip(data, projections)
+    ]
     agreement = np.full((len(omics), len(omics)), np.nan)
     for a, b in combinations(range(len(omics)), 2):
         if len(both := np.flatnonzero(omics[a].present & omics[b].present)) >= FEWEST_SHARED:
