@@ -66,7 +66,7 @@ def _top(
 
 @app.command()
 def demo(out: Out = "demo", engine: Engine = EngineName.auto, overwrite: Overwrite = False) -> None:
-    """Simulate a cohort and run every method on it."""
+    """Simulate two cohorts, run every method on one, and validate it on the other."""
     from omistrata.cli import terminal
     from omistrata.datasets.demo import demo_study
     from omistrata.pipelines.run import run
@@ -81,6 +81,7 @@ def simulate(
     patients: int = 300,
     omics: Annotated[list[str] | None, Option(metavar="NAME=FEATURES", help="Repeat for each omics.")] = None,
     seed: int = 0,
+    platform: Annotated[int, Option(help="Any but 0 measures the same features on another platform.")] = 0,
 ) -> None:
     """Write TSV files with planted subtypes, hazards and markers, and their study.yaml."""
     from omistrata.datasets.simulate import DEFAULT_OMICS, simulate
@@ -88,7 +89,7 @@ def simulate(
     sizes = _pairs(omics, "NAME=FEATURES")
     if not all(size.isdecimal() for size in sizes.values()):
         raise InputError("--omics takes NAME=FEATURES with a whole number, such as rna=20155.")
-    print(simulate(out, patients, {name: int(size) for name, size in sizes.items()} or DEFAULT_OMICS, seed))
+    print(simulate(out, patients, {name: int(size) for name, size in sizes.items()} or DEFAULT_OMICS, seed, platform))
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from omistrata.storage.matrix import block_rows
 from omistrata.threads import cores, in_order
 
 MARKER_SHARE = 0.02
+PLATFORM_GAINS = 0.3, 1.0  # of each feature's signal, on another platform
 FEWEST_MARKERS = 300  # or a fifth of a narrow omics
 
 
@@ -58,6 +59,13 @@ class SimulatedOmics:
         prefix = "cg" if "meth" in name.lower() else f"{name.upper()}_"
         features = pl.Series("feature", [f"{prefix}{number:06d}" for number in range(1, n_features + 1)])
         return cls(name, features, roles, loadings, levels)
+
+    def on_platform(self, platform: int) -> Self:
+        """The same features as another platform measures them: each has a new level, and follows biology less well."""
+        random = np.random.default_rng(derive(self.name, "platform", platform))
+        gains = random.uniform(*PLATFORM_GAINS, self.levels.shape).astype(np.float32)
+        offsets = random.standard_normal(self.levels.shape, np.float32)
+        return replace(self, loadings=self.loadings * gains, levels=self.levels + offsets)
 
     def role_table(self) -> pl.DataFrame:
         """The columns `omics`, `feature` and `role`, which is empty for a feature that is no marker."""

@@ -22,7 +22,9 @@ MISSING_SHARE = 0.05  # of the patients, for each omics but the first
 DEFAULT_OMICS = {"rna": 2000, "methylation": 4000, "mirna": 200}
 
 
-def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] = DEFAULT_OMICS, seed: int = 0) -> str:
+def simulate(
+    out: files.Location, patients: int = 300, omics: Mapping[str, int] = DEFAULT_OMICS, seed: int = 0, platform: int = 0
+) -> str:
     """Write a cohort with four subtypes, survival and known markers, and a study file for it.
 
     The files are one TSV for each omics, clinical.tsv, markers.tsv, pathways.gmt and study.yaml. They replace those
@@ -40,6 +42,8 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
     seed : int, default 0
         It draws the patients. The features and their effects depend only on `omics`, so another seed gives an
         external cohort.
+    platform : int, default 0
+        Any other number measures the same features on another platform, so that the cohort needs aligning.
 
     Returns
     -------
@@ -70,6 +74,8 @@ def simulate(out: files.Location, patients: int = 300, omics: Mapping[str, int] 
     role_tables = []
     for number, (name, n_features) in enumerate(omics.items()):
         simulated = SimulatedOmics.draw(name, n_features)
+        if platform:
+            simulated = simulated.on_platform(platform)
         missing_share = MISSING_SHARE if number else 0
         measured = np.flatnonzero(np.random.default_rng(derive(seed, name)).random(patients) >= missing_share)
         contents[f"{name}.tsv"] = partial(simulated.tsv, cohort, measured, seed)

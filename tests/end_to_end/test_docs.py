@@ -5,9 +5,11 @@ import shlex
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
 import omistrata
-from tests.conftest import ROOT, cli
+from omistrata.cli.commands import app
+from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -16,12 +18,19 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def test_the_tutorial(tmp_path):
-    for line in "".join(blocks(ROOT / "docs/tutorial.md", "sh")).splitlines():
-        done = cli(*shlex.split(line)[1:], cwd=tmp_path)
-        assert done.returncode == 0, (line, done.stderr)
-    scores = omistrata.load(tmp_path / "external").metrics["tasks"]["subtype"]["methods"]["auto"]
-    assert scores["accuracy"]["value"] > 0.8
+def test_the_tutorial(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, text in re.findall(r"```(sh|yaml)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
+        if language == "yaml":
+            (tmp_path / "study.yaml").write_text(text)
+        for line in text.splitlines() if language == "sh" else ():
+            done = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
+            assert done.exit_code == 0, (line, done.output)
+    assert omistrata.load("discovery").table("groups", "associations")["column"][0] == "subtype"
+    external = omistrata.load("results").metrics["tasks"]["subtype"]["external"]["theirs"]
+    assert external["aligned"] == {"rna": "cohort"}
+    for scored in (external, omistrata.load("later").metrics["tasks"]["subtype"]):
+        assert scored["methods"]["auto"]["accuracy"]["value"] > 0.8
 
 
 def test_the_python_examples(tmp_path, monkeypatch):
