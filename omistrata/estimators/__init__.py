@@ -1,4 +1,4 @@
-"""The methods as scikit-learn estimators. They run the stages of a study in memory, and validate nothing."""
+"""The methods as scikit-learn estimators. They run the stages of a study in memory, without cross-validation."""
 
 from omistrata.estimators.classifier import OmicsClassifier
 from omistrata.estimators.clusterer import OmicsClusterer

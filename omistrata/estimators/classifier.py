@@ -1,5 +1,6 @@
 """Classification, as a scikit-learn estimator."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,21 @@ class OmicsClassifier(ClassifierMixin, OmicsEstimator):
         The share of patients whose prediction set, in `predict_table`, should hold their class. From 0.5 to under 1.
     calls : {"likeliest", "balanced"}, default "likeliest"
         "balanced" calls as if the classes were equally common.
-    random_state : int, default 0
+    omics_options : dict, optional
+        The study file's `transform`, `scaling`, `lengths`, `features` and `genes`: for all omics, or under the name of
+        one, as in ``{"rna": {"transform": "cpm"}}``.
+    gene_ids : str or path, optional
+        HGNC's table, through which symbols, former symbols, Ensembl and Entrez ids match.
+    batch : str, optional
+        A column of X's "clinical" part, whose batches `fit` brings to one scale.
+    align : {"auto", "cohort", "sample", "none"}, optional
+        How new patients from another platform, and any `batch`, are brought to the training scale. By default such
+        patients are refused. It may be set after `fit`.
+    same_case_mix : bool, default False
+        Vouches that a cohort to be aligned holds the same kinds of patient as in training.
+    explain : bool, default True
+        Whether `fit` finds `feature_importances_`.
+    random_state : int, RandomState or None, default 0
         Seeds the inner folds and the method.
 
     Attributes
@@ -36,13 +51,15 @@ class OmicsClassifier(ClassifierMixin, OmicsEstimator):
     model_ : Model
         The fitted method.
     task_ : Task
-        The settings that it was fitted with.
+        The task's settings.
     omics_ : list of str
         The omics that it uses.
     omics_references_ : dict of str to OmicsReference
         How each omics is prepared and checked.
     n_features_in_ : int
         Over all omics.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Mean absolute SHAP values in training patients. `importance_table` names them.
 
     References
     ----------
@@ -62,6 +79,9 @@ class OmicsClassifier(ClassifierMixin, OmicsEstimator):
     (['basal', 'luminal'], (20, 2))
     """
 
+    _task_type = "classification"
+    _task_keys = {"covariates": "covariates", "coverage": "coverage", "calls": "calls"}
+
     def __init__(
         self,
         method: Any = "auto",
@@ -69,12 +89,24 @@ class OmicsClassifier(ClassifierMixin, OmicsEstimator):
         covariates: Any = (),
         coverage: float = 0.9,
         calls: str = "likeliest",
-        random_state: int = 0,
+        omics_options: Mapping[str, Any] | None = None,
+        gene_ids: Any = None,
+        batch: str | None = None,
+        align: str | None = None,
+        same_case_mix: bool = False,
+        explain: bool = True,
+        random_state: Any = 0,
     ) -> None:
         self.method = method
         self.covariates = covariates
         self.coverage = coverage
         self.calls = calls
+        self.omics_options = omics_options
+        self.gene_ids = gene_ids
+        self.batch = batch
+        self.align = align
+        self.same_case_mix = same_case_mix
+        self.explain = explain
         self.random_state = random_state
 
     def predict(self, X: Any) -> np.ndarray:
@@ -108,7 +140,7 @@ class OmicsClassifier(ClassifierMixin, OmicsEstimator):
         ndarray of shape (n_patients, n_classes)
             In the order of `classes_`. NaN for a patient who has no usable omics.
         """
-        return self.predict_table(X)[[f"p_{name}" for name in self.classes_]].to_numpy()
+        return self.predict_table(X)[[f"p_{name}" for name in self.model_.outputs.names]].to_numpy()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, over the patients who get a call.
@@ -125,12 +157,18 @@ class OmicsClassifier(ClassifierMixin, OmicsEstimator):
         predicted, y, weights = self._to_score(X, y, sample_weight)
         return accuracy_score(y, predicted.astype(self.classes_.dtype), sample_weight=weights)
 
-    def _task_settings(self) -> dict[str, Any]:
-        return {"type": "classification", "target": "y", "coverage": self.coverage, "calls": self.calls}
-
     def _fit_outcome(self, y: Any, n_patients: int) -> ClassLabels:
-        y = column_or_1d(y)
-        if pd.isna(y).any():
-            raise InputError("y has missing labels. Leave those patients out.")
+        y = column_or_1d(y, warn=True)
+        if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
+            raise InputError("y has missing or infinite labels. Leave those patients out.")
+        if y.dtype.kind == "f" and (y % 1).any():
+            raise InputError("Unknown label type: y is continuous. Give classes, or use OmicsRegressor.")
         self.classes_, labels = np.unique(y, return_inverse=True)
-        return ClassLabels(labels, list(map(str, self.classes_)))
+        names = [str(label).removesuffix(".0" if isinstance(label, float) else "") for label in self.classes_.tolist()]
+        return ClassLabels(labels, names)
+
+    def _about_outcome(self) -> dict[str, Any]:
+        return {"classes": self.classes_.tolist(), "classes_dtype": self.classes_.dtype.str}
+
+    def _restore_outcome(self, about: dict[str, Any]) -> None:
+        self.classes_ = np.array(about.get("classes", self.model_.outputs.names), about.get("classes_dtype", object))

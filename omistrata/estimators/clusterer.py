@@ -1,11 +1,13 @@
 """Clustering, as a scikit-learn estimator."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
 from omistrata.estimators.estimator import OmicsEstimator
+from omistrata.pipelines.fit_cohort import CohortFit
 from omistrata.tasks.clustering import NoOutcome
 
 
@@ -18,23 +20,39 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
         A method's name, or a dict of its options as in a study file.
     n_clusters : int, optional
         From 2 to 20. By default, the most that are stable.
-    random_state : int, default 0
+    omics_options : dict, optional
+        The study file's `transform`, `scaling`, `lengths`, `features` and `genes`: for all omics, or under the name of
+        one, as in ``{"rna": {"transform": "cpm"}}``.
+    gene_ids : str or path, optional
+        HGNC's table, through which symbols, former symbols, Ensembl and Entrez ids match.
+    batch : str, optional
+        A column of X's "clinical" part, whose batches `fit` brings to one scale.
+    align : {"auto", "cohort", "sample", "none"}, optional
+        How new patients from another platform, and any `batch`, are brought to the training scale. By default such
+        patients are refused. It may be set after `fit`.
+    same_case_mix : bool, default False
+        Vouches that a cohort to be aligned holds the same kinds of patient as in training.
+    explain : bool, default True
+        Whether `fit` finds `feature_importances_`.
+    random_state : int, RandomState or None, default 0
         Seeds the inner folds and the method.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_patients,)
-        The training patients' clusters, numbered from 0, largest first.
+        The training patients' clusters, numbered from 0, largest first. A saved model does not keep them.
     model_ : Model
         The fitted method.
     task_ : Task
-        The settings that it was fitted with.
+        The task's settings.
     omics_ : list of str
         The omics that it uses.
     omics_references_ : dict of str to OmicsReference
         How each omics is prepared and checked.
     n_features_in_ : int
         Over all omics.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Mean absolute SHAP values in training patients. `importance_table` names them.
 
     References
     ----------
@@ -49,27 +67,31 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
     [40, 20]
     """
 
-    def __init__(self, method: Any = "auto", *, n_clusters: int | None = None, random_state: int = 0) -> None:
+    _task_type = "clustering"
+    _task_keys = {"groups": "n_clusters"}
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        n_clusters: int | None = None,
+        omics_options: Mapping[str, Any] | None = None,
+        gene_ids: Any = None,
+        batch: str | None = None,
+        align: str | None = None,
+        same_case_mix: bool = False,
+        explain: bool = True,
+        random_state: Any = 0,
+    ) -> None:
         self.method = method
         self.n_clusters = n_clusters
+        self.omics_options = omics_options
+        self.gene_ids = gene_ids
+        self.batch = batch
+        self.align = align
+        self.same_case_mix = same_case_mix
+        self.explain = explain
         self.random_state = random_state
-
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Find the clusters.
-
-        Parameters
-        ----------
-        X : dict of data frames, MuData, result of `as_frame`, or array-like of shape (n_patients, n_features)
-        y : ignored
-        groups : array-like of shape (n_patients,), optional
-            Marks the samples of one patient.
-
-        Returns
-        -------
-        self
-        """
-        self.labels_ = super().fit(X, None, groups).predict(X)
-        return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Each patient's cluster.
@@ -85,8 +107,12 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
         """
         return self.predict_table(X)["cluster"].fillna("0").to_numpy().astype(int) - 1  # tables count from 1
 
-    def _task_settings(self) -> dict[str, Any]:
-        return {"type": "clustering", "groups": self.n_clusters}
+    def _outcome_columns(self, y: Any) -> dict[str, str]:
+        return {}
+
+    def _note_training_patients(self, fitted: CohortFit) -> None:
+        assert fitted.clusters is not None
+        self.labels_ = np.where(fitted.clusters == "", "0", fitted.clusters).astype(int) - 1
 
     def _fit_outcome(self, y: Any, n_patients: int) -> NoOutcome:
         return NoOutcome(np.arange(n_patients))

@@ -1,6 +1,7 @@
 """Survival, as a scikit-learn estimator."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -38,7 +39,21 @@ class OmicsSurvival(OmicsEstimator):
         How many risk groups to form, as `groups` in a study file.
     times : list of float, default ()
         When `predict_table` gives each patient's probability of survival, in the unit of y's times.
-    random_state : int, default 0
+    omics_options : dict, optional
+        The study file's `transform`, `scaling`, `lengths`, `features` and `genes`: for all omics, or under the name of
+        one, as in ``{"rna": {"transform": "cpm"}}``.
+    gene_ids : str or path, optional
+        HGNC's table, through which symbols, former symbols, Ensembl and Entrez ids match.
+    batch : str, optional
+        A column of X's "clinical" part, whose batches `fit` brings to one scale.
+    align : {"auto", "cohort", "sample", "none"}, optional
+        How new patients from another platform, and any `batch`, are brought to the training scale. By default such
+        patients are refused. It may be set after `fit`.
+    same_case_mix : bool, default False
+        Vouches that a cohort to be aligned holds the same kinds of patient as in training.
+    explain : bool, default True
+        Whether `fit` finds `feature_importances_`.
+    random_state : int, RandomState or None, default 0
         Seeds the inner folds and the method.
 
     Attributes
@@ -46,13 +61,15 @@ class OmicsSurvival(OmicsEstimator):
     model_ : Model
         The fitted method.
     task_ : Task
-        The settings that it was fitted with.
+        The task's settings.
     omics_ : list of str
         The omics that it uses.
     omics_references_ : dict of str to OmicsReference
         How each omics is prepared and checked.
     n_features_in_ : int
         Over all omics.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Mean absolute SHAP values in training patients. `importance_table` names them.
 
     References
     ----------
@@ -72,6 +89,9 @@ class OmicsSurvival(OmicsEstimator):
     (True, True)
     """
 
+    _task_type = "survival"
+    _task_keys = {"covariates": "covariates", "strata": "strata", "times": "times", "groups": "n_groups"}
+
     def __init__(
         self,
         method: Any = "auto",
@@ -80,13 +100,25 @@ class OmicsSurvival(OmicsEstimator):
         strata: Any = (),
         n_groups: int | None = None,
         times: Any = (),
-        random_state: int = 0,
+        omics_options: Mapping[str, Any] | None = None,
+        gene_ids: Any = None,
+        batch: str | None = None,
+        align: str | None = None,
+        same_case_mix: bool = False,
+        explain: bool = True,
+        random_state: Any = 0,
     ) -> None:
         self.method = method
         self.covariates = covariates
         self.strata = strata
         self.n_groups = n_groups
         self.times = times
+        self.omics_options = omics_options
+        self.gene_ids = gene_ids
+        self.batch = batch
+        self.align = align
+        self.same_case_mix = same_case_mix
+        self.explain = explain
         self.random_state = random_state
 
     def predict(self, X: Any) -> np.ndarray:
@@ -123,22 +155,16 @@ class OmicsSurvival(OmicsEstimator):
         return float(concordance(weights, truth, risk, one_fold)[0])
 
     def _stratified(self, labels: Labels, task: Task, cohort: Cohort) -> Labels:
-        for name in task.strata:
-            cohort.clinical.text(name)  # raises if there is no such column
         labels = with_strata(labels, task.strata, cohort)
         for note in labels.left_out:
             warnings.warn(note, stacklevel=3)
         return labels
 
-    def _task_settings(self) -> dict[str, Any]:
-        return {
-            "type": "survival",
-            "time": "time",
-            "event": "event",
-            "strata": self.strata if isinstance(self.strata, str) else list(self.strata),
-            "groups": self.n_groups,
-            "times": list(self.times),
-        }
+    def _outcome_columns(self, y: Any) -> dict[str, str]:
+        fields = getattr(getattr(y, "dtype", None), "names", None) or ()
+        names = list(getattr(y, "columns", fields[::-1]))
+        is_named = len(names) == 2 and all(isinstance(name, str) for name in names)
+        return dict(zip(("time", "event"), names if is_named else ("time", "event")))
 
     def _fit_outcome(self, y: Any, n_patients: int) -> SurvivalTimes:
         return _survival_times(y, n_patients)
@@ -148,6 +174,6 @@ def _survival_times(y: Any, n_patients: int) -> SurvivalTimes:
     y = np.asarray(y)
     fields = y.dtype.names  # scikit-survival puts the event first
     y = np.c_[y[fields[1]], y[fields[0]]] if fields else y.astype(float)
-    if y.shape != (n_patients, 2) or not (y[:, 0] >= 0).all() or not np.isin(y[:, 1], (0, 1)).all():
+    if y.shape != (n_patients, 2) or not (np.isfinite(y) & (y >= 0)).all() or not np.isin(y[:, 1], (0, 1)).all():
         raise InputError("y needs two columns: a time that is not negative, and an event that is 0 or 1.")
     return SurvivalTimes(y[:, 0].copy(), y[:, 1].copy())

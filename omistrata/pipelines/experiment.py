@@ -1,5 +1,6 @@
 """A study, matched with its data. Whatever is wrong with the input is found here, before training."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,7 @@ from omistrata.methods.method import Method
 from omistrata.methods.references import Baseline, NoOmics
 from omistrata.pipelines.cohorts.batches import Batches
 from omistrata.pipelines.cohorts.clinical import check_time_units, pooled_table
+from omistrata.pipelines.cohorts.matrices import StudyOmics
 from omistrata.pipelines.cohorts.patients import Tables
 from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.training.views import FEWEST_TRAINING_PATIENTS, ViewFactory
@@ -148,16 +150,10 @@ def build_experiment(study: Study, data: StudyData, copies: dict[str, np.ndarray
     if outcome_columns := [column for task in study.tasks.values() for column in task.outcome_columns]:
         check_not_measured(outcome_columns, cohort)
     splits = _checked_splits(study, cohort, labels, grouped.groups)
-    view_factories = {
-        name: ViewFactory(
-            name, cohort.modalities[name], omics.transform, study.omics_entries[name].scaling, omics.lengths
-        )
-        for name, omics in data.omics.items()
-    }
     experiment = Experiment(
         cohort=cohort,
-        view_factories=view_factories,
-        specs=[spec for name in study.tasks for spec in _task_specs(name, labels[name], cohort, study)],
+        view_factories=view_factories_of(study, cohort, data.omics),
+        specs=[spec for name in study.tasks for spec in task_specs(name, labels[name], cohort, study)],
         groups=grouped.groups,
         splits=splits,
         basis=study.basis,
@@ -170,7 +166,15 @@ def build_experiment(study: Study, data: StudyData, copies: dict[str, np.ndarray
     return experiment
 
 
-def requested_spec(
+def view_factories_of(study: Study, cohort: Cohort, omics: Mapping[str, StudyOmics]) -> dict[str, ViewFactory]:
+    """How each omics is to be normalised and scaled."""
+    return {
+        name: ViewFactory(name, cohort.modalities[name], one.transform, study.omics_entries[name].scaling, one.lengths)
+        for name, one in omics.items()
+    }
+
+
+def _requested_spec(
     name: str, task: Task, method: Method, labels: Labels, covariates: dict[str, np.ndarray], all_omics: list[str]
 ) -> ModelSpec:
     """A method that the task `name` lists, on those of `all_omics` that it uses."""
@@ -243,12 +247,12 @@ def _checked_splits(study: Study, cohort: Cohort, labels: dict[str, Labels], gro
     return splits
 
 
-def _task_specs(name: str, labels: Labels, cohort: Cohort, study: Study) -> list[ModelSpec]:
+def task_specs(name: str, labels: Labels, cohort: Cohort, study: Study) -> list[ModelSpec]:
     """The requested methods, each on one omics alone if the task says so, and the references."""
     task = study.tasks[name]
     covariates = read_covariates(task.covariates, cohort)
     all_omics = list(study.omics_entries)
-    requested = [requested_spec(name, task, method, labels, covariates, all_omics) for method in task.methods]
+    requested = [_requested_spec(name, task, method, labels, covariates, all_omics) for method in task.methods]
 
     def reference(method: Method, omics: list[str], covariates: dict[str, np.ndarray] = covariates) -> ModelSpec:
         return ModelSpec(name, method.for_task(task.task_type), task.params, labels, covariates, omics)

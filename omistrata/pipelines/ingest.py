@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.pipelines.cohorts.clinical import in_study_terms
 from omistrata.progress import Progress
 from omistrata.readers.clinical import read_clinical
+from omistrata.readers.containers import IN_MEMORY, InMemory
 from omistrata.readers.omics_file import READER_VERSION, OmicsFile, open_omics
 from omistrata.readers.options import MatrixOptions
 from omistrata.readers.wide_matrix import KnownIds
@@ -37,6 +38,8 @@ class OmicsSource:
         None where the study names a folder of shards.
     origin : str
         A digest of the file's place and options, which stays when its content changes.
+    in_memory : bool
+        Whether it is a data frame or an AnnData, which only this process can read.
     """
 
     uri: str
@@ -44,10 +47,18 @@ class OmicsSource:
     key: str
     file: OmicsFile | None
     origin: str = ""
+    in_memory: bool = False
 
     @classmethod
-    def open(cls, entry: OmicsEntry, hints: KnownIds) -> "OmicsSource":
+    def open(cls, entry: OmicsEntry, hints: KnownIds, name: str = "omics") -> "OmicsSource":
         """Fingerprint a study's omics, and find its layout with the help of known sample ids."""
+        versions = (shards.FORMAT_VERSION, READER_VERSION)
+        if isinstance(entry.path, InMemory):
+            uri = f"{name} {IN_MEMORY}"
+            file = open_omics(replace(entry.path, place=uri), entry, hints)
+            fingerprint = file.read().fingerprint()
+            key = digest_bytes(repr((versions, fingerprint)).encode())
+            return cls(uri, fingerprint, key, file, origin=key, in_memory=True)  # no place, so nothing supersedes it
         if shards.is_shards(entry.path):
             key = Shards.open(entry.path).key
             return cls(entry.path, fingerprint=key, key=key, file=None)
@@ -55,7 +66,6 @@ class OmicsSource:
         digests = [files.fingerprint(path) for path in file.paths or [entry.path]]
         fingerprint = digests[0] if len(digests) == 1 else digest_bytes(repr(digests).encode())
         options = entry.model_dump(include=set(MatrixOptions.model_fields) - {"sequenced"})
-        versions = (shards.FORMAT_VERSION, READER_VERSION)
         key = digest_bytes(repr((versions, fingerprint, options, file.decisions)).encode())
         return cls(entry.path, fingerprint, key, file, origin=digest_bytes(repr((entry.path, options)).encode()))
 
@@ -103,7 +113,7 @@ def open_inputs(study: Study) -> tuple[dict[str, ClinicalTable | None], dict[str
         clinical = cohort.clinical
         table = read_clinical(clinical.path, clinical, clinical.id_column) if clinical else None
         hints = KnownIds(table.possible_ids() if table else ())
-        entries += [(entry, hints) for entry in cohort.omics.values()]
+        entries += [(entry, hints, study.file_key(name, omics)) for omics, entry in cohort.omics.items()]
         tables[name] = in_study_terms(study, name, table) if table and study.cohorts else table
     sources = in_order(lambda entry: OmicsSource.open(*entry), entries, 4)
     return tables, dict(zip(study.omics_files, sources))
@@ -145,12 +155,12 @@ def ingest(
     return written
 
 
-def read_omics(path: files.Location, *, samples: Sequence[str] = (), **options: Any) -> InMemoryMatrix:
+def read_omics(path: Any, *, samples: Sequence[str] = (), **options: Any) -> InMemoryMatrix:
     """One omics file, in memory, with every sample that it holds.
 
     Parameters
     ----------
-    path : str or path
+    path : str, path, data frame, AnnData or MuData
     samples : sequence of str
         Known ids, which show where the patients are when nothing else does.
     **options

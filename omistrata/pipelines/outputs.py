@@ -32,7 +32,9 @@ from omistrata.report.saved_run import SavedRun
 from omistrata.storage import files
 from omistrata.storage.result_tables import table_bytes
 from omistrata.storage.saved_model import saved_model_files
+from omistrata.storage.shards import Shards
 from omistrata.study.cohorts import COHORT_COLUMN
+from omistrata.study.inputs import PREPARING_KEYS
 from omistrata.study.schema import Study
 
 LIBRARIES = (
@@ -67,6 +69,11 @@ def describe_setup(identity: RunIdentity, experiment: Experiment, engine: Engine
         "engine": engine.name,
         "hardware": vars(engine.hardware),
         "splits": len(experiment.splits),
+        "shards": {
+            name: {"folder": modality.omics.folder, "key": modality.omics.key}
+            for name, modality in experiment.cohort.modalities.items()
+            if isinstance(modality.omics, Shards)
+        },
     }
 
 
@@ -98,7 +105,7 @@ def task_results(
     references = {spec.label: trained.held_out[spec] for spec in specs if not spec.requested}
     scores = Call(evaluate_task, experiment.scored_cohort(specs[0]), methods, references)
     scored = Job("evaluate", f"the scores of task {task}", scores)
-    tables = []
+    tables = [Job("evaluate", "the samples", Call(_sample_table, experiment.cohort))]
     for spec in requested:
         fits = (trained.tables[spec], trained.embeddings[spec], trained.importances.get(spec, []))
         call = Call(_method_tables, spec, experiment.cohort, scored, *fits, gene_sets)
@@ -108,6 +115,16 @@ def task_results(
             call = Call(panel_tables, *saved, trained.tables[spec], Call(getattr, scored, "metrics"))
             tables.append(Job("evaluate", f"the formula of {spec.label}", call))
     return Job("evaluate", f"the results of task {task}", Call(_with_tables, scored, tables))
+
+
+def _sample_table(cohort: Cohort) -> NamedTables:
+    """Which of each omics' samples stands for each patient."""
+    parts = []
+    for name, modality in cohort.modalities.items():
+        used = pl.Series(modality.omics.samples)[modality.columns[modality.present]]
+        patients = pl.Series(cohort.samples).filter(modality.present)
+        parts.append(pl.DataFrame({"sample": patients, "omics": name, "id_in_omics": used}))
+    return [("samples", pl.concat(parts))]
 
 
 def _method_tables(
@@ -156,7 +173,7 @@ def model_files(
     """The files of a task's saved models, by name."""
     specs = [spec for spec in experiment.of_task(task) if spec in exported.models]
     models = {spec.label: exported.models[spec] for spec in specs}
-    header = _model_header(task, study, experiment.cohort, specs, exported)
+    header = model_header(task, study, experiment.cohort, specs, exported)
     contents = Call(saved_model_files, header, exported.references_for(specs), models, Call(_aliases, data))
     return Job("export", f"the models of task {task}", contents)
 
@@ -205,9 +222,10 @@ def _embedding_table(label: str, samples: list[str], embedding: dict[str, np.nda
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _model_header(
+def model_header(
     task: str, study: Study, cohort: Cohort, specs: list[ModelSpec], exported: ExportedModels
 ) -> dict[str, Any]:
+    """What `model.json` says of a task's saved models. Its "options" are those with which they would be refitted."""
     covariates = specs[0].covariates
     has_batches = study.cohorts or study.validation.batch_column
     return {
@@ -224,5 +242,17 @@ def _model_header(
         "omics": {
             name: entry.model_dump(include={"value", "modality"}, exclude_none=True)
             for name, entry in study.omics_entries.items()
+        },
+        "options": {
+            "methods": {
+                one.label: {"method": one.method} | one.model_dump(mode="json", exclude_defaults=True)
+                for one in study.tasks[task].methods
+            },
+            "omics": {
+                name: entry.model_dump(include=set(PREPARING_KEYS) - {"genes"}, exclude_defaults=True)
+                for name, entry in study.omics_entries.items()
+            },
+            "gene_ids": study.gene_ids,
+            "seed": study.seed,
         },
     }

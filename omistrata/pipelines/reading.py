@@ -1,7 +1,5 @@
 """From a study's opened files to its `Experiment`, on the workers wherever they can read those files."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from omistrata.actors.graph import Call, Deferred, Job, Kind
@@ -25,11 +23,9 @@ def read_study(
     """Write the shards under `out`, match them with the study, and link its gene sets to their features."""
     on_workers = runner.engine.is_distributed and runner.engine.can_read(input_files(study))
     kind: Kind = "plain" if on_workers else "here"
-    shards: Mapping[str, Shards | Job[Shards]]
-    if on_workers:
-        shards = {name: shards_on_workers(source, out, runner) for name, source in sources.items()}
-    else:
-        shards = write_all(sources, out, runner.progress)
+    here = {name: source for name, source in sources.items() if source.in_memory or not on_workers}
+    shards: dict[str, Shards | Job[Shards]] = dict(write_all(here, out, runner.progress)) if here else {}
+    shards |= {name: shards_on_workers(source, out, runner) for name, source in sources.items() if name not in here}
     data = Job("split", "the cohorts", Call(StudyData.of, study, shards, tables, folders), kind=kind)
     eligible = Job("split", "the cohort", Call(eligible_patients, study, data))
     copies = {name: _find_copies(eligible, name, runner.engine.workers) for name in study.omics_entries}

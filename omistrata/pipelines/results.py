@@ -1,8 +1,9 @@
 """A finished run, opened from its folder."""
 
+import io
 import json
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -13,6 +14,10 @@ from omistrata.storage.run_folder import read_finished_manifest, read_output, re
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+    from mudata import MuData
+
+    from omistrata.report.saved_run import SavedRun
 
 
 @dataclass(repr=False)
@@ -51,8 +56,15 @@ class Results:
     manifest: dict[str, Any]
 
     def __repr__(self) -> str:
-        """The folder and its tasks."""
-        return f"Results({self.folder!r}, tasks={self.tasks})"
+        """The folder, the cohort, and each method's primary score."""
+        from omistrata.pipelines.notebook.summary import as_text
+
+        return as_text(self.folder, self.metrics)
+
+    def _repr_html_(self) -> str:
+        from omistrata.pipelines.notebook.summary import as_html
+
+        return as_html(self.folder, self.metrics)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -63,6 +75,12 @@ class Results:
     def tasks(self) -> list[str]:
         """The tasks' names."""
         return list(self.metrics["tasks"])
+
+    def scores(self) -> "pd.DataFrame":
+        """The primary score of each method and reference, with its 95% interval, in each cohort that was scored."""
+        from omistrata.pipelines.notebook.summary import primary_scores
+
+        return pl.DataFrame(primary_scores(self.metrics), infer_schema_length=None).to_pandas()
 
     def tables(self, task: str) -> list[str]:
         """The names of a task's tables."""
@@ -84,7 +102,7 @@ class Results:
         -------
         pandas.DataFrame
         """
-        return self._table(task, name).to_pandas()
+        return self.polars_table(task, name).to_pandas()
 
     def predictions(self, task: str) -> "pd.DataFrame":
         """Each method's predictions for the held-out patients."""
@@ -123,16 +141,73 @@ class Results:
         A page or figure that someone has edited is kept under another name.
         """
         from omistrata.report.page import draw
-        from omistrata.report.saved_run import SavedRun
 
-        tables = {task: {name: self._table(task, name) for name in self.tables(task)} for task in self.tasks}
-        replace_report(self.folder, self.manifest["key"], draw(SavedRun(self.manifest, self.metrics, tables)))
+        replace_report(self.folder, self.manifest["key"], draw(self._saved_run(self.tasks)))
         return f"{self.folder}/report.html"
 
-    def _table(self, task: str, name: str) -> pl.DataFrame:
+    def figures(self, task: str | None = None) -> list[str]:
+        """The names of the report's figures, such as "subtype/methods"; or only those of one task."""
+        from omistrata.report.page import named_figures
+
+        return [name for name, _ in named_figures(self._saved_run([task] if task else self.tasks))]
+
+    def figure(self, name: str) -> "Figure":
+        """Draw one of the report's figures anew, to show, change or save. pyplot does not know of it.
+
+        Parameters
+        ----------
+        name : str
+            One of `figures`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from omistrata.report.page import named_figures
+
+        task = name.partition("/")[0]
+        drawn = dict(named_figures(self._saved_run([task] if task in self.tasks else self.tasks)))
+        if name not in drawn:
+            raise InputError(f"{self.folder} has no figure {name!r}. {suggest(name, drawn)}")
+        vars(drawn[name])["_repr_png_"] = partial(_png, drawn[name])  # a notebook shows figures only once pyplot is in
+        return drawn[name]
+
+    def to_mudata(self, method: str | None = None, *, values: bool = True) -> "MuData":
+        """The patients with their predictions, embeddings and markers, in the slots where scanpy and muon look.
+
+        Parameters
+        ----------
+        method : str, optional
+            For the tasks that have it. By default, and in the others, the first.
+        values : bool, default True
+            Whether to fill each omics' X from the run's shards. If those are gone, X is None, with a warning.
+
+        Returns
+        -------
+        mudata.MuData
+        """
+        from omistrata.pipelines.notebook.export import to_mudata
+
+        return to_mudata(self, method, values)
+
+    def _saved_run(self, tasks: list[str]) -> "SavedRun":
+        from omistrata.report.saved_run import SavedRun
+
+        tables = {task: {name: self.polars_table(task, name) for name in self.tables(task)} for task in tasks}
+        metrics = self.metrics | {"tasks": {task: self.metrics["tasks"][task] for task in tasks}}
+        return SavedRun(self.manifest, metrics, tables)
+
+    def polars_table(self, task: str, name: str) -> pl.DataFrame:
+        """As `table`, as a Polars frame."""
         if name not in self.tables(task):
             raise InputError(f"The task {task!r} has no table {name!r}. {suggest(name, self.tables(task))}")
         return pl.read_parquet(read_output(self.folder, self.manifest, f"tasks/{task}/{name}.parquet"))
+
+
+def _png(figure: "Figure") -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()
 
 
 def load(run: files.Location) -> Results:

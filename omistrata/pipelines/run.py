@@ -26,6 +26,7 @@ from omistrata.progress import Progress
 from omistrata.storage import files, leases, shard_store
 from omistrata.storage.cache import Cache
 from omistrata.storage.run_folder import RunFolder
+from omistrata.study.fields import without_data
 from omistrata.study.schema import Study
 from omistrata.threads import one_core_each
 
@@ -46,7 +47,7 @@ def run(
     Parameters
     ----------
     study : str, path, mapping or Study
-        A study file, or its content.
+        A study file, or its content. There, data frames, AnnData and MuData may stand in the place of paths.
     out : str or path
         The folder of the results, which may be an ``s3://`` address.
     engine : {"auto", "local", "ray"}
@@ -78,6 +79,7 @@ def run(
         tables, sources = open_inputs(study)
         check_clinical(study, tables)
         identity = RunIdentity.of(study, sources)
+        study = without_data(study)
         folder = RunFolder(out, identity.key, overwrite, input_files(study), continues=identity.matches)
         cache = Cache(f"{out}/cache")
         if folder.inspect():

@@ -6,6 +6,8 @@ from typing import Any
 from omistrata import __version__
 from omistrata.errors import InputError
 from omistrata.pipelines.ingest import OmicsSource, annotation_files
+from omistrata.readers.clinical import frame_as_clinical
+from omistrata.readers.containers import IN_MEMORY, InMemory
 from omistrata.storage import files
 from omistrata.storage.hashing import digest_bytes
 from omistrata.study.schema import Study
@@ -21,7 +23,7 @@ class RunIdentity:
     ----------
     study : Study
     fingerprints : dict of str to str
-        Of each input file, by its address.
+        Of each input file, by its address; and of data in memory, by their name in the study.
     key : str
         A digest of the package's version and the settings, with each file's content in the place of its address.
     """
@@ -33,8 +35,7 @@ class RunIdentity:
     @classmethod
     def of(cls, study: Study, sources: dict[str, OmicsSource]) -> "RunIdentity":
         """Fingerprint the files beside the omics, and make the key."""
-        clinical = [uri for cohort in study.all_cohorts.values() if cohort.clinical for uri in cohort.clinical.path]
-        hashes = {uri: files.fingerprint(uri) for uri in (*clinical, *annotation_files(study))}
+        hashes = {uri: files.fingerprint(uri) for uri in annotation_files(study)}
         settings = study.model_dump()
         for cohort, entry in study.all_cohorts.items():
             own = settings["cohorts"][cohort] if study.cohorts else settings
@@ -42,7 +43,10 @@ class RunIdentity:
                 content = {"path": sources[study.file_key(cohort, name)].key, "sequenced": None}  # part of that key
                 own["omics"][name] |= content | {key: hashes[uri] for key, uri in omics.annotation_files.items()}
             if entry.clinical:
-                own["clinical"]["path"] = [hashes[uri] for uri in entry.clinical.path]
+                name = study.file_key(cohort, "clinical")
+                tables = [_table_fingerprint(f"{name} {n}", one) for n, one in enumerate(entry.clinical.path, 1)]
+                own["clinical"]["path"] = [fingerprint for _, fingerprint in tables]
+                hashes |= dict(tables)
         settings["gene_ids"] = study.gene_ids and hashes[study.gene_ids]
         settings["gene_sets"] = [(uri.rsplit("/", 1)[-1], hashes[uri]) for uri in study.gene_sets]  # tables name them
         settings["resources"] = study.resources.model_dump(include=RESOURCES_THAT_CHANGE_RESULTS)
@@ -56,3 +60,10 @@ class RunIdentity:
         except InputError:
             return False
         return earlier.model_dump_json() == self.study.model_dump_json() and manifest.get("inputs") == self.fingerprints
+
+
+def _table_fingerprint(name: str, source: str | InMemory) -> tuple[str, str]:
+    """What the manifest calls a clinical table, and a digest of its content."""
+    if isinstance(source, str):
+        return source, files.fingerprint(source)
+    return f"{name} {IN_MEMORY}", digest_bytes(frame_as_clinical(source.content()).frame.write_csv().encode())

@@ -6,8 +6,10 @@ from functools import partial
 
 from omistrata.errors import InputError
 from omistrata.readers import containers, event_lists, long_matrix, segments, wide_matrix
+from omistrata.readers.containers import InMemory
 from omistrata.readers.events.sequencing import Sequencing
 from omistrata.readers.options import MatrixOptions
+from omistrata.readers.orientation import OrientationError
 from omistrata.readers.parts.folders import ListSplitter, ValueSplitter
 from omistrata.readers.parts.splitter import Splitter
 from omistrata.readers.parts.wide_text import WideSplitter
@@ -15,6 +17,7 @@ from omistrata.readers.sample_files.folder import ValueFolder, open_folder
 from omistrata.readers.sample_files.listing import SampleFiles
 from omistrata.readers.sample_files.values import value_columns
 from omistrata.readers.stream import OmicsStream
+from omistrata.readers.tables.data_frames import is_data_frame
 from omistrata.readers.tables.open_table import TableFile
 from omistrata.readers.wide.rows import read_wide
 from omistrata.readers.wide_matrix import KnownIds
@@ -51,13 +54,14 @@ class OmicsFile:
     paths: list[str] | None = None
 
 
-def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
+def open_omics(uri: str | InMemory, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
     """Recognise a file's form from its name and first rows.
 
     Parameters
     ----------
-    uri : str
-        A file, a folder or an archive with a file for each sample, or a folder of shards.
+    uri : str or InMemory
+        A file, a folder or an archive with a file for each sample, or a folder of shards. A data frame is read as
+        its file would be, and has its patients in rows if nothing tells.
     options : MatrixOptions
     hints : KnownIds
         Ids from elsewhere, which tell samples from features.
@@ -66,6 +70,8 @@ def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
     -------
     OmicsFile
     """
+    if isinstance(uri, InMemory):
+        return _open_container(uri.place, uri.content(), options, hints)
     if files.is_archive(uri) and len(files.contents(uri)) == 1:
         uri = files.one_file(uri)
     if uri.lower().endswith((".h5ad", ".h5mu")):
@@ -74,19 +80,32 @@ def open_omics(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
         return OmicsFile("shards", partial(_read_shards, Shards.open(uri)))
     if files.is_folder(uri):
         return _open_samples(uri, options, hints)
-    file = TableFile(uri, options)
-    table = file.table
+    return _open_table(TableFile(uri, options), options, hints)
+
+
+def _open_container(place: str, data: object, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
+    if not is_data_frame(data):
+        return OmicsFile("anndata", partial(containers.read_anndata, place, data, options))
+    file = TableFile(place, options, data)
+    try:
+        return _open_table(file, options, hints)
+    except OrientationError:
+        return _open_table(file, options.model_copy(update={"patients_in": "rows"}), hints)
+
+
+def _open_table(file: TableFile, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
+    uri, table = file.uri, file.table
     if events := event_lists.event_columns(table, options, hints.samples):
         if events.sample is None:
-            return _open_nameless_list(uri, events.kind, options, hints)
+            return _open_nameless_list(file, events.kind, options, hints)
         sequencing = Sequencing.of(table, events.kind, options, hints.features)
         read = partial(_read_table, event_lists.read_events, file, events, sequencing, options)
         return OmicsFile(events.kind, read, (events, sequencing))
-    if value_columns(table, options, in_folder=False):
+    if file.frame is None and value_columns(table, options, in_folder=False):
         return _open_samples(uri, options, hints)
     if places := segments.segment_columns(table, options):
         if places.sample is None:
-            return _open_nameless_list(uri, "segments", options, hints)
+            return _open_nameless_list(file, "segments", options, hints)
         return OmicsFile(
             "segments", partial(_read_table, segments.read_segments, file, places, options, hints.features)
         )
@@ -105,9 +124,10 @@ def _open_samples(uri: str, options: MatrixOptions, hints: KnownIds) -> OmicsFil
     return OmicsFile("samples", folder.read, decisions, ListSplitter(folder), found.paths)
 
 
-def _open_nameless_list(uri: str, kind: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
+def _open_nameless_list(file: TableFile, kind: str, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
     """A list without samples is one new patient's for a saved model, and a mistake in a study."""
-    if not hints.features:
+    uri = file.uri
+    if not hints.features or file.frame is not None:
         raise InputError(
             f"{uri} lists {kind}, but no samples. Add a column `sample`; "
             "or, if each sample has a file of its own, name their folder."

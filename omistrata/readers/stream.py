@@ -10,6 +10,7 @@ import polars as pl
 
 from omistrata.readers.cleaning import FeatureFilter, SampleFilter, cleaning_notes
 from omistrata.storage.chunks import in_groups, only_kept
+from omistrata.storage.hashing import RunningDigest, digest_bytes
 from omistrata.storage.matrix import Chunk, InMemoryMatrix
 
 
@@ -68,6 +69,22 @@ class OmicsStream:
         names = pl.concat(features).to_list()
         return InMemoryMatrix(self.samples, names, np.concatenate(values), sparse=self.sparse, notes=self.notes)
 
+    def fingerprint(self) -> str:
+        """Read the whole stream for a digest of its ids and values, which is the same for chunks of any size."""
+        of_values, features = RunningDigest(), []
+        for ids, values in self.chunks():
+            features += ids.to_list()
+            of_values.update(_as_bytes(values))
+        for values in self.repeats.rows.values():
+            of_values.update(_as_bytes(values))
+        ids_and_kind = (self.samples, features, list(self.repeats.rows), self.sparse)
+        return digest_bytes(repr((ids_and_kind, of_values.hexdigest())).encode())
+
     def _source_chunks(self) -> Iterator[Chunk]:
         closing_notes = yield from cast(Generator[Chunk, None, list[str] | None], self.source)
         self.notes.extend(closing_notes or [])
+
+
+def _as_bytes(values: np.ndarray) -> bytes:
+    """NaN has many bit patterns, and no omics holds an infinity."""
+    return np.fmin(values, np.inf, dtype=np.float32).tobytes()

@@ -33,7 +33,7 @@ class SavedRun:
     def __post_init__(self) -> None:
         if self.manifest["study"].get("cohorts"):  # an id may recur in another cohort
             self.tables = {
-                task: {name: _with_full_ids(one) for name, one in by_name.items()}
+                task: {name: with_full_ids(one) for name, one in by_name.items()}
                 for task, by_name in self.tables.items()
             }
 
@@ -42,7 +42,8 @@ class SavedRun:
         return SavedMethod(label, self.metrics["tasks"][task], self.manifest["study"]["tasks"][task], self.tables[task])
 
 
-def _with_full_ids(table: pl.DataFrame) -> pl.DataFrame:
+def with_full_ids(table: pl.DataFrame) -> pl.DataFrame:
+    """A table of patients from several cohorts, with "cohort/sample" as each `sample`."""
     if "sample" not in table.columns:
         return table
     return table.with_columns(sample=pl.concat_str("cohort", "sample", separator="/")).drop("cohort")

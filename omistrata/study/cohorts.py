@@ -1,12 +1,12 @@
 """A cohort of the study file."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from omistrata.preprocessing.cohort_effects.aligner import Align
 from omistrata.study.fields import Name, OrJustPath, Section
-from omistrata.study.inputs import ClinicalEntry, OmicsEntry
+from omistrata.study.inputs import ClinicalEntry, OmicsEntry, unpack_mudata
 
 COHORT_COLUMN = "cohort"  # which the clinical table gains
 MOST_OMICS = 20
@@ -44,6 +44,11 @@ class CohortEntry(Section):
     time_unit: Literal["days", "weeks", "months", "years"] | None = None
     align: Align | None = None
     case_mix: Literal["same"] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_mudata(cls, keys: Any) -> Any:
+        return unpack_mudata(keys)
 
     @model_validator(mode="after")
     def _keys_apply(self) -> Self:

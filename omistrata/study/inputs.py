@@ -1,12 +1,16 @@
 """The entries of a study file that name its omics and its clinical table."""
 
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from omistrata.preprocessing.normalisation import Scaling, Transform
+from omistrata.readers.containers import is_mudata
 from omistrata.readers.options import MatrixOptions, TableOptions
-from omistrata.study.fields import OneOrMany, Path, Section
+from omistrata.study.fields import OneOrMany, Path, Section, Source
+
+PREPARING_KEYS = ("transform", "scaling", "lengths", "genes", "features")  # of an omics; the others say how to read it
 
 
 class OmicsEntry(MatrixOptions, Section):
@@ -14,8 +18,8 @@ class OmicsEntry(MatrixOptions, Section):
 
     Attributes
     ----------
-    path : str
-        A file, or a folder with a file for each sample.
+    path : str or InMemory
+        A file, or a folder with a file for each sample. In Python, also a data frame, an AnnData or a MuData.
     sequenced : str, optional
         A list of every sequenced sample, for a MAF, which omits those without mutations.
     transform : {"auto", "none", "log", "cpm", "tpm"}
@@ -30,7 +34,7 @@ class OmicsEntry(MatrixOptions, Section):
         The only features to use: their ids, or a file with one on each line.
     """
 
-    path: Path
+    path: Source
     sequenced: Path | None = None
     transform: Transform = "auto"
     scaling: Scaling = "feature"
@@ -58,11 +62,21 @@ class ClinicalEntry(TableOptions, Section):
 
     Attributes
     ----------
-    path : list of str
-        One table, or several that are joined on their shared id.
+    path : list of str or InMemory
+        One table, or several that are joined on their shared id. In Python, each may be a data frame, or an AnnData
+        or a MuData, which stands for its `obs`.
     id_column : str, optional
         The column of sample or patient ids. By default it is detected.
     """
 
-    path: Annotated[list[Path], OneOrMany, Field(min_length=1)]
+    path: Annotated[list[Source], OneOrMany, Field(min_length=1)]
     id_column: str | None = None
+
+
+def unpack_mudata(keys: Any) -> Any:
+    """A cohort's keys, where a MuData as `omics` stands for its modalities, and by default its `obs` for `clinical`."""
+    if not isinstance(keys, Mapping) or not is_mudata(keys.get("omics")):
+        return keys
+    mudata = keys["omics"]
+    clinical = {"clinical": mudata.obs} if len(mudata.obs.columns) else {}
+    return clinical | dict(keys) | {"omics": dict(mudata.mod)}

@@ -13,7 +13,7 @@ from omistrata.storage import files
 from omistrata.study.cohorts import CohortEntry, OmicsEntries
 from omistrata.study.compute import Basis, Resources
 from omistrata.study.fields import Name, OneOrMany, OrJustPath, Path, Section
-from omistrata.study.inputs import ClinicalEntry, OmicsEntry
+from omistrata.study.inputs import ClinicalEntry, OmicsEntry, unpack_mudata
 from omistrata.study.parsing import read_yaml, validated
 from omistrata.study.task import Task
 from omistrata.study.validation import Validation
@@ -26,10 +26,10 @@ class Study(Section):
 
     Parameters
     ----------
-    omics : dict of str to OmicsEntry or path
+    omics : dict of str to OmicsEntry, path, data frame or AnnData; or MuData
         Up to 20, by name.
-    clinical : ClinicalEntry or path, optional
-        Required, except for clustering.
+    clinical : ClinicalEntry, path or data frame, optional
+        Required, except for clustering. By default, the `obs` of a MuData that is given as `omics`.
     cohorts : dict of str to CohortEntry
         Training and external cohorts, in place of `omics` and `clinical`.
     align : {"auto", "cohort", "sample", "none"}, optional
@@ -124,6 +124,11 @@ class Study(Section):
         scheme = self.validation
         of_scheme = [scheme_column(scheme), scheme.group_column, scheme.batch_column]
         return [*filter(None, of_scheme), *(name for task in self.tasks.values() for name in task.clinical_columns)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_mudata(cls, keys: Any) -> Any:
+        return unpack_mudata(keys)
 
     @model_validator(mode="after")
     def _has_cohorts(self) -> Self:

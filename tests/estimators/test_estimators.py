@@ -69,7 +69,7 @@ def test_the_clusterer_finds_planted_groups():
 )
 def test_every_parameter_is_documented_and_survives_cloning(estimator):
     assert clone(estimator).get_params() == estimator.get_params()
-    assert all(f"{name} : " in estimator.__doc__ for name in estimator.get_params())
+    assert all(f"{name} : " in estimator.__doc__ for name in estimator.get_params(deep=False))
 
 
 def test_coverage_is_checked_as_in_a_study_file():

@@ -47,7 +47,9 @@ class StudyOmics:
     notes: list[str] = field(default_factory=list)
 
 
-def study_omics(study: Study, omics: str, sources: Mapping[str, OmicsMatrix], folders: Mapping[str, str]) -> StudyOmics:
+def study_omics(
+    study: Study, omics: str, sources: Mapping[str, OmicsMatrix], folders: Mapping[str, str | None]
+) -> StudyOmics:
     """Bring one omics of all cohorts to the same features.
 
     Training cohorts with one kind of values are pooled as they are, and each split chooses their transform. Otherwise
@@ -59,8 +61,9 @@ def study_omics(study: Study, omics: str, sources: Mapping[str, OmicsMatrix], fo
     omics : str
     sources : mapping of str to OmicsMatrix
         Of each cohort that has the omics, the training cohorts first.
-    folders : mapping of str to str
-        Where to write, for `TRAINING` and each external cohort. Empty if the one source serves as it is.
+    folders : mapping of str to str or None
+        Where to write, for `TRAINING` and each external cohort; None keeps that in memory. Empty if the one source
+        serves as it is.
     """
     entries = {cohort: study.all_cohorts[cohort].omics[omics] for cohort in sources}
     first = next(iter(sources))
@@ -115,13 +118,13 @@ def _lengths(cohort: str, source: OmicsMatrix, entry: OmicsEntry, features: Shar
 
 
 def _written(
-    folder: str,
+    folder: str | None,
     sources: Mapping[str, OmicsMatrix],
     features: SharedFeatures,
     transforms: Mapping[str, tuple[Normalisation, np.ndarray | None]],
-) -> Shards:
+) -> OmicsMatrix:
     """The shards of some cohorts side by side, which are written unless they are there."""
-    if shards.is_shards(folder):
+    if folder and shards.is_shards(folder):
         return Shards.open(folder)
     samples = [sample_id(cohort, sample) for cohort, source in sources.items() for sample in source.samples]
     pooled = InMemoryMatrix(samples, features.names, allocate(len(features.names), len(samples)))
@@ -132,6 +135,8 @@ def _written(
         combine_features(source.chunks(), features.rows[cohort], values, source.sparse)
         if cohort in transforms:
             _normalise(values, [pooled.span(index) for index in pooled.blocks], *transforms[cohort])
+    if not folder:
+        return pooled
     notes = [f"{cohort}{': ' * bool(cohort)}{note}" for cohort, source in sources.items() for note in source.notes]
     sparse = all(source.sparse for source in sources.values())
     written = shards.write_blocks(folder, pooled.chunks(), pooled.rows_per_block)

@@ -23,7 +23,7 @@ from omistrata.preprocessing.new_samples.alignment import AlignedMatrix
 from omistrata.preprocessing.new_samples.checked_omics import CheckedOmics, draw_inputs, imputed_batches
 from omistrata.preprocessing.new_samples.imputation import DRAWS
 from omistrata.preprocessing.new_samples.reference import OmicsReference
-from omistrata.preprocessing.projection import ModelInputs, projections_of
+from omistrata.preprocessing.projection import LinearProjection, ModelInputs, projections_of
 from omistrata.storage.records import find
 
 Say = Callable[[str], None]
@@ -181,9 +181,13 @@ class InferenceCohort:
 
     def inputs(self, model: Model, omics: list[str]) -> ModelInputs:
         """What a model that was trained on `omics` reads of every patient, from one pass over each."""
+        strata = read_strata(model.outputs.stratified_by, self.cohort)
+        return replace(self.project(projections_of(model), omics), strata=strata)
+
+    def project(self, projections: list[LinearProjection], omics: list[str]) -> ModelInputs:
+        """Every patient's values of these projections, and who has each of `omics`."""
         size = len(self.cohort.samples)
         present = {name: self.checked[name].present if name in self.checked else np.zeros(size, bool) for name in omics}
-        projections = projections_of(model)
         requests = {
             projection: (self.checked[projection.omics].view, projection_aggregator(projection))
             for projection in projections
@@ -192,9 +196,7 @@ class InferenceCohort:
         values = {projection: np.zeros((size, projection.n_columns)) for projection in projections}
         for projection, projected in self.runner.scan("read", requests).items():
             values[projection][present[projection.omics]] = projected
-        return ModelInputs(
-            size, values, present, self.covariates, read_strata(model.outputs.stratified_by, self.cohort)
-        )
+        return ModelInputs(size, values, present, self.covariates)
 
     def columns(self, model: Model, inputs: ModelInputs, coverage: float) -> Columns:
         """The model's output columns, from the whole cohort's `inputs`.

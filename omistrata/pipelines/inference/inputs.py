@@ -18,8 +18,8 @@ from omistrata.preprocessing.assay import omics_behind
 from omistrata.preprocessing.new_samples.alignment import EXAMPLE_IDS, AlignedMatrix, align_features, allocate
 from omistrata.preprocessing.new_samples.reference import OmicsReference
 from omistrata.readers.annotations import read_probe_genes
-from omistrata.readers.clinical import frame_as_clinical, read_clinical
-from omistrata.readers.containers import read_container
+from omistrata.readers.clinical import read_clinical
+from omistrata.readers.containers import InMemory, is_container
 from omistrata.readers.gene_ids import read_gene_ids
 from omistrata.readers.omics_file import open_omics
 from omistrata.readers.stream import OmicsStream
@@ -85,10 +85,10 @@ def read_new_patients(
         source = omics_behind(name)
         hints = KnownIds(table.possible_ids() if table else (), reference.features)
         stream, entry = _open_given(source, omics[source], saved.header["omics"][source], hints)
-        transforms[source] = entry.transform if entry else "auto"
+        transforms[source] = entry.transform
         aliases = gene_names | (saved.aliases(source) or Aliases([], []))
         try:
-            matrix = align(name, stream, reference, alignment, aliases, entry.genes if entry else None)
+            matrix = align(name, stream, reference, alignment, aliases, entry.genes)
         except TooFewFeaturesError as error:
             too_few[name] = error
             continue
@@ -180,21 +180,18 @@ def _omics_to_read(saved: SavedModel, used: list[str], omics: Mapping[str, Any])
     return names
 
 
-def _open_given(
-    name: str, given: Any, trained_with: dict[str, str], hints: KnownIds
-) -> tuple[OmicsStream, OmicsEntry | None]:
-    if not files.is_location(given) and not isinstance(given, dict):
-        return read_container(name, given), None
+def _open_given(name: str, given: Any, trained_with: dict[str, str], hints: KnownIds) -> tuple[OmicsStream, OmicsEntry]:
+    if is_container(given) and trained_with.get("value") not in getattr(given, "layers", ()):
+        trained_with = {key: value for key, value in trained_with.items() if key != "value"}
     entry = validated(OmicsEntry, trained_with | (given if isinstance(given, dict) else {"path": given}), name)
-    return open_omics(entry.path, entry, hints).read(), entry
+    source = replace(entry.path, place=name) if isinstance(entry.path, InMemory) else entry.path
+    return open_omics(source, entry, hints).read(), entry
 
 
 def _read_clinical(given: Any) -> tuple[ClinicalTable | None, str | None]:
     """The table, and its id column if the user named one."""
     if given is None:
         return None, None
-    if hasattr(given, "columns"):
-        return frame_as_clinical(given), None
     entry = validated(ClinicalEntry, given if isinstance(given, dict) else {"path": given}, "clinical")
     return read_clinical(entry.path, entry, entry.id_column), entry.id_column
 

@@ -48,16 +48,31 @@ def explain_model(
     tests : dict
         From `plan_score_tests`, for a fit on all patients. They share the pass over the shards.
     """
+    autoencoded = [config.omics[0] for config in fold_fit.encoder_configs if config.kind in AUTOENCODERS]
+    latents = [_latents(fold_fit, model, name) for name in autoencoded if fold_fit.fold.split.final]
+    return _explain(fold_fit, model, _explained_rows(fold_fit), tests, latents)
+
+
+def explain_on_training(fold_fit: FoldFit, model: Deferred[Model]) -> Deferred[ImportanceAccumulator]:
+    """The importances of a fit that holds nobody out, from its own training patients."""
+    return _explain(fold_fit, model, fold_fit.rows, {}, [])
+
+
+def _explain(
+    fold_fit: FoldFit,
+    model: Deferred[Model],
+    candidates: np.ndarray,
+    tests: dict[str, Deferred[Association]],
+    latents: list[Deferred[pl.DataFrame]],
+) -> Deferred[ImportanceAccumulator]:
     explanation = None
     summaries = {}
-    if len(candidates := _explained_rows(fold_fit)):
+    if len(candidates):
         rows = np.sort(_drawn(candidates, EXACT_PATIENTS))
         fewer = np.isin(rows, _drawn(candidates, APPROXIMATE_PATIENTS)) | (not fold_fit.spec.params.type.supervised)
         call = Call(_attribute_outputs, model, fold_fit.patients(rows), np.flatnonzero(fewer))
         explanation = Job("explain", f"explaining {fold_fit}", call, stored=True)
         summaries = {name: _summary(fold_fit, name, explanation, rows) for name in fold_fit.omics}
-    autoencoded = [config.omics[0] for config in fold_fit.encoder_configs if config.kind in AUTOENCODERS]
-    latents = [_latents(fold_fit, model, name) for name in autoencoded if fold_fit.fold.split.final]
     call_of_all = Call(_importances, model, explanation, summaries, tests, latents)
     return Job("collect", f"the importances of {fold_fit}", call_of_all)
 

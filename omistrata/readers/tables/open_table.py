@@ -9,6 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from omistrata.errors import InputError, examples, suggest
 from omistrata.readers.options import TableOptions
+from omistrata.readers.tables.data_frames import open_frame
 from omistrata.readers.tables.frame_table import open_parquet
 from omistrata.readers.tables.r_objects import R_ENDINGS, open_r_file
 from omistrata.readers.tables.table import Table
@@ -25,15 +26,18 @@ class TableFile:
     ----------
     uri : str
     options : TableOptions
+    frame : data frame, optional
+        The table itself, where `uri` is only its name. It is then read in this process alone.
     """
 
     uri: str
     options: TableOptions
+    frame: object = None
 
     @cached_property
     def table(self) -> Table:
         """The open table."""
-        return open_table(self.uri, self.options)
+        return open_table(self.uri, self.options) if self.frame is None else open_frame(self.uri, self.frame)
 
     def __getstate__(self) -> dict[str, object]:
         return {"uri": self.uri, "options": self.options}
