@@ -163,8 +163,10 @@ def predict(
 def evaluate(
     run: RunFolder,
     omics: OmicsFiles,
-    clinical: Annotated[list[str], Option(metavar="FILE", help="Outcomes and covariates. Repeat to join tables.")],
     out: Out,
+    clinical: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Outcomes, covariates or annotations. Repeat to join tables.")
+    ] = None,
     task: TaskName = None,
     column: Annotated[
         list[str] | None,
@@ -180,7 +182,7 @@ def evaluate(
     gene_ids: GeneIds = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score the frozen model on an external cohort."""
+    """Score the frozen model on an external cohort, or test whether its clusters are reproduced there."""
     from omistrata.cli import terminal
     from omistrata.pipelines.evaluate import evaluate
 

@@ -20,6 +20,7 @@ from omistrata.pipelines.cohorts.clinical import check_time_units, pooled_table
 from omistrata.pipelines.cohorts.matrices import StudyOmics
 from omistrata.pipelines.cohorts.patients import Tables
 from omistrata.pipelines.cohorts.study_data import StudyData
+from omistrata.pipelines.describing.clinical import check_annotations
 from omistrata.pipelines.training.views import FEWEST_TRAINING_PATIENTS, ViewFactory
 from omistrata.study.cohorts import COHORT_COLUMN
 from omistrata.study.compute import Basis
@@ -149,6 +150,8 @@ def build_experiment(study: Study, data: StudyData, copies: dict[str, np.ndarray
     labels = {name: task.read_labels(cohort) for name, task in study.tasks.items()}
     if outcome_columns := [column for task in study.tasks.values() for column in task.outcome_columns]:
         check_not_measured(outcome_columns, cohort)
+    for name, task in study.tasks.items():
+        check_annotations(task, cohort, labels[name].known)
     splits = _checked_splits(study, cohort, labels, grouped.groups)
     experiment = Experiment(
         cohort=cohort,

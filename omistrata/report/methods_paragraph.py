@@ -16,9 +16,10 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
     """What was done, from the content of a run's or an evaluation's manifest.json and metrics.json."""
     study, version = manifest["study"], manifest["versions"]["omistrata"]
     if "evaluates" in manifest:
-        return (
-            f"The frozen models in {manifest['evaluates']} were applied with omistrata {version}; nothing was "
-            f"refitted. {' '.join([*_alignments('the cohort', metrics['tasks'].values()), _statistics(metrics)])}"
+        applied = f"The frozen models in {manifest['evaluates']} were applied with omistrata {version}"
+        tests = _descriptions(metrics) or [_statistics(metrics)]  # a clustering has no intervals
+        return " ".join(
+            [f"{applied}; nothing was refitted.", *_alignments("the cohort", metrics["tasks"].values()), *tests]
         )
     cohort = metrics["cohort"]
     omics = "; ".join(
@@ -36,6 +37,7 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
         sentences += [_method(name, task["type"], method) for method in task["methods"]]
         if strata := " and ".join(task.get("strata", ())):
             sentences.append(f"For {name}, models, risk groups, scores and tests were stratified by {strata}.")
+    sentences += _descriptions(metrics)
     baselines = dict.fromkeys(view_of(task["type"]).baseline for task in study["tasks"].values())
     if kinds := " or ".join(filter(None, baselines)):
         sentences.append(f"The baseline is penalised {kinds} regression on all features, added to any covariates.")
@@ -69,6 +71,28 @@ def _method(task_name: str, task_type: str, method: dict[str, Any]) -> str:
     options = ", ".join(f"{key.replace('_', ' ')} {method[key]}" for key in OPTIONS if method.get(key))
     description = view_of(task_type).method_descriptions.get(method["method"], method["method"])
     return f"For {task_name}, {method['name'] or method['method']} is {description} ({options})."
+
+
+def _descriptions(metrics: dict[str, Any]) -> list[str]:
+    tasks = [one for task in metrics["tasks"].values() for one in (task, *task.get("external", {}).values())]
+    described = [scores for task in tasks for scores in task.get("methods", {}).values()]
+    sentences = []
+    if any("reproducibility" in scores for scores in described):
+        sentences.append(
+            "A cluster counts as reproduced in an external cohort if its in-group proportion exceeds that of Gaussian "
+            "data with the same covariance, at a Benjamini-Hochberg FDR below 0.05."
+        )
+    if any("associations" in scores for scores in described):
+        sentences.append(
+            "Clinical columns played no part in clustering, and were then tested by chi-squared, Fisher's exact or "
+            "Kruskal-Wallis tests, by permutation where cells were small, with Benjamini-Hochberg FDRs."
+        )
+    if any(task.get("markers") for task in metrics["tasks"].values()):
+        sentences.append(
+            "Markers compare each class or cluster with the rest by the larger p-value of Welch's and Student's "
+            "t-tests, or by Fisher's exact test for binary features, with one Benjamini-Hochberg FDR over all."
+        )
+    return sentences
 
 
 def _validation(scheme: dict[str, Any], n_splits: int) -> str:
