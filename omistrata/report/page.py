@@ -7,7 +7,9 @@ import base64
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -29,7 +31,14 @@ class ReportFigure:
 
     path: str
     caption: str
-    svg: bytes
+    axes: Any
+
+    @cached_property
+    def svg(self) -> bytes:
+        """The file's content, to be taken within `_styled`."""
+        from omistrata.report import canvas
+
+        return canvas.svg(self.axes)
 
     @property
     def source(self) -> str:
@@ -77,18 +86,35 @@ def draw(saved: SavedRun) -> dict[str, bytes]:
     dict of str to bytes
         report.html, and each of its figures as an SVG file, by their paths within the run's folder.
     """
+    with _styled():
+        tasks = {name: _task_section(saved, name) for name in saved.metrics["tasks"]}
+        return {one.path: one.svg for one in _figures(tasks)} | {"report.html": _html(saved, tasks).encode()}
+
+
+def named_figures(saved: SavedRun) -> list[tuple[str, Any]]:
+    """The report's matplotlib figures, each named as its file is within the folder `figures`, without the ending."""
+    with _styled():
+        figures = _figures({name: _task_section(saved, name) for name in saved.metrics["tasks"]})
+    return [(one.path.removeprefix("figures/").removesuffix(".svg"), one.axes.figure) for one in figures]
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
     import matplotlib
 
     from omistrata.report import canvas
 
     with matplotlib.rc_context(canvas.STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the reader's browser sets the text, in its own fonts
-        tasks = {name: _task_section(saved, name) for name in saved.metrics["tasks"]}
+        yield
+
+
+def _figures(tasks: dict[str, dict[str, Any]]) -> list[ReportFigure]:
     figures: list[ReportFigure] = []
     for task in tasks.values():
         figures += [figure for section in task["details"].values() for figure in section.figures]
         figures += task["figures"]
-    return {figure.path: figure.svg for figure in figures} | {"report.html": _html(saved, tasks).encode()}
+    return figures
 
 
 def _html(saved: SavedRun, tasks: dict[str, dict[str, Any]]) -> str:
@@ -160,9 +186,7 @@ def _method_section(method: SavedMethod, prefix: str) -> MethodSection:
 
 
 def _rendered(plots: Iterable[Plot], prefix: str) -> list[ReportFigure]:
-    from omistrata.report import canvas
-
-    return [ReportFigure(f"figures/{prefix}{plot.name}.svg", plot.caption, canvas.svg(plot.axes)) for plot in plots]
+    return [ReportFigure(f"figures/{prefix}{plot.name}.svg", plot.caption, plot.axes) for plot in plots]
 
 
 def _comparison_plots(task: dict[str, Any]) -> Iterator[Plot]:

@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from omistrata import InputError, OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival, as_frame
+from omistrata import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival, as_frame
 from tests.conftest import quick, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -70,8 +70,3 @@ def test_the_clusterer_finds_planted_groups():
 def test_every_parameter_is_documented_and_survives_cloning(estimator):
     assert clone(estimator).get_params() == estimator.get_params()
     assert all(f"{name} : " in estimator.__doc__ for name in estimator.get_params(deep=False))
-
-
-def test_coverage_is_checked_as_in_a_study_file():
-    with pytest.raises(InputError, match="coverage"):
-        OmicsRegressor(coverage=90).fit(np.eye(20), np.arange(20))

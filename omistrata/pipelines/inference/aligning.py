@@ -218,7 +218,11 @@ def class_slopes(model: Model, omics: str, loadings: np.ndarray) -> np.ndarray |
     None if the model has no classes, or does not read the omics. `loadings` has the shape (n_features, n_components).
     """
     projections = projections_of(model)
-    if not isinstance(model.outputs, ClassOutputs) or not loadings.size or all(one.omics != omics for one in projections):
+    if (
+        not isinstance(model.outputs, ClassOutputs)
+        or not loadings.size
+        or all(one.omics != omics for one in projections)
+    ):
         return None
     z = np.hstack([loadings, -loadings]).T  # imagined patients, each 1 SD out on one factor
     values = {one: one.of(z) if one.omics == omics else np.zeros((len(z), one.n_columns)) for one in projections}
