@@ -45,6 +45,9 @@ class OmicsEstimator(TransformerMixin, StudyParameters, ABC):
         tags.target_tags.required = self._task_type != "clustering"
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
+
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Fit the preprocessing and the method on all patients.
 
@@ -62,6 +65,7 @@ class OmicsEstimator(TransformerMixin, StudyParameters, ABC):
         -------
         self
         """
+        self.__dict__.pop("_state", None)  # a fit that fails must not leave the old model with new classes
         data = EstimatorInput.of(X)
         study = self._study(list(data.omics), self._outcome_columns(y), tissues_of(data))
         (task,) = study.tasks.values()
@@ -222,7 +226,7 @@ class OmicsEstimator(TransformerMixin, StudyParameters, ABC):
         self.omics_references_ = {name: state.parts.omics_references[name] for name in self.omics_}
         self.task_ = validated(Task, header["settings"], "the model")
         self.n_features_in_ = state.features.height
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if named_columns:
             self.feature_names_in_ = state.features["feature"].to_numpy()
 

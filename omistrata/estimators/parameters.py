@@ -148,7 +148,7 @@ def _as_options(parameter: str, value: Any) -> Mapping[str, Any]:
 
 def _flattened(name: str, value: Any) -> dict[str, Any]:
     """The options within a dict, at any depth, by their names for `set_params`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, option in value.items() if isinstance(value, Mapping) else ():
         flat |= _flattened(f"{name}__{key}", option) if isinstance(option, Mapping) else {f"{name}__{key}": option}
     return flat

@@ -9,7 +9,6 @@ from omistrata.readers import containers, event_lists, long_matrix, segments, wi
 from omistrata.readers.containers import InMemory
 from omistrata.readers.events.sequencing import Sequencing
 from omistrata.readers.options import MatrixOptions
-from omistrata.readers.orientation import OrientationError
 from omistrata.readers.parts.folders import ListSplitter, ValueSplitter
 from omistrata.readers.parts.splitter import Splitter
 from omistrata.readers.parts.wide_text import WideSplitter
@@ -86,11 +85,7 @@ def open_omics(uri: str | InMemory, options: MatrixOptions, hints: KnownIds) -> 
 def _open_container(place: str, data: object, options: MatrixOptions, hints: KnownIds) -> OmicsFile:
     if not is_data_frame(data):
         return OmicsFile("anndata", partial(containers.read_anndata, place, data, options))
-    file = TableFile(place, options, data)
-    try:
-        return _open_table(file, options, hints)
-    except OrientationError:
-        return _open_table(file, options.model_copy(update={"patients_in": "rows"}), hints)
+    return _open_table(TableFile(place, options, data), options, hints)
 
 
 def _open_table(file: TableFile, options: MatrixOptions, hints: KnownIds) -> OmicsFile:

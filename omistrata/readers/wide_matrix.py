@@ -125,6 +125,8 @@ def _plain_layout(table: Table, used: list[int], options: MatrixOptions, hints: 
         layout = _patients_in_rows(table, first, rest, hints)
     else:
         layout = _patients_in_columns(table, first, rest, options, hints)
+    if table.in_memory and not (patients_in or layout.samples):
+        patients_in, layout = "rows", _patients_in_rows(table, first, rest, hints)
     if not layout.numbers:
         raise InputError(f"{table.uri} has no columns of numbers. Is it an omics matrix?")
     if not layout.place:

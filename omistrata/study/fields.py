@@ -52,7 +52,9 @@ OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tupl
 ColumnNames = Annotated[list[str], OneOrMany]
 # `rna: rna.tsv` stands for `rna: {path: rna.tsv}`
 OrJustPath = BeforeValidator(
-    lambda value: value if isinstance(value, Mapping | pydantic.BaseModel) else {"path": value}
+    lambda value: (
+        value if isinstance(value, Mapping | pydantic.BaseModel) and not is_container(value) else {"path": value}
+    )
 )
 
 

@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 
 import omistrata
 from omistrata import InputError, OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival
-from tests.conftest import quick, table
+from tests.conftest import omics_of, quick, table
 
 PCA = {"method": "caem-gbdt", "encoder": "pca", "head": "linear"}
 
@@ -61,8 +61,9 @@ def test_a_saved_estimator_loads_predicts_and_is_evaluated(estimator, columns, d
     assert "baseline" in task["references"] and evaluation.to_mudata().n_obs == 30
 
 
-def test_an_estimator_from_a_run(full_run, data, tmp_path):
-    omics, _ = data
+def test_an_estimator_from_a_run(full_run, full_study, tmp_path):
+    read = {name: omistrata.read_omics(path) for name, path in omics_of(full_study).items()}
+    omics = {name: pd.DataFrame(one.to_numpy(), one.samples, one.features) for name, one in read.items()}
     loaded = OmicsClassifier.load(full_run.folder, "subtype", "ae-tensor")
     expected = full_run.predict("subtype", omics, method="ae-tensor").set_index("sample")
     assert loaded.predict_table(omics)["predicted"].to_dict() == expected["predicted"].to_dict()

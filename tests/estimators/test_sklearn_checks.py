@@ -7,7 +7,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from omistrata import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival
 
 QUICK = {"method": {"method": "auto", "inner_folds": 2}, "explain": False}
-EXPECTED_FAILURES = {}
 
 
 class TimesOnly(OmicsSurvival):
@@ -27,8 +26,6 @@ def as_survival(y):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
     [OmicsClassifier(**QUICK), OmicsRegressor(**QUICK), TimesOnly(**QUICK), OmicsClusterer(**QUICK)],
-    expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
-    xfail_strict=True,
 )
 def test_the_estimators_pass(estimator, check):
     check(estimator)

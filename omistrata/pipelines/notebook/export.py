@@ -62,7 +62,9 @@ def to_mudata(results: "Results", method: str | None, values: bool) -> Any:
     methods = {name: list(task["methods"]) for name, task in results.metrics["tasks"].items()}
     if method and method not in (known := [label for labels in methods.values() for label in labels]):
         raise InputError(f"{results.folder} has no method {method!r}. {suggest(method, known)}")
-    tasks = [_TaskTables(results, name, method if method in own else own[0]) for name, own in methods.items()]
+    tasks = [
+        _TaskTables(results, name, method if method and method in own else own[0]) for name, own in methods.items()
+    ]
     obs = pd.concat([_patient_columns(task) for task in tasks], axis=1).sort_index()
     samples = tasks[0]["samples"]
     obs = _storable(obs.reindex(obs.index.union(samples["sample"].unique().to_list()) if samples.height else obs.index))
@@ -90,9 +92,9 @@ def to_mudata(results: "Results", method: str | None, values: bool) -> Any:
 
 def _patient_columns(task: _TaskTables) -> pd.DataFrame:
     """The outcome, the held-out predictions of the first repeat, and the final model's clusters."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     embeddings = task["embeddings"]
-    of_final_model = embeddings.drop(filter(LATENT.fullmatch, embeddings.columns))
+    of_final_model = embeddings.drop(name for name in embeddings.columns if LATENT.fullmatch(name))
     for table in filter(len, (task["outcomes"], task["predictions"], of_final_model)):
         table = table.unique("sample", keep="first", maintain_order=True).drop("repeat", strict=False)
         frame = table.with_columns(pl.selectors.list().list.join(", ")).to_pandas().set_index("sample")

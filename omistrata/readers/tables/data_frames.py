@@ -22,9 +22,13 @@ def open_frame(place: str, frame: Any) -> Table:
     """A frame as a table. `place` names it in messages."""
     if not len(frame):
         raise NoRowsError(f"{place} has no rows.")
+    table: Table
     if isinstance(frame, pl.DataFrame):
-        return FrameTable(place, frame.lazy(), frame.columns, [name.strip() for name in frame.columns])
-    return PandasTable(place, frame)
+        table = FrameTable(place, frame.lazy(), frame.columns, [name.strip() for name in frame.columns])
+    else:
+        table = PandasTable(place, frame)
+    table.in_memory = True
+    return table
 
 
 class PandasTable(Table):

@@ -32,6 +32,8 @@ class Table(ABC):
     preamble : list of str
         The lines above the header.
     separator : str
+    in_memory : bool
+        Whether it is a data frame, which by custom has a row for each patient.
     """
 
     uri: str
@@ -39,6 +41,7 @@ class Table(ABC):
     head: list[list[str]]
     preamble: list[str]
     separator: str = "\t"
+    in_memory: bool = False
 
     @abstractmethod
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), skip: int = 0) -> Iterator[Rows]:
