@@ -19,7 +19,7 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
     method : str or dict, default "auto"
         A method's name, or a dict of its options as in a study file.
     n_clusters : int, optional
-        From 2 to 20. By default, the most that are stable.
+        From 1 to 30. By default it is chosen, and is 1 where `auto` finds no evidence of clusters.
     omics_options : dict, optional
         The study file's `transform`, `scaling`, `lengths`, `features` and `genes`: for all omics, or under the name of
         one, as in ``{"rna": {"transform": "cpm"}}``.
@@ -41,6 +41,7 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
     ----------
     labels_ : ndarray of shape (n_patients,)
         The training patients' clusters, numbered from 0, largest first. A saved model does not keep them.
+    n_clusters_ : int
     model_ : Model
         The fitted method.
     task_ : Task
@@ -56,7 +57,7 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
 
     References
     ----------
-    von Luxburg, "Clustering stability: an overview", Foundations and Trends in Machine Learning, 2010.
+    von Luxburg, "A tutorial on spectral clustering", Statistics and Computing, 2007.
 
     Examples
     --------
@@ -93,8 +94,13 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
         self.explain = explain
         self.random_state = random_state
 
+    @property
+    def n_clusters_(self) -> int:
+        """How many clusters there are."""
+        return len(self.model_.outputs.names)
+
     def predict(self, X: Any) -> np.ndarray:
-        """Each patient's cluster.
+        """Each patient's cluster. With `auto`, `predict_table` also gives its `confidence`.
 
         Parameters
         ----------

@@ -21,12 +21,15 @@ from omistrata.pipelines.cohorts.matrices import StudyOmics
 from omistrata.pipelines.cohorts.patients import Tables
 from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.describing.clinical import check_annotations
+from omistrata.pipelines.nuisances import with_nuisances
 from omistrata.pipelines.training.views import FEWEST_TRAINING_PATIENTS, ViewFactory
 from omistrata.study.cohorts import COHORT_COLUMN
 from omistrata.study.compute import Basis
 from omistrata.study.schema import Study
 from omistrata.study.task import Task
 from omistrata.tasks.task_type import TaskParams
+
+LEADING_BASIS = Basis(exact_up_to=1500, rank=192)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,13 +156,16 @@ def build_experiment(study: Study, data: StudyData, copies: dict[str, np.ndarray
     for name, task in study.tasks.items():
         check_annotations(task, cohort, labels[name].known)
     splits = _checked_splits(study, cohort, labels, grouped.groups)
+    view_factories = view_factories_of(study, cohort, data.omics)
+    batch = study.validation.batch_column, study.align == "none"
+    labels = {name: with_nuisances(of_task, cohort, view_factories, *batch) for name, of_task in labels.items()}
     experiment = Experiment(
         cohort=cohort,
-        view_factories=view_factories_of(study, cohort, data.omics),
+        view_factories=view_factories,
         specs=[spec for name in study.tasks for spec in task_specs(name, labels[name], cohort, study)],
         groups=grouped.groups,
         splits=splits,
-        basis=study.basis,
+        basis=_basis(study),
         seed=study.seed,
         patients=grouped.patients,
         batches=Batches.of(study, cohort, labels),
@@ -248,6 +254,13 @@ def _checked_splits(study: Study, cohort: Cohort, labels: dict[str, Labels], gro
     for name, task in study.tasks.items():
         schemes.check_learnable(name, task.task_type, labels[name], splits, groups, n_folds)
     return splits
+
+
+def _basis(study: Study) -> Basis:
+    """Clustering by `auto` reads only leading components, so a study of nothing else spares the exact PCA sooner."""
+    tasks = study.tasks.values()
+    reads_all = any(task.task_type.supervised or any(one.method != "auto" for one in task.methods) for task in tasks)
+    return study.basis if reads_all or study.basis != Basis() else LEADING_BASIS
 
 
 def task_specs(name: str, labels: Labels, cohort: Cohort, study: Study) -> list[ModelSpec]:

@@ -20,6 +20,7 @@ from omistrata.pipelines.cohorts.batches import Batches
 from omistrata.pipelines.cohorts.matrices import StudyOmics
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, check_omics, task_specs, view_factories_of
+from omistrata.pipelines.nuisances import with_nuisances
 from omistrata.pipelines.outputs import model_header
 from omistrata.pipelines.training.explain import explain_on_training
 from omistrata.pipelines.training.export import export
@@ -94,11 +95,13 @@ def fit_cohort(
         If the outcome cannot be learned from these patients, or an omics cannot be used.
     """
     ((name, task),) = study.tasks.items()
+    view_factories = view_factories_of(study, cohort, omics)
+    labels = with_nuisances(labels, cohort, view_factories, study.validation.batch_column, study.align == "none")
     specs = [spec for spec in task_specs(name, labels, cohort, study) if spec.saved]
     group_numbers = np.unique(cohort.samples if groups is None else groups, return_inverse=True)[1]
     experiment = Experiment(
         cohort=cohort,
-        view_factories=view_factories_of(study, cohort, omics),
+        view_factories=view_factories,
         specs=specs,
         groups=group_copies(cohort, group_numbers),
         seed=study.seed,

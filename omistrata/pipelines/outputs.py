@@ -36,6 +36,7 @@ from omistrata.storage.shards import Shards
 from omistrata.study.cohorts import COHORT_COLUMN
 from omistrata.study.inputs import PREPARING_KEYS
 from omistrata.study.schema import Study
+from omistrata.tasks.task_type import TaskType
 
 LIBRARIES = (
     "numpy",
@@ -114,7 +115,7 @@ def task_results(
             saved = (spec.label, trained.exported.models[spec], references_of_panel)
             call = Call(panel_tables, *saved, trained.tables[spec], Call(getattr, scored, "metrics"))
             tables.append(Job("evaluate", f"the formula of {spec.label}", call))
-    return Job("evaluate", f"the results of task {task}", Call(_with_tables, scored, tables))
+    return Job("evaluate", f"the results of task {task}", Call(_with_tables, specs[0].params.type, scored, tables))
 
 
 def _sample_table(cohort: Cohort) -> NamedTables:
@@ -139,11 +140,11 @@ def _method_tables(
     tables = []
     for name in dict.fromkeys(name for by_name in rows_by_split for name in by_name):
         rows = [row for by_name in rows_by_split for row in by_name.get(name, ())]
-        tables.append((name, pl.DataFrame(rows, infer_schema_length=None)))
+        tables.append((name, _with_sample_ids(pl.DataFrame(rows, infer_schema_length=None), cohort)))
     tables.append(
         ("embeddings", _embedding_table(spec.label, [cohort.samples[row] for row in spec.embedded], embedding))
     )
-    if importances:
+    if importances and (spec.params.type.supervised or len(importances[0].outputs) > 1):  # one cluster has no markers
         tables += biomarker_tables(
             spec.label,
             supervised=spec.params.type.supervised,
@@ -155,8 +156,15 @@ def _method_tables(
     return tables
 
 
-def _with_tables(scored: TaskResults, by_method: list[NamedTables]) -> TaskResults:
-    return scored.with_tables([table for tables in by_method for table in tables])
+def _with_sample_ids(table: pl.DataFrame, cohort: Cohort) -> pl.DataFrame:
+    """A fit knows a `patient` only by their position in the cohort."""
+    if "patient" not in table.columns:
+        return table
+    return table.with_columns(patient=pl.Series(cohort.samples)[table["patient"]]).rename({"patient": "sample"})
+
+
+def _with_tables(task_type: TaskType, scored: TaskResults, by_method: list[NamedTables]) -> TaskResults:
+    return task_type.conclude(scored.with_tables([table for tables in by_method for table in tables]))
 
 
 def with_permutations(results: TaskResults, by_method: dict[str, dict[str, float]]) -> TaskResults:

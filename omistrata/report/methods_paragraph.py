@@ -34,7 +34,7 @@ def methods_paragraph(manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
         *_cohorts(study, metrics),
     ]
     for name, task in study["tasks"].items():
-        sentences += [_method(name, task["type"], method) for method in task["methods"]]
+        sentences += [_method(name, metrics["tasks"][name], method) for method in task["methods"]]
         if strata := " and ".join(task.get("strata", ())):
             sentences.append(f"For {name}, models, risk groups, scores and tests were stratified by {strata}.")
     sentences += _descriptions(metrics)
@@ -67,10 +67,11 @@ def _alignments(cohort: str, tasks: Iterable[dict[str, Any]]) -> list[str]:
     return [f"In {cohort}, {omics} was aligned without labels, {ALIGNMENTS[way]}." for omics, way in aligned.items()]
 
 
-def _method(task_name: str, task_type: str, method: dict[str, Any]) -> str:
+def _method(task_name: str, task: dict[str, Any], method: dict[str, Any]) -> str:
+    label = method["name"] or method["method"]
     options = ", ".join(f"{key.replace('_', ' ')} {method[key]}" for key in OPTIONS if method.get(key))
-    description = view_of(task_type).method_descriptions.get(method["method"], method["method"])
-    return f"For {task_name}, {method['name'] or method['method']} is {description} ({options})."
+    description = view_of(task["type"]).describe_method(method["method"], task["methods"][label])
+    return f"For {task_name}, {label} is {description} ({options})."
 
 
 def _descriptions(metrics: dict[str, Any]) -> list[str]:

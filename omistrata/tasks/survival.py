@@ -24,7 +24,7 @@ from omistrata.evaluation.residuals import MartingaleResiduals
 from omistrata.evaluation.scoring import Scorer
 from omistrata.evaluation.survival.tables import calibration_rows, survival_tables
 from omistrata.evaluation.survival.time_scale import unit_mismatch
-from omistrata.models.clustering import GROUP_NAMES
+from omistrata.models.clustering.hierarchical import GROUP_NAMES
 from omistrata.models.outputs import Columns
 from omistrata.models.predictor import MethodFit
 from omistrata.tasks.survival_outcome import SurvivalTimes
@@ -59,7 +59,7 @@ class Survival(TaskType[SurvivalTimes]):
     group_column = "risk_group"
 
     def check_settings(self, task: "Task") -> None:
-        if (task.groups or 2) > 3:
+        if task.groups not in (None, 2, 3):
             raise ValueError("risk `groups` must be 2 or 3")
         if task.follow_up and any(time > task.follow_up for time in task.times):
             raise ValueError("`times` must not lie beyond `follow_up`")
