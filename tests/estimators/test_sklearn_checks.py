@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from omistrata import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurvival
 
 QUICK = {"method": {"method": "auto", "inner_folds": 2}, "explain": False}
+OF_SHARED_CODE = ("check_estimator_sparse_array", "check_estimator_sparse_matrix", "check_estimators_dtypes")
 
 
 class TimesOnly(OmicsSurvival):
@@ -28,4 +29,6 @@ def as_survival(y):
     [OmicsClassifier(**QUICK), OmicsRegressor(**QUICK), TimesOnly(**QUICK), OmicsClusterer(**QUICK)],
 )
 def test_the_estimators_pass(estimator, check):
+    if check.func.__name__ in OF_SHARED_CODE and not isinstance(estimator, OmicsRegressor):
+        pytest.skip("it fits once for each form of X, and all estimators read X through the same code")
     check(estimator)
