@@ -63,6 +63,11 @@ def test_every_form_gives_the_shards_of_the_file(form, frames, cohort, tmp_path)
     assert shards["data"].key == shards["file"].key
 
 
+def test_frames_whose_unnamed_index_was_reset(frames):
+    rna, clinical = (frame.rename_axis(None).reset_index() for frame in (frames[0]["rna"], frames[1]))
+    assert omistrata.check(SETTINGS | {"omics": {"rna": rna}, "clinical": clinical})["patients"] == 120
+
+
 def test_a_list_of_mutations_and_a_frame_without_hints():
     maf = pd.DataFrame({"Hugo_Symbol": ["TP53", "KRAS"], "Tumor_Sample_Barcode": ["a", "b"]})
     mutations = omistrata.read_omics(maf.assign(Variant_Classification="Missense_Mutation"))

@@ -92,7 +92,10 @@ class PandasTable(Table):
 def text_columns(place: str, frame: Any) -> tuple[list[str], list[pl.Series]]:
     """A frame's header, and its columns as trimmed text that is empty where missing. A pandas index comes first."""
     if not isinstance(frame, pl.DataFrame):
-        return _header(place, frame), [*_index_as_text(frame), *(_as_text(column) for _, column in frame.items())]
+        header = _header(place, frame)
+        columns = [*_index_as_text(frame), *(_as_text(column) for _, column in frame.items())]
+        first = int(header[0] == "index" and "index" in header[1:])  # `reset_index` has left only row numbers there
+        return header[first:], columns[first:]
     whole_as_text = frame.with_columns(pl.selectors.integer().cast(pl.String))  # with nulls, pandas makes them floats
     return frame.columns, [_as_text(column) for _, column in whole_as_text.to_pandas().items()]
 
