@@ -8,16 +8,6 @@ from omistrata import OmicsClassifier, OmicsClusterer, OmicsRegressor, OmicsSurv
 
 QUICK = {"method": {"method": "auto", "inner_folds": 2}, "explain": False}
 OF_SHARED_CODE = ("check_estimator_sparse_array", "check_estimator_sparse_matrix", "check_estimators_dtypes")
-ONE_CLUSTER = {
-    f"check_{name}": "it sets n_clusters=1"
-    for name in (
-        "dont_overwrite_parameters",
-        "methods_subset_invariance",
-        "fit2d_1feature",
-        "fit2d_predict1d",
-        "fit2d_1sample",
-    )
-}
 
 
 class TimesOnly(OmicsSurvival):
@@ -37,8 +27,6 @@ def as_survival(y):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
     [OmicsClassifier(**QUICK), OmicsRegressor(**QUICK), TimesOnly(**QUICK), OmicsClusterer(**QUICK)],
-    expected_failed_checks=lambda estimator: ONE_CLUSTER if isinstance(estimator, OmicsClusterer) else {},
-    xfail_strict=True,
 )
 def test_the_estimators_pass(estimator, check):
     if check.func.__name__ in OF_SHARED_CODE and not isinstance(estimator, OmicsRegressor):
