@@ -2,6 +2,7 @@
 
 MOST_CLUSTERS = 30
 FEWEST_PER_CLUSTER = 5  # patients, on average, where the number of clusters is chosen
+POWER_SLOPE = 0.12  # of the power of k in the gap score, which is 1 at 1,000 patients, against log(patients)
 MIN_STABILITY = 0.75  # from which a cluster, or a clustering, is called stable
 
 COMPONENTS = 30  # of each omics
@@ -15,9 +16,10 @@ SHRINKAGE = 1.0  # added to the covariance within clusters, in mean variances
 FULL_WEIGHT_FEATURES = 200  # a narrower omics has less weight, in proportion
 COPY_NUMBER_FEATURES = 40  # what copy numbers count as at most: about one for each chromosome arm
 NUISANCE_SHARE = 0.5  # a direction is removed if batch, sex or depth explains more of it, beyond chance
+UNEVEN_DEPTH = 0.5  # the SD of log depths from which depth is removed; CPM copes with less, which may be biology
 
 LEVEL = 0.05  # of the test of whether there are clusters
-GRAPH_SHARE = 0.75  # of the level, for the test of the graph; the rest is for that of gaps
+GRAPH_SHARE, GAP_SHARE = 0.5, 0.25  # of the level, for each statistic; the rest allows for the misfit of any null
 NULL_DRAWS = (16, 48, 144)  # simulated cohorts: more, while the verdict could turn on their number
 NULL_PATIENTS = 250
 

@@ -12,7 +12,7 @@ from omistrata.models.clustering.null import ClusterTest, look_for_clusters
 from omistrata.models.clustering.scores import FittedProjection, OmicsScores, weighted_scores
 from omistrata.models.training_set import PatientData
 from omistrata.preprocessing.projection import LinearProjection
-from omistrata.tune_spaces.discovery import FEWEST_PER_CLUSTER, MOST_CLUSTERS, MOST_IN_GRAPH
+from omistrata.tune_spaces.discovery import FEWEST_PER_CLUSTER, MOST_CLUSTERS, MOST_IN_GRAPH, POWER_SLOPE
 
 
 @dataclass
@@ -65,13 +65,15 @@ class Discovery:
         return look_for_clusters([one.take(self.in_graph) for one in undamped], squares, self.seed)
 
     def gap_scores(self, test: ClusterTest) -> np.ndarray:
-        """For k = 1, 2, ...: k λₖ (λₖ − λₖ₊₁). Gaps shrink as k grows, and count only while groups are still apart.
+        """For k = 1, 2, ...: kᵅ λₖ (λₖ − λₖ₊₁). Gaps shrink as k grows, and count only while groups are still apart.
 
+        α rises with the number of patients, as a small cohort's later gaps are mostly chance.
         If the graph as a whole is like the null's, its small eigenvalues are noise. The evidence is then of a few
         separate groups, so the score is divided by the share of edges that leave them, about 1 − λₖ.
         """
         values = self.spectrum.values
-        scores = np.arange(1, len(values)) * np.maximum(values[:-1], 0) * -np.diff(values)
+        power = 1 + POWER_SLOPE * np.log(len(self.in_graph) / 1000)
+        scores = np.arange(1, len(values)) ** power * np.maximum(values[:-1], 0) * -np.diff(values)
         return (scores / (1.1 - values[:-1]))[:MOST_SEPARATED] if test.only_gaps else scores
 
     def choose(self, test: ClusterTest) -> int:

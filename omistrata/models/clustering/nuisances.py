@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from omistrata.tune_spaces.discovery import NUISANCE_SHARE
+from omistrata.tune_spaces.discovery import NUISANCE_SHARE, UNEVEN_DEPTH
 
 BIMODAL_SHARE = 0.8  # of the variance, between two groups; it is 0.64 for a normal and 0.75 for a uniform variable
 LEAST_LOG_SD = 0.05  # library sizes that vary less were normalised already
@@ -43,6 +43,10 @@ class Nuisance:
         centred = np.zeros((len(rows), columns.shape[1]))
         centred[known] = columns - columns.mean(axis=0)
         return linalg.orth(centred, rcond=1e-6)
+
+    def is_removed(self, omics: str, rows: np.ndarray) -> bool:
+        """Whether it is to be removed from this omics of the training patients at `rows`."""
+        return omics in self.removed_from and (self.kind != "log" or self.values[rows].std() >= UNEVEN_DEPTH)
 
     def association(self, rows: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
         """Its association with the `clusters` of the patients at `rows`, and the p-value.

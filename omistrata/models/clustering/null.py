@@ -14,7 +14,7 @@ from omistrata.models.clustering.continuum import LEADING, Continuum, JointCompo
 from omistrata.models.clustering.gaps import widest_gap
 from omistrata.models.clustering.graph import fused_graph, normalised
 from omistrata.models.clustering.scores import OmicsScores
-from omistrata.tune_spaces.discovery import GRAPH_SHARE, LEVEL, MOST_CLUSTERS, NULL_DRAWS, NULL_PATIENTS
+from omistrata.tune_spaces.discovery import GAP_SHARE, GRAPH_SHARE, LEVEL, MOST_CLUSTERS, NULL_DRAWS, NULL_PATIENTS
 
 TESTED_EIGENVALUES = 10  # after the first, which is always 1
 TAIL = 2  # SDs, at which curves level off
@@ -59,7 +59,7 @@ class ClusterTest:
     @property
     def p(self) -> float:
         """Of both tests, by Bonferroni's rule with weights."""
-        return min(1.0, self.graph_p / GRAPH_SHARE, self.gap_p / (1 - GRAPH_SHARE))
+        return min(1.0, self.graph_p / GRAPH_SHARE, self.gap_p / GAP_SHARE)
 
     @property
     def only_gaps(self) -> bool:

@@ -88,7 +88,7 @@ class FittedProjection:
         scores -= scores.mean(axis=0)
         weights = np.eye(scores.shape[1])
         removed = []
-        for nuisance in (nuisance for nuisance in nuisances if name in nuisance.removed_from):
+        for nuisance in (nuisance for nuisance in nuisances if nuisance.is_removed(name, rows[omics.present])):
             directions = nuisance_directions(scores @ weights, nuisance.basis(rows[omics.present]))
             if directions.size:
                 kept = linalg.null_space(directions.T)
