@@ -5,7 +5,7 @@ from typing import Any
 from omistrata.datasets.simulate import simulate
 from omistrata.study.schema import Study
 
-OMICS = {"rna": 1500, "methylation": 2000, "mirna": 200}
+OMICS = {"rna": 400, "methylation": 300, "mirna": 100}
 
 
 def demo_study(out: str) -> dict[str, Any]:
@@ -20,8 +20,9 @@ def demo_study(out: str) -> dict[str, Any]:
         "validation": {"role": "external", "omics": other.omics, "clinical": other.clinical},
     }
     panel = {"method": "panel", "size": 12, "omics": ["rna"]}
+    published = [{"method": name, "trials": 1, "inner_folds": 2} for name in ("caem-gbdt", "stacking")]  # short searches
     tasks = {
-        "subtype": discovery["tasks"]["subtype"] | {"methods": ["auto", panel, "caem-gbdt", "stacking"]},
+        "subtype": discovery["tasks"]["subtype"] | {"methods": ["auto", panel, *published]},
         "risk": discovery["tasks"]["risk"] | {"methods": ["auto", "ae-tensor"], "times": [1095]},
         "clusters": {"type": "clustering"},
     }

@@ -238,7 +238,7 @@ def test_a_failed_trial_stops_the_run_and_is_named(study, tmp_path, monkeypatch)
 
     monkeypatch.setitem(HEADS, "knn", broken)
     study["tasks"]["subtype"]["methods"] = [quick("caem-gbdt", encoder="pca", head="knn")]
-    with pytest.raises(ArithmeticError, match=r"candidate .*knn.* fold 1"):
+    with pytest.raises(ArithmeticError, match=r"candidate .*knn.*\n.*caem-gbdt of task subtype, fold"):
         omistrata.run(study, tmp_path)
     with pytest.raises(InputError, match="not finished"):
         omistrata.load(tmp_path)

@@ -30,7 +30,7 @@ def runner():
 
 
 def test_an_exported_model_predicts_what_it_did_in_its_fold(tiny_study, runner, tmp_path, monkeypatch):
-    methods = [name if name == "auto" else quick(name, epochs=2, inner_folds=2) for name in METHODS]
+    methods = [name if name in ("auto", "panel") else quick(name, epochs=2, inner_folds=2) for name in METHODS]
     study = with_methods(tiny_study, *methods) | {"validation": {"test_fraction": 0.3}}
     in_fold, export = {}, rounds.export
     runner.cache = Cache(f"{tmp_path}/cache")

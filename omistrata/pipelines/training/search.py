@@ -55,7 +55,11 @@ def _propose(method: Method, params: TaskParams, wave: int, earlier: list[Trial]
 
 
 def _try(method: Method, encoded: EncodedTrainingSet, candidate: Candidate, params: TaskParams) -> list[Trial]:
-    return method.trial(encoded, candidate, params, report)
+    try:
+        return method.trial(encoded, candidate, params, report)
+    except Exception as error:
+        error.add_note(f"in the candidate {_config(candidate)}")
+        raise
 
 
 def _config(candidate: Candidate) -> dict[str, Any]:
