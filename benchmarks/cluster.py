@@ -43,6 +43,7 @@ from ray.cluster_utils import Cluster
 import omistrata
 from benchmarks.measure import OMISTRATA, cohort, fresh, main, measure, saved, simulated, stages
 
+NODE = {"num_cpus": 1, "object_store_memory": 3 * 2**30}  # a test cluster's default, 150 MB, spills all the time
 SEARCH = {"method": "caem-gbdt", "trials": 3, "epochs": 30}
 
 
@@ -97,7 +98,7 @@ def _cluster(nodes, dashboard):
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": dashboard})
     try:
         for _ in range(nodes):
-            cluster.add_node(num_cpus=1)
+            cluster.add_node(**NODE)
         yield cluster
     finally:
         cluster.shutdown()
@@ -150,7 +151,7 @@ def failures(options):
         driver = start("a-node-killed-in-each-of-ingest-data-train-and-tune")
         for title in ("ray::ingest", "ray::ReadParquetShards", "ray::RayTrainWorker", "ray::ImplicitFunc"):
             cluster.remove_node(busy(cluster, driver, title)[1], allow_graceful=False)
-            cluster.add_node(num_cpus=1)
+            cluster.add_node(**NODE)
         verdict("a-node-killed-in-each-of-ingest-data-train-and-tune", driver)
 
         driver = start("workers-killed-and-s3-down-for-ten-seconds")
