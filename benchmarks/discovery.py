@@ -133,7 +133,7 @@ def scale(options):
         "tasks": {"found": {"type": "clustering"}}
     }
     measured, results = run(options, study, "--engine", "local")
-    truth = pd.read_csv(study["clinical"]["path"], sep="\t", index_col=0)["subtype"]
+    truth = pd.read_csv(study["clinical"]["path"][0], sep="\t", index_col=0)["subtype"]
     found = results.embeddings("found").set_index("sample")["cluster"]
     print(
         f"20,000 patients: {measured}; {found.nunique()} clusters, {adjusted_rand_score(truth[found.index], found):.3f}"

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 import omistrata
 from omistrata import InputError
@@ -27,7 +28,9 @@ def test_survival_regression_and_clusters_are_learnt(full_run):
     tasks = full_run.metrics["tasks"]
     assert tasks["risk"]["methods"]["auto"]["c_index"]["value"] > 0.62
     assert tasks["purity"]["methods"]["auto"]["r2"]["value"] > 0.4
-    assert tasks["clusters"]["methods"]["auto"]["stability"]["value"] > 0.6
+    clusters = full_run.embeddings("clusters").query("method == 'auto'").set_index("sample")["cluster"]
+    subtypes = full_run.table("subtype", "outcomes").set_index("sample")["truth"]
+    assert adjusted_rand_score(subtypes, clusters[subtypes.index]) > 0.6
     assert {"age", "sex", "risk group"} <= set(full_run.table("risk", "cox")["variable"])
 
 
