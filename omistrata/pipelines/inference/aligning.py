@@ -16,6 +16,7 @@ from omistrata.pipelines.training.views import with_sample_statistics
 from omistrata.preprocessing.assay import omics_behind
 from omistrata.preprocessing.blocks import AlignedColumns, SplitView
 from omistrata.preprocessing.cohort_effects.aligner import (
+    FEWEST_FOR_SAMPLE,
     FEWEST_FOR_STRUCTURE,
     FEWEST_IN_COHORT,
     Align,
@@ -132,12 +133,12 @@ class OmicsAlignment:
         return view
 
     def _by_sample(self, columns: np.ndarray) -> SplitView | None:
-        if len(self._listed) < FEWEST_FOR_STRUCTURE:
+        if len(self._listed) < FEWEST_FOR_SAMPLE:
             if as_it_is := self._if_comparable(columns):
                 return as_it_is
             raise TooNarrowError(
                 f"{self.check.name} is on another scale than in training, and its {len(self._listed):,} features are "
-                f"too few to align each sample by itself, which needs {FEWEST_FOR_STRUCTURE}. Give "
+                f"too few to align each sample by itself, which needs {FEWEST_FOR_SAMPLE}. Give "
                 f"{FEWEST_IN_COHORT} or more samples, and set `align: cohort` (`--align cohort`)."
             )
         view = self._normalised(columns)

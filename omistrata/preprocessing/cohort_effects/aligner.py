@@ -12,6 +12,7 @@ Align = Literal["auto", "cohort", "sample", "none"]
 
 FEWEST_IN_COHORT = 15  # samples; the centres and spreads of fewer are mostly noise
 FEWEST_FOR_STRUCTURE = 200  # features; fewer do not show a sample's level, nor how the features vary together
+FEWEST_FOR_SAMPLE = 50  # features; with fewer, a sample's regression takes its biology too
 MOST_PROBED = 8192  # features
 
 

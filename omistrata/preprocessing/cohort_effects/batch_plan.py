@@ -6,7 +6,7 @@ import numpy as np
 
 from omistrata.preprocessing.blocks import AlignedColumns, SplitView
 from omistrata.preprocessing.cohort_effects.aligner import (
-    FEWEST_FOR_STRUCTURE,
+    FEWEST_FOR_SAMPLE,
     FEWEST_IN_COHORT,
     Align,
     Aligner,
@@ -106,4 +106,4 @@ def _aligner(
             return None
     if align != "sample" and is_cohort:
         return CohortAligner.fit(values, features)
-    return SampleAligner.fit(values, features) if len(values) >= FEWEST_FOR_STRUCTURE else None
+    return SampleAligner.fit(values, features) if len(values) >= FEWEST_FOR_SAMPLE else None
