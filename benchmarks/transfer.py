@@ -136,7 +136,7 @@ def further_pairs(options):
 def pooled(options):
     cohorts = {name: entry(options, name) for name in BREAST}
     for align in ("none", "auto"):
-        results = run(options, cohorts, {"groups": {"type": "clustering", "groups": 3}}, align=align)
+        results = run(options, cohorts, {"groups": {"type": "clustering"}}, align=align)
         placed = results.table("groups", "embeddings")
         print(
             f"align {align}: adjusted Rand index with cohort {adjusted_rand_score(placed.cohort, placed.cluster):.3f}"

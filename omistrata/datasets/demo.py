@@ -20,7 +20,9 @@ def demo_study(out: str) -> dict[str, Any]:
         "validation": {"role": "external", "omics": other.omics, "clinical": other.clinical},
     }
     panel = {"method": "panel", "size": 12, "omics": ["rna"]}
-    published = [{"method": name, "trials": 1, "inner_folds": 2} for name in ("caem-gbdt", "stacking")]  # short searches
+    published = [
+        {"method": name, "trials": 1, "inner_folds": 2} for name in ("caem-gbdt", "stacking")
+    ]  # short searches
     tasks = {
         "subtype": discovery["tasks"]["subtype"] | {"methods": ["auto", panel, *published]},
         "risk": discovery["tasks"]["risk"] | {"methods": ["auto", "ae-tensor"], "times": [1095]},

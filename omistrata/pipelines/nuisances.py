@@ -50,7 +50,13 @@ def with_nuisances(
     columns = {"batch": batch_column, "sex": clinical.find("sex", "gender"), "cohort": clinical.find("cohort")}
     removed = {"sex": True, "batch": not keep_batches, "cohort": False}  # cohorts are left to `align`
     nuisances = [
-        Nuisance(name, clinical.categories(column), "category", every_omics if removed[name] else [])
+        Nuisance(
+            name,
+            clinical.categories(column),
+            "category",
+            every_omics if removed[name] else [],
+            is_batch=name != "sex" and not keep_batches,
+        )
         for name, column in columns.items()
         if column
     ]

@@ -8,6 +8,8 @@ from scipy import linalg, special
 from omistrata.tune_spaces.discovery import NUISANCE_SHARE, UNEVEN_DEPTH
 
 BIMODAL_SHARE = 0.8  # of the variance, between two groups; it is 0.64 for a normal and 0.75 for a uniform variable
+FEWEST_IN_BATCH = 30  # patients, for its covariance to count
+LEAST_SHARED = 0.02  # of the pooled covariance, added to each batch's
 LEAST_LOG_SD = 0.05  # library sizes that vary less were normalised already
 
 
@@ -25,12 +27,15 @@ class Nuisance:
         Whether the values are categories, logarithms, or a score that counts only if it falls into two groups.
     removed_from : list of str
         The omics from which it is removed.
+    is_batch : bool
+        Whether its categories were measured apart, and so may each have a noise of their own.
     """
 
     name: str
     values: np.ndarray
     kind: str
     removed_from: list[str]
+    is_batch: bool = False
 
     def basis(self, rows: np.ndarray) -> np.ndarray:
         """Orthonormal, centred columns that span it among the patients at `rows`. There are none if it is constant."""
@@ -84,6 +89,34 @@ def nuisance_directions(scores: np.ndarray, basis: np.ndarray) -> np.ndarray:
     a, b = leading.shape[1] / n_patients, n_columns / n_patients
     chance = (np.sqrt(a * (1 - b)) + np.sqrt(b * (1 - a))) ** 2  # the largest squared canonical correlation of noise
     return scores.T @ basis @ variates[:, correlations**2 > chance + NUISANCE_SHARE * (1 - chance)]
+
+
+def shared_by_batches(scores: np.ndarray, batches: np.ndarray) -> np.ndarray | None:
+    """Weights that damp each direction as far as it varies in only some of the batches.
+
+    Once batches have one centre, a platform's own noise still makes its patients each other's neighbours. The harmonic
+    mean of the batches' covariances is small wherever one of them is, so it keeps what they have in common.
+
+    Parameters
+    ----------
+    scores : ndarray of shape (n_patients, n_components)
+        Centred.
+    batches : ndarray of shape (n_patients,)
+
+    Returns
+    -------
+    ndarray of shape (n_components, n_components), or None
+        None unless there are several large batches, whose centres agree.
+    """
+    names, sizes = np.unique(batches, return_counts=True)
+    parts = [scores[batches == name] for name in names[sizes > max(scores.shape[1], FEWEST_IN_BATCH)]]
+    between = sum(len(part) * np.square(part.mean(axis=0)).sum() for part in parts)
+    if len(parts) < 2 or between > (len(parts) - 1) * scores.var(axis=0).sum():  # more than by chance
+        return None
+    pooled = np.atleast_2d(np.cov(scores.T)) + 1e-9 * np.eye(scores.shape[1])
+    precisions = [np.linalg.inv(np.cov(part.T) + LEAST_SHARED * pooled) for part in parts]
+    shared, directions = linalg.eigh(np.linalg.inv(np.mean(precisions, axis=0)), pooled)
+    return (directions * np.minimum(shared, 1)) @ np.linalg.inv(directions)
 
 
 def _indicators(values: np.ndarray) -> np.ndarray:

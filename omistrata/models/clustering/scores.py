@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from scipy import linalg
 
-from omistrata.models.clustering.nuisances import Nuisance, nuisance_directions
+from omistrata.models.clustering.nuisances import Nuisance, nuisance_directions, shared_by_batches
 from omistrata.models.training_set import ModalityData, PatientData
 from omistrata.preprocessing.projection import LinearProjection
 from omistrata.tune_spaces.discovery import (
@@ -95,6 +95,10 @@ class FittedProjection:
                 weights = weights @ kept if kept.size else np.zeros((len(weights), 1))
                 weights = weights @ np.linalg.svd(scores @ weights, full_matrices=False)[2].T
                 removed.append(nuisance.name)
+        for nuisance in (nuisance for nuisance in nuisances if nuisance.is_batch):
+            if (shared := shared_by_batches(scores @ weights, nuisance.values[rows[omics.present]])) is not None:
+                weights = weights @ shared
+                weights = weights @ np.linalg.svd(scores @ weights, full_matrices=False)[2].T
         spreads = np.maximum((scores @ weights).std(axis=0), 1e-6)
         over_noise = spreads**2 / max(_noise_edge(omics, scores), 1e-12)
         damping = np.maximum(1 - 1 / over_noise, LEAST_SIGNAL) ** DAMPING
