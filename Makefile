@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/omistrata demo --out demo --overwrite
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

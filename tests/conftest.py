@@ -1,4 +1,5 @@
 import copy
+import os
 import socket
 import subprocess
 import sys
@@ -18,6 +19,8 @@ settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=12, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 - else Ray's workers starve beside other tests
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import omistrata
 from omistrata import InputError
-from tests.conftest import cli
+from tests.conftest import SHARED, cli, needs_shared
 
 GENES = 400
 SYMBOLS = [f"GENE{number}" for number in range(GENES)]
@@ -211,7 +211,15 @@ def test_pooled_cohorts_cluster_by_biology_and_each_can_be_held_out(tmp_path):
     assert list(predicted(results, on_platform(new, 1)).predicted) == list(labels.subtype)
 
 
-def test_a_platforms_own_noise_makes_no_clusters(tmp_path):
+@needs_shared
+def test_three_real_platforms_do_not_cluster_by_cohort(tmp_path):
+    folders = {name: SHARED / f"cohorts/brca_{name}" for name in ("duke_158", "unc_124", "stanford_115")}
+    cohorts = {name: {"omics": {"rna": one / "rna.tsv.gz"}} for name, one in folders.items()}
+    placed = run(tmp_path, cohorts, {"groups": {"type": "clustering"}}).table("groups", "embeddings")
+    assert placed.cluster.nunique() > 1 and adjusted_rand_score(placed.cohort, placed.cluster) < 0.05
+
+
+def test_damping_a_platforms_own_noise_keeps_the_clusters(tmp_path):
     cohorts = {}
     for seed in range(2):
         random, (rna, clinical) = np.random.default_rng(seed), patients(seed, "AB", 90)

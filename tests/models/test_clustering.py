@@ -6,6 +6,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestCentroid
 
+from omistrata.models.clustering.nuisances import shared_by_batches
 from omistrata.models.clustering.hierarchical import ClusteringConfig, fit_clusters
 
 
@@ -23,3 +24,12 @@ def test_under_wards_linkage_a_new_patient_joins_the_nearest_centre():
     x, new = np.random.default_rng(0).normal(size=(2, 80, 4))
     model = fit_clusters(x, ClusteringConfig(4, "euclidean"))
     assert (model.assign(new) == NearestCentroid().fit(x, model.labels).predict(new)).all()
+
+
+def test_a_direction_that_varies_in_only_one_batch_is_damped():
+    scores = np.random.default_rng(0).normal(size=(400, 3))
+    batches = np.repeat(["a", "b"], 200)
+    scores[:200, 2] *= 10
+    scores -= np.repeat([scores[:200].mean(axis=0), scores[200:].mean(axis=0)], 200, axis=0)
+    assert np.abs(shared_by_batches(scores, batches) - np.diag([1, 1, 0])).max() < 0.1
+    assert shared_by_batches(scores + np.where(batches == "a", 5, -5)[:, None], batches) is None

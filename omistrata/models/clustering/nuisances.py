@@ -9,7 +9,7 @@ from omistrata.tune_spaces.discovery import NUISANCE_SHARE, UNEVEN_DEPTH
 
 BIMODAL_SHARE = 0.8  # of the variance, between two groups; it is 0.64 for a normal and 0.75 for a uniform variable
 FEWEST_IN_BATCH = 30  # patients, for its covariance to count
-LEAST_SHARED = 0.02  # of the pooled covariance, added to each batch's
+SHARED_VARIANCE = 0.6  # of the pooled variance; a direction in which every batch has this much counts in full
 LEAST_LOG_SD = 0.05  # library sizes that vary less were normalised already
 
 
@@ -94,8 +94,8 @@ def nuisance_directions(scores: np.ndarray, basis: np.ndarray) -> np.ndarray:
 def shared_by_batches(scores: np.ndarray, batches: np.ndarray) -> np.ndarray | None:
     """Weights that damp each direction as far as it varies in only some of the batches.
 
-    Once batches have one centre, a platform's own noise still makes its patients each other's neighbours. The harmonic
-    mean of the batches' covariances is small wherever one of them is, so it keeps what they have in common.
+    Once batches have one centre, a platform's own noise still makes its patients each other's neighbours. So each batch's
+    covariance is compared with the pooled one, along the directions in which the two differ most.
 
     Parameters
     ----------
@@ -113,10 +113,14 @@ def shared_by_batches(scores: np.ndarray, batches: np.ndarray) -> np.ndarray | N
     between = sum(len(part) * np.square(part.mean(axis=0)).sum() for part in parts)
     if len(parts) < 2 or between > (len(parts) - 1) * scores.var(axis=0).sum():  # more than by chance
         return None
-    pooled = np.atleast_2d(np.cov(scores.T)) + 1e-9 * np.eye(scores.shape[1])
-    precisions = [np.linalg.inv(np.cov(part.T) + LEAST_SHARED * pooled) for part in parts]
-    shared, directions = linalg.eigh(np.linalg.inv(np.mean(precisions, axis=0)), pooled)
-    return (directions * np.minimum(shared, 1)) @ np.linalg.inv(directions)
+    weights = np.eye(scores.shape[1])
+    for part in parts:
+        own, pooled = (weights.T @ (one.T @ one / len(one)) @ weights for one in (part, scores))
+        directions = np.linalg.eigh(own - pooled)[1]
+        own_variance, variance = (np.einsum("ij,ij->j", directions, one @ directions) for one in (own, pooled))
+        kept = np.minimum(own_variance / np.maximum(SHARED_VARIANCE * variance, 1e-12), 1)
+        weights = weights @ (directions * kept) @ directions.T
+    return weights
 
 
 def _indicators(values: np.ndarray) -> np.ndarray:
