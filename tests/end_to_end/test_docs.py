@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import omistrata
 from omistrata.cli.commands import app
-from tests.conftest import ROOT
+from tests.conftest import ROOT, cli
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -6,8 +6,8 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestCentroid
 
-from omistrata.models.clustering.nuisances import shared_by_batches
 from omistrata.models.clustering.hierarchical import ClusteringConfig, fit_clusters
+from omistrata.models.clustering.nuisances import shared_by_batches
 
 
 @pytest.mark.parametrize(
