@@ -94,8 +94,8 @@ def nuisance_directions(scores: np.ndarray, basis: np.ndarray) -> np.ndarray:
 def shared_by_batches(scores: np.ndarray, batches: np.ndarray) -> np.ndarray | None:
     """Weights that damp each direction as far as it varies in only some of the batches.
 
-    Once batches have one centre, a platform's own noise still makes its patients each other's neighbours. So each batch's
-    covariance is compared with the pooled one, along the directions in which the two differ most.
+    Once batches have one centre, a platform's own noise still makes its patients each other's neighbours. So each
+    batch's covariance is compared with the pooled one, along the directions in which the two differ most.
 
     Parameters
     ----------
