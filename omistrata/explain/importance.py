@@ -25,6 +25,8 @@ class ImportanceAccumulator:
         How many were explained.
     latents : list of polars.DataFrame
         The `latent_table` of each autoencoder.
+    reasons : list of polars.DataFrame
+        For each fold of the first repeat, the largest SHAP values of each explained `patient`'s call.
     """
 
     outputs: list[str]
@@ -34,6 +36,7 @@ class ImportanceAccumulator:
     associations: dict[str, Association] = field(default_factory=dict)
     patients: int = 0
     latents: list[pl.DataFrame] = field(default_factory=list)
+    reasons: list[pl.DataFrame] = field(default_factory=list)
 
     def __add__(self, later: "ImportanceAccumulator") -> "ImportanceAccumulator":
         """The totals of both. The outputs are named as in the last fit that explained any patient."""
@@ -45,4 +48,5 @@ class ImportanceAccumulator:
             associations=self.associations | later.associations,
             patients=self.patients + later.patients,
             latents=[*self.latents, *later.latents],
+            reasons=[*self.reasons, *later.reasons],
         )

@@ -136,6 +136,9 @@ def _method_tables(
             cohort=cohort,
             gene_sets=gene_sets,
         ).items()
+    if reasons := [table for one in importances for table in one.reasons]:
+        by_patient = pl.concat(reasons).select("patient", pl.lit(spec.label).alias("method"), pl.exclude("patient"))
+        tables.append(("reasons", _with_sample_ids(by_patient, cohort)))
     return tables
 
 

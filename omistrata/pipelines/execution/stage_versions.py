@@ -20,7 +20,7 @@ STAGE_VERSIONS = {
     "search": 1,
     "fit": 2,
     "predict": 2,
-    "explain": 1,
+    "explain": 2,
     "attribute": 1,
     "map": 1,
 }

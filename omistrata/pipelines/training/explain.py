@@ -3,6 +3,7 @@
 Jobs attribute a model's outputs to its projections, and one pass over the shards carries that back to the features.
 """
 
+from dataclasses import replace
 from operator import getitem
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 
 from omistrata.actors.graph import Call, Deferred, Job
 from omistrata.explain.association import Association
-from omistrata.explain.attribution import AttributionSummary, FeatureAttribution, Importance
+from omistrata.explain.attribution import AttributionSummary, FeatureAttribution, Importance, Reasons
 from omistrata.explain.biomarkers import latent_table
 from omistrata.explain.importance import ImportanceAccumulator
 from omistrata.explain.shapley import KERNEL_FEATURES, explain_latents
@@ -21,6 +22,7 @@ from omistrata.models.predictor import Model
 from omistrata.models.training_set import PatientData
 from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.training.folds import FoldFit
+from omistrata.preprocessing.assay import omics_behind
 from omistrata.preprocessing.blocks import BlockAggregator, Nothing
 from omistrata.preprocessing.projection import Attribution
 from omistrata.preprocessing.sample_space import SampleSpacePCA
@@ -31,8 +33,13 @@ from omistrata.storage.records import find
 EXACT_PATIENTS = 64
 APPROXIMATE_PATIENTS = 24
 LATENT_PATIENTS = 12
+# More patients than those get reasons, where the SHAP values are exact and the omics are not too wide
+MOST_WITH_REASONS = 250
+REASON_VALUES = 20_000_000  # patients × features
+REASONS = 3  # for each patient
 
-# "attributions", a list of Attribution; "explained", the positions of their patients; and for an encoder, "latents"
+# "attributions", a list of Attribution; "explained", the positions of their patients; for an encoder, "latents"; and
+# for a model, "calls", an Explanation of each patient's own call
 Explanation = dict[str, Any]
 
 
@@ -50,15 +57,20 @@ def explain_model(
     """
     explanation = None
     summaries = {}
+    reasons = []
     if len(candidates := _explained_rows(fold_fit)):
-        rows = np.sort(_drawn(candidates, EXACT_PATIENTS))
-        fewer = np.isin(rows, _drawn(candidates, APPROXIMATE_PATIENTS)) | (not fold_fit.spec.params.type.supervised)
-        call = Call(_attribute_outputs, model, fold_fit.patients(rows), np.flatnonzero(fewer))
+        supervised = fold_fit.spec.params.type.supervised
+        with_reasons = supervised and fold_fit.fold.split.repeat == 1
+        rows = np.sort(_drawn(candidates, _most_with_reasons(fold_fit) if with_reasons else EXACT_PATIENTS))
+        averaged = np.isin(rows, _drawn(candidates, EXACT_PATIENTS))
+        fewer = np.isin(rows, _drawn(candidates, APPROXIMATE_PATIENTS)) | (not supervised)
+        call = Call(_attribute_outputs, model, fold_fit.patients(rows), averaged, np.flatnonzero(fewer))
         explanation = Job("explain", f"explaining {fold_fit}", call, stored=True)
         summaries = {name: _summary(fold_fit, name, explanation, rows) for name in fold_fit.omics}
+        reasons = [_reasons(fold_fit, name, explanation, rows) for name in fold_fit.omics if with_reasons]
     autoencoded = [config.omics[0] for config in fold_fit.encoder_configs if config.kind in AUTOENCODERS]
     latents = [_latents(fold_fit, model, name) for name in autoencoded if fold_fit.fold.split.final]
-    call_of_all = Call(_importances, model, explanation, summaries, tests, latents)
+    call_of_all = Call(_importances, model, explanation, summaries, tests, latents, reasons)
     return Job("collect", f"the importances of {fold_fit}", call_of_all)
 
 
@@ -70,16 +82,49 @@ def _explained_rows(fold_fit: FoldFit) -> np.ndarray:
     return fold_fit.rows if split.final else split.train[:0]
 
 
+def _most_with_reasons(fold_fit: FoldFit) -> int:
+    n_features = sum(fold_fit.fold.views[name].omics.n_features for name in fold_fit.omics)
+    return int(np.clip(REASON_VALUES // n_features, EXACT_PATIENTS, MOST_WITH_REASONS))
+
+
 def _drawn(rows: np.ndarray, count: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(rows)[:count]
 
 
 def _summary(
-    fold_fit: FoldFit, omics: str, explanation: Deferred[Explanation], rows: np.ndarray
-) -> Deferred[AttributionSummary | None]:
+    fold_fit: FoldFit, omics: str, explanation: Deferred[Explanation], rows: np.ndarray, n_reasons: int = 0
+) -> Deferred[Any]:
+    """An `AttributionSummary`, or with `n_reasons` what `Reasons` gives. None if the model does not use the omics."""
     fold = fold_fit.fold
-    call = Call(_to_features, omics, explanation, fold.columns(omics, rows), fold.pcas[omics])
+    call = Call(_to_features, omics, explanation, fold.columns(omics, rows), fold.pcas[omics], n_reasons)
     return Aggregate("attribute", fold.views[omics], Job("attribute", f"explaining {fold_fit}", call), stored=True)
+
+
+def _reasons(
+    fold_fit: FoldFit, omics: str, explanation: Deferred[Explanation], rows: np.ndarray
+) -> Deferred[pl.DataFrame]:
+    fold = fold_fit.fold
+    calls = Call(getitem, explanation, "calls")
+    largest = _summary(fold_fit, omics, calls, rows, REASONS)
+    patients = np.where(fold.columns(omics, rows) >= 0, rows, -1)
+    return Call(_reason_table, omics, fold.views[omics].omics, patients, calls, largest)
+
+
+def _reason_table(
+    name: str, omics: OmicsMatrix, patients: np.ndarray, calls: Explanation, largest: tuple[np.ndarray, ...] | None
+) -> pl.DataFrame:
+    """A row for each reason of the explained `patients`, among whom -1 stands for one who lacks this omics."""
+    if largest is None:
+        return pl.DataFrame()
+    features, values = largest
+    explained = patients[calls["explained"]]
+    columns = {
+        "patient": np.repeat(explained[explained >= 0], features.shape[1]),
+        "omics": omics_behind(name),
+        "feature": [omics.features[feature] for feature in features.ravel()],
+        "shap": values.ravel().astype(np.float32),
+    }
+    return pl.DataFrame(columns)
 
 
 def _latents(fold_fit: FoldFit, model: Deferred[Model], omics: str) -> Deferred[pl.DataFrame]:
@@ -96,10 +141,19 @@ def _feature_ids(omics: OmicsMatrix) -> list[str]:
     return omics.features
 
 
-def _attribute_outputs(model: Model, patients: PatientData, fewer: np.ndarray) -> Explanation:
-    """A model that needs kernel SHAP explains only the patients at `fewer`."""
+def _attribute_outputs(model: Model, patients: PatientData, averaged: np.ndarray, fewer: np.ndarray) -> Explanation:
+    """The outputs of the patients who are `averaged`, and the calls of all. Kernel SHAP explains only `fewer`."""
     explained = np.arange(patients.size) if model.predictor.exact else fewer
-    return {"attributions": model.predictor.explain(patients.take(explained).inputs(model)), "explained": explained}
+    inputs = patients.take(explained).inputs(model)
+    attributions = model.predictor.explain(inputs)
+    called = model.outputs.called(model.predictor.scores(inputs))[:, None, None]
+    unit, kept = model.outputs.score_unit, averaged[explained]
+    of_calls = [replace(one, values=unit * np.take_along_axis(one.values, called, 2)) for one in attributions]
+    return {
+        "attributions": [replace(one, values=one.values[kept]) for one in attributions],
+        "explained": explained[kept],
+        "calls": {"attributions": of_calls, "explained": explained},
+    }
 
 
 def _attribute_latents(model: Model, patients: PatientData, omics: str) -> Explanation:
@@ -111,14 +165,15 @@ def _attribute_latents(model: Model, patients: PatientData, omics: str) -> Expla
     return {"attributions": [attribution], "explained": np.arange(patients.size), "latents": latents}
 
 
-def _to_features(omics: str, explanation: Explanation, columns: np.ndarray, pca: SampleSpacePCA) -> BlockAggregator:
+def _to_features(omics: str, explanation: Explanation, columns: np.ndarray, pca: SampleSpacePCA, n_reasons: int) -> BlockAggregator:
     """The pass for one omics, if it is attributed to and some of the explained patients have it."""
     attributions: list[Attribution] = [one for one in explanation["attributions"] if one.projection.omics == omics]
     columns = columns[explanation["explained"]]
     present = np.flatnonzero(columns >= 0)
     if not attributions or not len(present):
         return Nothing()
-    return Importance(FeatureAttribution.of(attributions, present, columns[present], pca.dual))
+    by_feature = FeatureAttribution.of(attributions, present, columns[present], pca.dual)
+    return Reasons(n_reasons, by_feature) if n_reasons else Importance(by_feature)
 
 
 def _importances(
@@ -127,6 +182,7 @@ def _importances(
     summaries: dict[str, AttributionSummary | None],
     associations: dict[str, Association],
     latents: list[pl.DataFrame],
+    reasons: list[pl.DataFrame],
 ) -> ImportanceAccumulator:
     found = {name: summary for name, summary in summaries.items() if summary}
     return ImportanceAccumulator(
@@ -137,4 +193,11 @@ def _importances(
         associations=associations,
         patients=len(explanation["explained"]) if explanation else 0,
         latents=latents,
+        reasons=[_largest(pl.concat(listed))] if (listed := [one for one in reasons if one.height]) else [],
     )
+
+
+def _largest(reasons: pl.DataFrame) -> pl.DataFrame:
+    """Each patient's largest reasons over all omics."""
+    ordered = reasons.filter(pl.col("shap") != 0).sort("patient", -pl.col("shap").abs(), maintain_order=True)
+    return ordered.group_by("patient", maintain_order=True).head(REASONS)
