@@ -76,6 +76,7 @@ def describe_cohort(cohort: Cohort, omics_references: dict[str, OmicsReference])
     omics = {}
     for name, modality in cohort.modalities.items():
         omics[name] = {
+            "samples": len(modality.omics.samples),
             "patients": int(modality.present.sum()),
             "features": modality.omics.n_features,
             **(vars(omics_references[name].normalisation) if name in omics_references else {}),

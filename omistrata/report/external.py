@@ -50,13 +50,15 @@ def external_sentences(task: dict[str, Any]) -> list[str]:
 
 def external_plots(task: dict[str, Any]) -> Iterator[Plot]:
     """The comparison as a forest plot."""
-    from omistrata.report.performance import intervals
+    from omistrata.report.figures.performance import intervals
 
-    if rows := {f"{row.cohort}: {row.method}": row for row in cohort_scores(task)}:
+    rows = [
+        (f"{row.cohort}: {row.method}", row.score, row.method not in task["methods"]) for row in cohort_scores(task)
+    ]
+    if rows:
         name = wording.score_name(task["primary"])
-        references = {label for label, row in rows.items() if row.method not in task["methods"]}
-        axes = intervals({label: row.score for label, row in rows.items()}, name, references)
-        yield Plot("cohorts", f"The {name} in each cohort, with its 95% interval. References are grey.", axes)
+        caption = f"The {name} in each cohort, with its 95% interval. References are grey."
+        yield Plot("cohorts", caption, intervals(rows, name))
 
 
 def _first_method(task: dict[str, Any]) -> dict[str, Any]:

@@ -1,21 +1,23 @@
 """What the page says of a method's clusters, classes or risk groups: their associations, survival and markers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from omistrata.report import wording
 from omistrata.report.saved_run import Plot, SavedMethod
+from omistrata.report.tables.features import gene_set_columns, in_turn
+from omistrata.report.tables.table import Table
 
 FDR = 0.05
 MOST_ASSOCIATIONS = 20
 MOST_CROSS_TABLES = 5
 MOST_NAMED = 3  # further associations, in the summary
-MARKER_ROWS = 60  # shared by the groups
-MOST_PER_GROUP = 8
-SETS_PER_DIRECTION = 3
+MARKER_ROWS = 4000  # shared by the groups
+MOST_PER_GROUP = 200
+SETS_PER_DIRECTION = 20
 
 
 def sentences(scores: dict[str, Any]) -> list[str]:
@@ -54,85 +56,136 @@ def _leading_association(associations: dict[str, Any]) -> str:
 
 
 @dataclass
-class GroupsSection:
-    """The tables and figures of one method's groups. A run that lacks their tables has none.
-
-    Attributes
-    ----------
-    method : SavedMethod
-    cohort : str
-        The name of an external cohort, if the method's results are from one.
-    prefix : str
-        Of its figures' names.
-    """
+class Groups:
+    """The tables and figures of one method's groups. A run that lacks their tables has none."""
 
     method: SavedMethod
-    cohort: str = ""
-    prefix: str = ""
 
     @property
     def kind(self) -> str:
         """What one group is called."""
         return {"clustering": "cluster", "survival": "risk group"}.get(self.method.task["type"], "class")
 
-    def table(self, name: str) -> pl.DataFrame:
-        """The method's rows of a table. Classes belong to no method, and are shown with the first."""
-        table = self.method.task_tables.get(name, pl.DataFrame())
-        if "method" in table.columns:
-            return self.method.table(name)
-        return table if self.method.label == next(iter(self.method.task["methods"])) else pl.DataFrame()
-
-    def associations(self) -> list[dict[str, Any]]:
-        """The leading rows of `associations`."""
-        return self.table("associations").head(MOST_ASSOCIATIONS).to_dicts()
-
-    def cross_tables(self) -> Iterator[tuple[list[str], list[list[str]]]]:
-        """The heading and rows of the leading columns' cross-tables, with the groups across."""
-        for row in self.associations()[:MOST_CROSS_TABLES]:
-            cells = self.table("cross_tables").filter(column=row["column"])
-            if cells.height:
-                names = cells["group"].unique(maintain_order=True)
+    def clinical_tables(self) -> Iterator[Table]:
+        """The clusters' sizes, whether they are reproduced, and the clinical columns that they go with."""
+        p = wording.p_value
+        if clusters := self.method.scores.get("clusters"):
+            rows = [[name, f"{one['patients']:,}", p(one["jaccard"])] for name, one in clusters.items()]
+            yield Table("clusters", "The clusters.", ["cluster", "patients", "stability"], rows)
+        if tested := self.method.scores.get("reproducibility"):
+            rows = [
+                [
+                    name,
+                    f"{one['patients']:,}",
+                    "yes" if one["reproduced"] else "not tested" if one["p"] is None else "no",
+                ]
+                + [p(one[key]) for key in ("in_group_proportion", "expected", "p", "fdr")]
+                for name, one in tested.items()
+            ]
+            caption = (
+                "Whether each cluster is reproduced. One with under five patients in it, or outside, is not tested."
+            )
+            headings = ["cluster", "patients", "reproduced", "in-group proportion", "expected by chance", "p", "FDR"]
+            yield Table("reproduced", caption, headings, rows)
+        if associations := self.method.table("associations").to_dicts():
+            rows = [
+                [
+                    row["column"],
+                    f"{row['patients']:,}",
+                    f"{row['effect_size']:.2f} ({row['effect']})" if row["test"] else "",
+                ]
+                + [p(row["p"]), p(row["fdr"]), row["test"] or "none is possible"]
+                for row in associations
+            ]
+            caption = "Clinical associations of the clusters. These columns played no part in the clustering."
+            headings = ["column", "patients", "effect size", "p", "FDR", "test"]
+            yield Table("associations", caption, headings, rows, searchable=len(rows) > MOST_ASSOCIATIONS)
+        for column in (row["column"] for row in associations[:MOST_CROSS_TABLES]):
+            if (cells := self.method.table("cross_tables")).height and (cells := cells.filter(column=column)).height:
                 by_level = cells.partition_by("level", maintain_order=True)
                 rows = [[part["level"][0] or "median (quartiles)", *map(_cell, part.to_dicts())] for part in by_level]
-                yield [row["column"], *(f"{self.kind} {name}" for name in names)], rows
+                names = [f"{self.kind} {name}" for name in cells["group"].unique(maintain_order=True)]
+                yield Table("cross-table", f"The clusters by {column}.", [column, *names], rows)
 
-    def markers(self) -> dict[str, Any]:
-        """For each group, its `counts` of markers at FDR < 0.05, and the `leading` rows of those that are higher."""
-        if not (table := self.table("markers")).height:
-            return {}
-        found = table.lazy().filter(pl.col("fdr") < FDR)
-        higher = pl.col("effect_size") > 0
-        counts = found.group_by("group", maintain_order=True).agg(up=higher.sum(), down=(~higher).sum()).collect()
-        per_group = max(1, min(MOST_PER_GROUP, MARKER_ROWS // max(counts.height, 1)))
-        leading = found.filter(higher).group_by("group", "omics", maintain_order=True).head(per_group)
-        best = leading.sort("p", -pl.col("effect_size"), maintain_order=True).group_by("group").head(per_group)
-        rows = counts.select("group").join(best.collect(), "group", maintain_order="left_right")
-        return {"counts": counts.to_dicts(), "leading": rows.to_dicts()}
-
-    def gene_sets(self) -> list[dict[str, Any]]:
-        """The best sets at FDR < 0.05 of each group, up and down."""
-        if not (table := self.table("marker_enrichment")).height:
+    def marker_sentences(self) -> list[str]:
+        """How to read the markers."""
+        if not (table := self.method.table("markers")).height:
             return []
-        best = table.filter(pl.col("fdr") < FDR).group_by("group", "direction").head(SETS_PER_DIRECTION)
-        order = pl.col("group").cast(pl.Int64, strict=False), "group", pl.col("direction") == "down", "p", "gene_set"
-        return best.sort(*order).to_dicts()
+        said = [f"Each {self.kind} is compared with all the others, and markers.parquet has every feature."]
+        if self.kind == "cluster":
+            said.append(
+                "The clusters were found in the same data, so these p-values and FDRs only rank the features, and are "
+                "no evidence that the clusters are real."
+            )
+        elif self.method.task["covariates"]:
+            said.append("These tests are not adjusted for the covariates.")
+        return said if (table["fdr"] < FDR).any() else [*said, "No feature differs at FDR < 0.05."]
 
-    def plots(self) -> Iterator[Plot]:
-        """The clusters' survival, and the heatmap."""
-        from omistrata.report import heatmap, performance
+    def markers(self) -> Iterator[Table]:
+        """Each group's count of markers at FDR < 0.05, and the best of them."""
+        if not (table := self.method.table("markers")).height:
+            return
+        found, higher = table.lazy().filter(pl.col("fdr") < FDR), pl.col("effect_size") > 0
+        counts = found.group_by("group", maintain_order=True).agg(up=higher.sum(), down=(~higher).sum()).collect()
+        if not counts.height:
+            return
+        each = max(1, min(MOST_PER_GROUP, MARKER_ROWS // counts.height) // 2)
+        leading = found.group_by("group", "omics", maintain_order=True).head(4 * each).with_columns(up=higher)
+        ordered = leading.sort(~pl.col("up"), "p", -pl.col("effect_size").abs(), maintain_order=True)
+        best = ordered.group_by("group", "up", maintain_order=True).head(each).collect()
+        frame = in_turn(counts.select("group").join(best, "group", maintain_order="left_right"), "group").select(
+            pl.col("group").alias(self.kind),
+            *("feature", "omics", "mean"),
+            pl.col("mean_rest").alias("in the rest"),
+            "difference",
+            pl.col("log2_fold_change").alias("log2 fold change"),
+            pl.col("effect_size").alias("effect size"),
+            "p",
+            FDR="fdr",
+        )
+        caption = (
+            f"The leading markers of each {self.kind}: up to {each} that are higher in it, then up to {each} that are "
+            "lower. Where a file already holds log2 values, the difference is the log2 fold change."
+        )
+        yield Table.of("markers", caption, frame, by=self.kind)
+        rows = [[name, f"{up:,}", f"{down:,}"] for name, up, down in counts.rows()]
+        yield Table("marker-counts", "How many features differ at FDR < 0.05.", [self.kind, "higher", "lower"], rows)
+
+    def pathways(self) -> Iterator[Table]:
+        """The best sets at FDR < 0.05 of each group, up and down."""
+        if (table := self.method.table("marker_enrichment")).height and (
+            found := table.filter(pl.col("fdr") < FDR)
+        ).height:
+            by_p = found.sort("p", "gene_set", maintain_order=True)
+            best = by_p.group_by("group", "direction", maintain_order=True).head(SETS_PER_DIRECTION)
+            ordered = in_turn(best.sort("p", maintain_order=True), "group")
+            caption = f"Gene sets among the markers of each {self.kind}: up to {SETS_PER_DIRECTION} in each direction."
+            frame = gene_set_columns(ordered, pl.col("group").alias(self.kind), "direction")
+            yield Table.of("marker-pathways", caption, frame, by=self.kind)
+
+    def survival_plots(self) -> Iterator[Plot]:
+        """The clusters' Kaplan-Meier curves."""
+        from omistrata.report.figures import survival
 
         if "events" in (test := self.method.scores.get("log_rank", {})):
-            where = f" in {self.cohort}" if self.cohort else ""
-            caption = f"Kaplan-Meier curves of the clusters{where} ({wording.p_equals(test['p'])}, {test['test']})."
-            curves = performance.kaplan_meier(
-                self.table("kaplan_meier"), test["time_unit"] or test["time"], "cluster {}"
+            where = f" in {self.method.cohort}" if self.method.cohort else ""
+            table, result = self.method.table("kaplan_meier"), f"{wording.p_equals(test['p'])}, {test['test']}"
+            caption = f"Kaplan-Meier curves of the clusters{where}, with ticks for censored patients ({result})."
+            count, everyone = (
+                int(table.group_by("group").agg(pl.max("at_risk"))["at_risk"].sum()),
+                self.method.task["patients"],
             )
-            yield Plot(f"{self.prefix}kaplan-meier", caption, curves)
-        if (markers := self.table("heatmap")).height:
-            patients = self.table("heatmap_patients")
-            yield Plot(
-                "heatmap", self._heatmap_caption(markers, patients), heatmap.heatmap(markers, patients, self.kind)
-            )
+            caption += f" It shows the subset of {count:,} of the {everyone:,} patients." if count < everyone else ""
+            time = wording.time_label(test["time_unit"], test["time"])
+            yield Plot("kaplan-meier", caption, survival.kaplan_meier(table, time, "cluster {}", [result]))
+
+    def heatmaps(self) -> Iterator[Plot]:
+        """The heatmap of the groups' markers."""
+        from omistrata.report.figures.heatmap import heatmap
+
+        if (markers := self.method.table("heatmap")).height:
+            patients = self.method.table("heatmap_patients")
+            yield Plot("heatmap", self._heatmap_caption(markers, patients), heatmap(markers, patients, self.kind))
 
     def _heatmap_caption(self, markers: pl.DataFrame, patients: pl.DataFrame) -> str:
         kind = f"held-out {self.kind}" if self.kind == "risk group" else self.kind
@@ -141,22 +194,10 @@ class GroupsSection:
             caption += (
                 f" It shows a subset of {patients.height:,} of the {everyone:,} patients, drawn from every group."
             )
+        if self.kind == "risk group" and "repeat" in self.method.table("predictions"):
+            caption += " The groups are those of the first repeat."
         caption += " The features were chosen because they differ, so the pattern is no evidence by itself."
         return caption + (" Those in grey italics miss FDR < 0.05." if (markers["fdr"] >= FDR).any() else "")
-
-
-def sections(method: SavedMethod) -> list[GroupsSection]:
-    """The method's own section, and one for each external cohort in which it assigned clusters."""
-    found = [GroupsSection(method)]
-    for number, (cohort, task) in enumerate(method.task.get("external", {}).items(), 1):
-        if "reproducibility" in task.get("methods", {}).get(method.label, {}):
-            tables = {
-                name: method.task_tables[f"external_{name}"].filter(cohort=cohort)
-                for name in ("associations", "cross_tables", "kaplan_meier")
-                if f"external_{name}" in method.task_tables
-            }
-            found.append(GroupsSection(replace(method, task=task, task_tables=tables), cohort, f"external-{number}-"))
-    return found
 
 
 def _cell(cell: dict[str, Any]) -> str:

@@ -7,21 +7,19 @@ from typing import Any
 import polars as pl
 
 from omistrata.report import wording
-from omistrata.report.saved_run import Plot, SavedMethod
+from omistrata.report.saved_run import Drawing, Plot, SavedMethod
+from omistrata.report.tables.table import Table
 
 Rows = list[dict[str, str]]
 
 
 @dataclass
 class PanelSection:
-    """What the page shows of a panel: the `steps` of its formula, and tables whose cells are text."""
+    """What the page shows of a panel: an `opening`, the `steps` of its formula, and its `tables`."""
 
+    opening: str
     steps: list[str]
-    features: Rows
-    intercepts: Rows
-    covariates: Rows
-    constants: Rows
-    sizes: Rows
+    tables: list[Table]
 
     @classmethod
     def of(cls, method: SavedMethod) -> "PanelSection | None":
@@ -31,23 +29,33 @@ class PanelSection:
         covariates, constants = method.table("panel_covariates"), method.table("panel_constants")
         intercepts = [name for name in features.columns if name.startswith("intercept")]
         shown = features.drop(*intercepts, "transform", "total", "by_sample")
+        picked = pl.format("{}% of folds", _percent("picked")).alias("picked")
+        tables = {
+            "features": _as_text(shown.select("feature", pl.exclude("feature")).with_columns(picked)),
+            "intercepts": _as_text(features.select(intercepts).head(1)),
+            "covariates": _as_text(covariates),
+            "constants": _as_text(constants),
+            "sizes": list(map(_size_row, method.table("panel_sizes").to_dicts())),
+        }
         return cls(
+            opening=f"The panel of {features.height} feature{'s' * (features.height > 1)}, fitted on all patients. Each "
+            "fold picked its own, so the scores are those of the procedure. panel.parquet has these numbers in full.",
             steps=[
                 *_normalisation_steps(features),
                 *_score_steps(features, has_covariates=bool(covariates.height)),
                 _output_step(constants["name"].to_list() if constants.height else []),
             ],
-            features=_as_text(shown.with_columns(pl.format("{}% of folds", _percent("picked")).alias("picked"))),
-            intercepts=_as_text(features.select(intercepts).head(1)),
-            covariates=_as_text(covariates),
-            constants=_as_text(constants),
-            sizes=list(map(_size_row, method.table("panel_sizes").to_dicts())),
+            tables=[
+                Table(f"panel-{name}", f"The panel's {name}.", list(rows[0]), [list(row.values()) for row in rows])
+                for name, rows in tables.items()
+                if rows
+            ],
         )
 
 
 def size_plots(method: SavedMethod) -> Iterator[Plot]:
     """The held-out score against the panel's size, where the size was chosen."""
-    from omistrata.report import canvas
+    from omistrata.report.figures import canvas
 
     if not (table := method.table("panel_sizes")).height:
         return
@@ -64,7 +72,7 @@ def size_plots(method: SavedMethod) -> Iterator[Plot]:
         f"Held-out {name} of panels of each size, with 95% intervals. The dashed line is the final panel's size. "
         "It was chosen on inner folds, and not from this curve, whose highest point is a little too good."
     )
-    yield Plot("sizes", caption, axes)
+    yield Plot("sizes", caption, Drawing(axes, table))
 
 
 def _normalisation_steps(features: pl.DataFrame) -> Iterator[str]:

@@ -3,6 +3,7 @@
 Throughout, `task` is a task's part of metrics.json, and `scores` is one method's part of that.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 Interval = dict[str, float | None]
@@ -18,6 +19,8 @@ SCORE_NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "brier": "Brier score",
+    "recall": "sensitivity",
+    "precision": "positive predictive value",
 }
 
 
@@ -54,6 +57,46 @@ def p_value(p: float | None) -> str:
     if p is None:
         return "–"
     return "< 1e-15" if p < 1e-15 else f"{p:.2g}"
+
+
+def hazard_ratio(row: dict[str, Any]) -> str:
+    """A row of the `cox` table, as its ratio and interval."""
+    return "{hazard_ratio:.3g} ({low:.3g} to {high:.3g})".format(**row)
+
+
+def percent(part: float, whole: float) -> str:
+    """A share, which is 0% or 100% only if it is exactly that.
+
+    Examples
+    --------
+    >>> percent(999, 1000), percent(5, 6)
+    ('over 99%', '83%')
+    """
+    share = f"{part / max(whole, 1):.0%}"
+    return {"100%": "over 99%", "0%": "under 1%"}.get(share, share) if 0 < part < whole else share
+
+
+def gene_set(name: str, description: str | None) -> str:
+    """A gene set as readers know it. The description in some GMT files is only an address, or a placeholder."""
+    useless = not description or description.lower().startswith(("http://", "https://")) or description.lower() == "na"
+    return name if useless or description == name else f"{description}, {name}"
+
+
+def time_label(unit: str | None, columns: str) -> str:
+    """The label of a time axis."""
+    return f"time ({unit})" if unit else f"time, in the unit of {columns}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names as a sentence lists them.
+
+    Examples
+    --------
+    >>> listed(["age", "sex", "stage"])
+    'age, sex and stage'
+    """
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def verdict(gain: Interval) -> int:

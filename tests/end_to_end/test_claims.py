@@ -81,7 +81,7 @@ def scores(results, task):
 
 def headline(folder, task):
     page = html.unescape((folder / "run/report.html").read_text())
-    return page.split(f"<b>{task}</b></a>. ")[1].split("</p>")[0]
+    return page.split(f">{task}</h2>")[1].split('<p class="evidence">')[1].split("</p>")[0]
 
 
 def test_age_is_not_attributed_to_the_omics(results, folder):

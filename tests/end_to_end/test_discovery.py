@@ -68,7 +68,7 @@ def test_no_clusters_is_an_answer_that_every_stage_takes(tmp_path):
     results, task, clusters = run(tmp_path, {"rna": x}, explain=True)
     assert set(clusters) == {"1"} and task["methods"]["auto"]["stability"]["value"] is None and not task["warnings"]
     page = html.unescape((tmp_path / "run/report.html").read_text())
-    assert re.search(r"<b>t</b></a>\. No evidence of clusters", page) and "biomarkers" not in results.tables("t")
+    assert '"headline">No evidence of clusters' in page and "biomarkers" not in results.tables("t")
     new = results.predict("t", {"rna": x[:3]}, reasons=2)
     assert new["cluster"].tolist() == ["1"] * 3 and not any(map(len, new["reasons"]))
 

@@ -165,7 +165,9 @@ def _attribute_latents(model: Model, patients: PatientData, omics: str) -> Expla
     return {"attributions": [attribution], "explained": np.arange(patients.size), "latents": latents}
 
 
-def _to_features(omics: str, explanation: Explanation, columns: np.ndarray, pca: SampleSpacePCA, n_reasons: int) -> BlockAggregator:
+def _to_features(
+    omics: str, explanation: Explanation, columns: np.ndarray, pca: SampleSpacePCA, n_reasons: int
+) -> BlockAggregator:
     """The pass for one omics, if it is attributed to and some of the explained patients have it."""
     attributions: list[Attribution] = [one for one in explanation["attributions"] if one.projection.omics == omics]
     columns = columns[explanation["explained"]]

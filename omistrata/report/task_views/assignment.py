@@ -9,8 +9,11 @@ from omistrata.report.task_views.generic import TaskView
 class AssignmentView(TaskView):
     """New patients in a frozen model's clusters. `omistrata.report.groups` says the rest."""
 
-    def summary(self, method: SavedMethod) -> list[str]:
+    def headline(self, method: SavedMethod) -> list[str]:
         return [f"{method.label} assigned {method.task['patients']:,} patients to its clusters."]
+
+    def summary(self, method: SavedMethod) -> list[str]:
+        return []
 
     def performance_plots(self, method: SavedMethod) -> Iterator[Plot]:
         yield from ()

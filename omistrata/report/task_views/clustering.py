@@ -41,32 +41,81 @@ class ClusteringView(TaskView):
         forced = f" They were cut into {count} only because `groups` asks for it." if count > 1 else ""
         return [f"No evidence of clusters: a continuum with the same covariance fits these patients ({test}).{forced}"]
 
+    def headline(self, method: SavedMethod) -> list[str]:
+        scores, patients = method.scores, f"{method.task['patients']:,} patients"
+        sizes = [entry["patients"] for entry in scores["clusters"].values()]
+        if scores.get("has_clusters") is False:
+            cut = f" They were cut into {len(sizes)} groups only because the study asks." if sizes[1:] else ""
+            return [f"No evidence of clusters: the {patients} vary as one continuum would.{cut}"]
+        verb = "fall into" if scores.get("has_clusters") else "were cut into"
+        return [f"The {patients} {verb} {len(sizes)} clusters, of {min(sizes):,} to {max(sizes):,} patients."]
+
+    def details(self, method: SavedMethod) -> list[str]:
+        return []
+
     def summary(self, method: SavedMethod) -> list[str]:
-        clusters, verdict = method.scores["clusters"], self.findings(method.task, method.scores)
-        patients = f"{method.task['patients']:,} patients"
-        if len(clusters) == 1:
-            result = [f"{method.label} left all {patients} in one cluster."]
-        else:
-            result = [f"{method.label} put {patients} into {len(clusters)} clusters.", *_stability_sentences(method)]
-        return verdict + result if method.scores.get("has_clusters") is False else result + verdict
+        count, verdict = len(method.scores["clusters"]), self.findings(method.task, method.scores)
+        if count == 1:
+            return [*verdict, f"{method.label} left all {method.task['patients']:,} patients in one cluster."]
+        return [*verdict, *_stability_sentences(method)]
+
+    def methods_text(self, task: dict[str, Any], settings: dict[str, Any]) -> list[str]:
+        said = [f"The number of clusters was set to {settings['groups']}."] if settings.get("groups") else []
+        if any("has_clusters" in scores for scores in task["methods"].values()):
+            said.append("The test for clusters has a level of 0.05.")
+            said += [] if settings.get("groups") else ["If it passed, their number was chosen by the eigenvalue gap."]
+        return [
+            *said,
+            "Each fold repeated the procedure and assigned its held-out patients; a cluster's stability is its Jaccard "
+            "overlap with those assignments.",
+        ]
+
+    def patients(self, method: SavedMethod) -> tuple[pl.DataFrame, str]:
+        table = method.table("embeddings").select("sample", "cluster")
+        held_out = method.held_out.select("sample", pl.col("^confidence$"), held_out="cluster")
+        for other in (held_out, method.table("silhouettes").select(pl.col("^(sample|silhouette)$"))):
+            table = table.join(other, "sample", "left", maintain_order="left") if other.height else table
+        agrees = pl.col("held_out") == pl.col("cluster")
+        certainty = pl.when(agrees).then(pl.lit("stable")).when(~agrees).then(pl.lit("uncertain"))
+        frame = table.sort(agrees, nulls_last=True, maintain_order=True).select(
+            pl.col("sample").alias("patient"),
+            "cluster",
+            pl.col("held_out").alias("when held out"),
+            pl.col("^(confidence|silhouette)$"),
+            certainty=certainty,
+        )
+        repeat = " in the first repeat" if "repeat" in method.table("predictions") else ""
+        caption = (
+            f"Each patient's cluster in the final model of {method.label}, and when held out{repeat}. "
+            "Where the two differ, the patient is uncertain, and comes first."
+        )
+        return frame, caption
 
     def performance_plots(self, method: SavedMethod) -> Iterator[Plot]:
-        from omistrata.report import cluster_plots
+        from omistrata.report.figures import clusters
 
+        embeddings = method.table("embeddings")
+        yield tsne_plot(embeddings, embeddings.select("sample", "cluster"), "cluster")
         if (evidence := method.table("cluster_evidence")).height:
             caption = "The evidence for each k. Cohorts without clusters lie in the grey band; the dashed k was used."
-            yield Plot("evidence", caption, cluster_plots.eigenvalues(evidence))
-            caption = "If there are clusters, and `groups` is not given, the k with the best gap score is chosen."
-            yield Plot("gaps", caption, cluster_plots.gap_scores(evidence))
+            tested = method.table("cluster_test")["patients"][0]
+            yield Plot("evidence", caption + _subset(tested, method), clusters.eigenvalues(evidence))
+            caption = "If there are clusters, and their number is not given, the k with the best gap score is chosen."
+            yield Plot("gaps", caption, clusters.gap_scores(evidence))
         if (consensus := method.table("consensus")).height:
-            caption = f"Consensus matrix of {consensus.height:,} patients: how often subsamples put two in one cluster."
-            yield Plot("consensus", caption, cluster_plots.consensus(consensus))
+            caption = "Consensus matrix: how often subsamples put two patients in one cluster."
+            yield Plot("consensus", caption + _subset(consensus.height, method), clusters.consensus(consensus))
         if (widths := method.table("silhouettes")).height:
             caption = f"Silhouettes, with a mean of {widths['silhouette'].to_numpy().mean():.2f}."
-            yield Plot("silhouettes", caption, cluster_plots.silhouettes(widths))
+            yield Plot("silhouettes", caption + _subset(widths.height, method), clusters.silhouettes(widths))
 
     def embedding_plots(self, method: SavedMethod, embeddings: pl.DataFrame) -> Iterator[Plot]:
-        yield tsne_plot(embeddings, embeddings.select("sample", "cluster"), "cluster")
+        yield from ()  # the map is the key figure
+
+
+def _subset(count: int, method: SavedMethod) -> str:
+    everyone = method.task["patients"]
+    return f" It shows a subset of {count:,} of the {everyone:,} patients." if count < everyone else ""
 
 
 def _stability_sentences(method: SavedMethod) -> list[str]:

@@ -3,6 +3,7 @@
 Each strip is one image with a pixel for each cell, so the file stays small, and the text stays text.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,24 +11,25 @@ import polars as pl
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 
-from omistrata.report import canvas
-from omistrata.report.canvas import GREY
+from omistrata.report.figures import canvas, labels
+from omistrata.report.figures.canvas import GREY
+from omistrata.report.saved_run import Drawing
 
 CLINICAL = "clinical_"  # the prefix of the bars' columns in `heatmap_patients`
 # Lengths are in inches
-WIDTH, ROW, BAR, GAP, KEY_ROW = 7.0, 0.115, 0.15, 0.09, 0.14
+WIDTH, ROW, BAR, TITLE, KEY_ROW = 5.0, 0.12, 0.15, 0.19, 0.14
 SMALL = 7  # points
 SATURATED = 2.5  # standard deviations
 MISSING = (0.78, 0.78, 0.78)
 LEVEL_COLOURS = ["#332288", "#DDCC77", "#882255", "#88CCEE", "#117733", "#CC6677", "#999933", "#AA4499"]  # Paul Tol's
 NUMBER_COLOURS = ("Greens", "Purples", "Oranges")
+OVER_LINES = {"facecolor": "white", "linewidth": 0, "pad": 1}
 
 Key = tuple[str, list[tuple[str, Any]]]  # a title, and its labels with their colours
 
 
-def heatmap(markers: pl.DataFrame, patients: pl.DataFrame, kind: str) -> Axes:
+def heatmap(markers: pl.DataFrame, patients: pl.DataFrame, kind: str) -> Drawing:
     """Draw the tables `heatmap` and `heatmap_patients` of one grouping, whose groups are each a `kind`."""
     names = patients["group"].unique(maintain_order=True).to_list()
     colours = dict(zip(names, map(to_rgb, canvas.group_colours(names))))
@@ -35,21 +37,21 @@ def heatmap(markers: pl.DataFrame, patients: pl.DataFrame, kind: str) -> Axes:
     bars = [_bar(column, number) for number, column in enumerate(columns)]
     panels = markers.partition_by("omics", maintain_order=True)
     keys = [(kind, list(colours.items())), *_value_keys(panels), *(key for _, key in bars)]
-    height = BAR * (1 + len(bars)) + ROW * markers.height + GAP * len(panels)
+    height = BAR * (1 + len(bars)) + ROW * markers.height + TITLE * len(panels)
     key_columns = _in_columns(keys, max(height, 3))
     height = max(height, *(_key_height(column) for column in key_columns))
-    left = 0.45 + 0.85 * canvas.room([kind, *markers["feature"], *(key[0] for _, key in bars)])
+    left = 0.15 + _width([kind, *markers["feature"], *(key[0] for _, key in bars)])
     right = sum(_key_width(column) for column in key_columns) + 0.2
-    axes = Figure((left + WIDTH + right, height + 0.35)).add_axes((0, 0, 1, 1))
-    axes.set_axis_off()
+    right = max(right, 1.17 * _width(markers["omics"].unique()) - WIDTH)
+    axes = canvas.sheet(left + WIDTH + right, height + 0.35)
 
     _strip(axes, np.array([[colours[name] for name in patients["group"]]]), 0, BAR, [kind])
     for number, (pixels, (title, _)) in enumerate(bars, 1):
         _strip(axes, pixels[None], number * BAR + 0.02, BAR - 0.02, [title])
     top = BAR * (1 + len(bars))
     for panel in panels:
-        top += GAP
-        _panel(axes, panel, top, colours, left)
+        top += TITLE
+        _panel(axes, panel, top, colours)
         top += ROW * panel.height
     _mark_groups(axes, patients["group"], top)
     x = WIDTH + 0.25
@@ -57,18 +59,26 @@ def heatmap(markers: pl.DataFrame, patients: pl.DataFrame, kind: str) -> Axes:
         _draw_keys(axes, column, x)
         x += _key_width(column)
     axes.set(xlim=(-left, WIDTH + right), ylim=(height + 0.1, -0.25))
-    return axes
+    cells = markers.select("omics", "feature", value="values").explode("value")
+    by_patient = pl.concat([patients.select("sample", "group")] * markers.height)
+    return Drawing(axes, by_patient.hstack(cells))
+
+
+def _width(texts: Iterable[object]) -> float:
+    return labels.width(map(labels.printable, texts), SMALL)
 
 
 def _image(axes: Axes, pixels: np.ndarray, left: float, width: float, top: float, height: float) -> None:
     axes.imshow(pixels, extent=(left, left + width, top + height, top), aspect="auto", interpolation="none")
 
 
-def _strip(axes: Axes, pixels: np.ndarray, top: float, row: float, labels: list[str], grey: Any = ()) -> None:
+def _strip(axes: Axes, pixels: np.ndarray, top: float, row: float, names: list[str], grey: Any = ()) -> None:
     _image(axes, pixels, 0, WIDTH, top, row * len(pixels))
-    for number, label in enumerate(labels):
+    for number, label in enumerate(names):
         style: Any = {"color": GREY, "style": "italic"} if number in grey else {}
-        axes.text(-0.05, top + row * (number + 0.5), canvas.short(label), ha="right", va="center", size=SMALL, **style)
+        axes.text(
+            -0.05, top + row * (number + 0.5), labels.printable(label), ha="right", va="center", size=SMALL, **style
+        )
 
 
 def _is_binary(values: np.ndarray) -> bool:
@@ -79,7 +89,7 @@ def _values(panel: pl.DataFrame) -> np.ndarray:
     return np.array(panel["values"].to_list(), float)
 
 
-def _panel(axes: Axes, panel: pl.DataFrame, top: float, colours: dict[str, Any], left: float) -> None:
+def _panel(axes: Axes, panel: pl.DataFrame, top: float, colours: dict[str, Any]) -> None:
     values = np.ma.masked_invalid(_values(panel))
     if _is_binary(values.data):
         pixels = colormaps["Greys"](0.03 + 0.9 * values.filled(0))
@@ -92,10 +102,7 @@ def _panel(axes: Axes, panel: pl.DataFrame, top: float, colours: dict[str, Any],
     unsupported = (panel["fdr"] >= 0.05).arg_true().to_list()
     _strip(axes, pixels[..., :3], top, ROW, panel["feature"].to_list(), unsupported)
     _image(axes, np.array([[colours[name]] for name in panel["group"]]), WIDTH + 0.03, 0.07, top, ROW * panel.height)
-    middle = top + ROW * panel.height / 2
-    axes.text(
-        0.15 - left, middle, canvas.short(panel["omics"][0]), rotation=90, ha="center", va="center", weight="bold"
-    )
+    axes.text(0, top - 0.04, labels.printable(panel["omics"][0]), size=SMALL, weight="bold", bbox=OVER_LINES)
 
 
 def _mark_groups(axes: Axes, groups: pl.Series, bottom: float) -> None:
@@ -105,8 +112,8 @@ def _mark_groups(axes: Axes, groups: pl.Series, bottom: float) -> None:
     ends = widths.cumsum()
     axes.vlines(ends[:-1], 0, bottom, color="black", linewidth=0.5)
     for name, width, end in zip(runs["value"], widths, ends):
-        if 0.85 * canvas.room([name]) <= width:
-            axes.text(end - width / 2, -0.04, canvas.short(name), ha="center", va="bottom", size=SMALL + 1)
+        if _width([name]) + 0.04 <= width:
+            axes.text(end - width / 2, -0.04, labels.printable(name), ha="center", va="bottom", size=SMALL)
 
 
 def _bar(column: pl.Series, number: int) -> tuple[np.ndarray, Key]:
@@ -137,7 +144,7 @@ def _key_height(keys: list[Key]) -> float:
 
 
 def _key_width(keys: list[Key]) -> float:
-    return 0.3 + 0.85 * canvas.room([label for title, entries in keys for label in (title, *dict(entries))])
+    return 0.3 + 1.1 * _width([label for title, entries in keys for label in (title, *dict(entries))])
 
 
 def _in_columns(keys: list[Key], height: float) -> list[list[Key]]:
@@ -152,8 +159,8 @@ def _in_columns(keys: list[Key], height: float) -> list[list[Key]]:
 def _draw_keys(axes: Axes, keys: list[Key], x: float) -> None:
     top = 0.0
     for title, entries in keys:
-        axes.text(x, top + KEY_ROW / 2, canvas.short(title), va="center", size=SMALL, weight="bold")
+        axes.text(x, top + KEY_ROW / 2, labels.printable(title), va="center", size=SMALL, weight="bold")
         _image(axes, np.array([[colour] for _, colour in entries]), x, 0.12, top + KEY_ROW, KEY_ROW * len(entries))
         for row, (label, _) in enumerate(entries, 1):
-            axes.text(x + 0.17, top + KEY_ROW * (row + 0.5), canvas.short(label), va="center", size=SMALL)
+            axes.text(x + 0.17, top + KEY_ROW * (row + 0.5), labels.printable(label), va="center", size=SMALL)
         top += _key_height([(title, entries)])

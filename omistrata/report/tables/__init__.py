@@ -1,0 +1,1 @@
+"""The tables of the page, as text that is ready to show."""

@@ -1,0 +1,1 @@
+"""The longer prose of the page: its methods, their sources, and the meanings of its terms."""
