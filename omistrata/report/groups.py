@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from omistrata.evaluation.survival import statistics
+from omistrata.explain.markers.groups import in_reading_order
 from omistrata.report import wording
 from omistrata.report.saved_run import Plot, SavedMethod
 from omistrata.report.tables.features import gene_set_columns, in_turn
 from omistrata.report.tables.table import Table
+from omistrata.tasks.survival_outcome import SurvivalTimes
 
 FDR = 0.05
 MOST_ASSOCIATIONS = 20
@@ -88,15 +92,7 @@ class Groups:
             headings = ["cluster", "patients", "reproduced", "in-group proportion", "expected by chance", "p", "FDR"]
             yield Table("reproduced", caption, headings, rows)
         if associations := self.method.table("associations").to_dicts():
-            rows = [
-                [
-                    row["column"],
-                    f"{row['patients']:,}",
-                    f"{row['effect_size']:.2f} ({row['effect']})" if row["test"] else "",
-                ]
-                + [p(row["p"]), p(row["fdr"]), row["test"] or "none is possible"]
-                for row in associations
-            ]
+            rows = [[row["column"], f"{row['patients']:,}", *_test_cells(row)] for row in associations]
             caption = "Clinical associations of the clusters. These columns played no part in the clustering."
             headings = ["column", "patients", "effect size", "p", "FDR", "test"]
             yield Table("associations", caption, headings, rows, searchable=len(rows) > MOST_ASSOCIATIONS)
@@ -171,13 +167,12 @@ class Groups:
             where = f" in {self.method.cohort}" if self.method.cohort else ""
             table, result = self.method.table("kaplan_meier"), f"{wording.p_equals(test['p'])}, {test['test']}"
             caption = f"Kaplan-Meier curves of the clusters{where}, with ticks for censored patients ({result})."
-            count, everyone = (
-                int(table.group_by("group").agg(pl.max("at_risk"))["at_risk"].sum()),
-                self.method.task["patients"],
-            )
-            caption += f" It shows the subset of {count:,} of the {everyone:,} patients." if count < everyone else ""
+            count = int(table["events"].sum() + table["censored"].sum())
+            if count < (everyone := self.method.task["patients"]):
+                caption += f" It shows the subset of {count:,} of the {everyone:,} patients."
+            ratios = [f"Hazard ratio, {row['level']}: {wording.hazard_ratio(row)}" for row in _hazard_ratios(table)]
             time = wording.time_label(test["time_unit"], test["time"])
-            yield Plot("kaplan-meier", caption, survival.kaplan_meier(table, time, "cluster {}", [result]))
+            yield Plot("kaplan-meier", caption, survival.kaplan_meier(table, time, "cluster {}", [*ratios, result]))
 
     def heatmaps(self) -> Iterator[Plot]:
         """The heatmap of the groups' markers."""
@@ -198,6 +193,21 @@ class Groups:
             caption += " The groups are those of the first repeat."
         caption += " The features were chosen because they differ, so the pattern is no evidence by itself."
         return caption + (" Those in grey italics miss FDR < 0.05." if (markers["fdr"] >= FDR).any() else "")
+
+
+def _hazard_ratios(curves: pl.DataFrame) -> list[dict[str, Any]]:
+    """Cox rows of each cluster against the first. The curves' counts hold every patient's time and event."""
+    counts = curves["events", "censored"].to_numpy().astype(int).ravel()
+    time, group = (np.repeat(curves[name].to_numpy(), 2).repeat(counts) for name in ("time", "group"))
+    event = np.tile([1.0, 0.0], curves.height).repeat(counts)
+    first, *others = in_reading_order(curves["group"].unique().to_list())
+    terms = {"cluster": {f"{name} against {first}": 1.0 * (group == name) for name in others}}
+    return statistics.cox(SurvivalTimes(time, event), terms, np.zeros(len(time)), derived=(), check=False)
+
+
+def _test_cells(row: dict[str, Any]) -> list[str]:
+    effect = f"{row['effect_size']:.2f} ({row['effect']})" if row["test"] else ""
+    return [effect, wording.p_value(row["p"]), wording.p_value(row["fdr"]), row["test"] or "none is possible"]
 
 
 def _cell(cell: dict[str, Any]) -> str:

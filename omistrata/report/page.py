@@ -7,12 +7,15 @@ import base64
 import gzip
 import hashlib
 import json
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import resources
 from itertools import count
 from typing import Any
+
+from markupsafe import Markup, escape
 
 from omistrata.report.saved_run import Drawing, Plot, SavedRun
 from omistrata.report.sections import Section, TaskSection, task_section
@@ -84,7 +87,7 @@ def _html(saved: SavedRun, tasks: list[TaskSection], cohort: Section, files: dic
     import jinja2
 
     pages = jinja2.Environment(loader=jinja2.PackageLoader("omistrata.report"), autoescape=True, trim_blocks=True)
-    pages.filters |= {"base64": _base64, "packed": _packed, "points": _points, "pixels": _pixels}
+    pages.filters |= {"base64": _base64, "packed": _packed, "points": _points, "pixels": _pixels, "prose": _prose}
     pages.globals |= {
         "files": files,
         "glossary": Glossary(),
@@ -109,6 +112,11 @@ def _html(saved: SavedRun, tasks: list[TaskSection], cohort: Section, files: dic
 
 def _asset(name: str) -> str:
     return (resources.files("omistrata.report") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _prose(sentences: list[str]) -> Markup:
+    """Escaped sentences, in which no line can break within a number such as 4.1e-05."""
+    return Markup(re.sub(r"\b[\d.]+e-\d+", r'<span class="number">\g<0></span>', escape(" ".join(sentences))))
 
 
 def _base64(data: bytes) -> str:

@@ -38,8 +38,8 @@ class PanelSection:
             "sizes": list(map(_size_row, method.table("panel_sizes").to_dicts())),
         }
         return cls(
-            opening=f"The panel of {features.height} feature{'s' * (features.height > 1)}, fitted on all patients. Each "
-            "fold picked its own, so the scores are those of the procedure. panel.parquet has these numbers in full.",
+            opening=f"The panel of {features.height} feature{'s' * (features.height > 1)}, fitted on all patients. "
+            "Each fold picked its own, so the scores are those of the procedure. panel.parquet has every digit.",
             steps=[
                 *_normalisation_steps(features),
                 *_score_steps(features, has_covariates=bool(covariates.height)),

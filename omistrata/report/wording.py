@@ -79,7 +79,7 @@ def percent(part: float, whole: float) -> str:
 def gene_set(name: str, description: str | None) -> str:
     """A gene set as readers know it. The description in some GMT files is only an address, or a placeholder."""
     useless = not description or description.lower().startswith(("http://", "https://")) or description.lower() == "na"
-    return name if useless or description == name else f"{description}, {name}"
+    return name if useless or description == name else f"{name}, {description}"
 
 
 def time_label(unit: str | None, columns: str) -> str:

@@ -117,7 +117,8 @@ def test_users_text_stays_text_on_the_page_and_in_saved_files(browser, awkward_r
     data = saved_by(browser, first(figure, ".data"), tmp_path / "data")
     assert data == file.with_suffix(".csv").read_bytes()
     counts = pd.read_csv(io.BytesIO(data))
-    assert counts["patients"].sum() == 120 and {*LONG, f"'{FORMULA}"} <= set(counts["true"])
+    assert counts["patients"].sum() == awkward_run.metrics["tasks"]["many"]["patients"]
+    assert {*LONG, f"'{FORMULA}"} <= set(counts["true"])
     assert browser.get_log("browser") == []
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from lifelines import CoxPHFitter
 
 import omistrata
 from omistrata.report.saved_run import SavedRun
@@ -37,7 +39,7 @@ def test_the_report_is_redrawn_from_the_saved_tables(awkward_run, tmp_path):
     left_out = shutil.ignore_patterns("cache", "shards", "figures", "report.html")
     run = Path(shutil.copytree(awkward_run.folder, tmp_path / "run", ignore=left_out))
     omistrata.load(run).report()
-    figures = [path for path in Path(awkward_run.folder, "figures").rglob("*.*")]
+    figures = list(Path(awkward_run.folder, "figures").rglob("*.*"))
     assert len(figures) > 40 and all(path.with_suffix(".csv").exists() for path in figures)
     assert all((run / path.relative_to(awkward_run.folder)).read_bytes() == path.read_bytes() for path in figures)
 
@@ -66,6 +68,14 @@ def test_survival_figures_state_their_results_and_whole_names(awkward_run):
     assert "time (days)" in curves and "Log-rank p" in curves and "number at risk" in curves
     assert all(name.lower() in labels_of(awkward_run, "risk/*cox").lower() for name in LONG)
     assert all(name in labels_of(awkward_run, "many/1-*confusion") for name in LONG)
+
+
+def test_the_clusters_hazard_ratios_are_those_of_their_patients(awkward_run):
+    run = awkward_run
+    patients = run.embeddings("clusters")[["sample", "cluster"]].merge(run.table("risk", "outcomes"), on="sample")
+    terms = pd.get_dummies(patients.drop(columns="sample"), drop_first=True)
+    expected = CoxPHFitter().fit(terms, "time", "event").hazard_ratios_
+    assert f"3 against 1: {expected['cluster_3']:.3g} (" in labels_of(run, "clusters/*kaplan-meier")
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 1])

@@ -1,5 +1,6 @@
 """The flow chart of patients, from the files to each analysis."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -71,6 +72,9 @@ def _task_details(saved: SavedRun, name: str, task: dict[str, Any]) -> list[str]
         details = [f"left out {others:,} patients"]
     if "classes" in task or "events" in task:
         details.append(view_of(task["type"]).describe_counts(task))
+    if saved.manifest["study"].get("cohorts") and "outcomes" in saved.tables[name]:
+        cohorts = Counter(sample.partition("/")[0] for sample in saved.tables[name]["outcomes"]["sample"])
+        details.append(", ".join(f"{count:,} from {cohort}" for cohort, count in cohorts.items()))
     scored = saved.method(name, next(iter(task["methods"]))).table("predictions")
     if scored.height and (count := scored["sample"].n_unique()) < task["patients"]:
         details.append(f"{task['patients'] - count:,} for training alone, and {count:,} held out")

@@ -59,9 +59,9 @@ def heatmap(markers: pl.DataFrame, patients: pl.DataFrame, kind: str) -> Drawing
         _draw_keys(axes, column, x)
         x += _key_width(column)
     axes.set(xlim=(-left, WIDTH + right), ylim=(height + 0.1, -0.25))
-    cells = markers.select("omics", "feature", value="values").explode("value")
-    by_patient = pl.concat([patients.select("sample", "group")] * markers.height)
-    return Drawing(axes, by_patient.hstack(cells))
+    by_patient = {f"{row['omics']}:{row['feature']}": row["values"] for row in markers.to_dicts()}
+    values = pl.DataFrame(by_patient).select(pl.all().cast(pl.Float64).round_sig_figs(4).cast(pl.Float32))
+    return Drawing(axes, patients.drop("group_size").hstack(values))
 
 
 def _width(texts: Iterable[object]) -> float:

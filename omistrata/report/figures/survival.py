@@ -111,5 +111,5 @@ def forest(table: pl.DataFrame) -> Drawing:
         axes.plot(three, [place] * 3, markevery=[1], markersize=6, **style)
     axes.axvline(0, **GUIDE | {"color": COLOURS[-1]})
     axes.locator_params(axis="x", integer=True, nbins=4)
-    axes.xaxis.set_major_formatter(lambda power, _: f"{2**power:.3g}")
+    axes.xaxis.set_major_formatter(lambda power, _: f"{2**power:.3g}" if power >= 0 else f"1/{2**-power:.3g}")
     return Drawing(axes, table)

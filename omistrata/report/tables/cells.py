@@ -1,6 +1,7 @@
 """Values as the text of a cell, on the page and in a CSV file."""
 
 import math
+import re
 from typing import Any
 
 import polars as pl
@@ -24,5 +25,6 @@ def cell(value: Any) -> str:
 def csv_bytes(frame: pl.DataFrame) -> bytes:
     """A figure's data as a CSV file. Text that a spreadsheet would take for a formula gets an apostrophe."""
     text = pl.col(pl.String)
+    frame = frame.rename(lambda heading: re.sub(f"({FORMULA})", r"'\1", heading))
     safe = frame.drop("method", strict=False).with_columns(text.str.replace(f"({FORMULA})", "'$1"))
     return "\ufeff".encode() + safe.write_csv().encode()  # the mark tells Excel that this is UTF-8

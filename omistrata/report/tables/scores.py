@@ -28,8 +28,7 @@ def comparison(methods: list[SavedMethod]) -> Iterator[Table]:
 def by_cohort(task: dict[str, Any]) -> Iterator[Table]:
     """The primary score in the internal validation and in each external cohort."""
     rows = [
-        [row.cohort, f"{row.patients:,}", row.aligned, row.method, score(row.score)]
-        + wording.comparisons(row.task, row.scores)
+        [row.cohort, f"{row.patients:,}", row.aligned, row.method, score(row.score), *wording.comparisons(row.task, row.scores)]
         for row in cohort_scores(task)
     ]
     name = score_name(task["primary"])
@@ -57,8 +56,7 @@ def of_method(method: SavedMethod) -> Iterator[Table]:
     yield from _subgroups(task, scores)
     if cox := method.table("cox").to_dicts():
         rows = [
-            [f"{row['variable']}: {row['level']}", row["model"], wording.hazard_ratio(row)]
-            + [p_value(row["p"]), p_value(row["proportional_hazards_p"])]
+            [f"{row['variable']}: {row['level']}", row["model"], wording.hazard_ratio(row), p_value(row["p"]), p_value(row["proportional_hazards_p"])]
             for row in cox
         ]
         headings = ["term", "Cox model", "hazard ratio", "p", "proportional hazards p"]

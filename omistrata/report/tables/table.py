@@ -41,6 +41,7 @@ class Table:
     @classmethod
     def of(cls, name: str, caption: str, frame: pl.DataFrame, by: str | None = None) -> "Table":
         """A searchable table of a data frame. The values of the column `by` become its filters."""
+        frame = frame.drop(column.name for column in frame if not column.count())
         rows = list(zip(*(map(cell, column.to_list()) for column in frame)))
         values = frame[by].unique(maintain_order=True) if by else ()
         filters = [(f"{by} {value}", frame.columns.index(str(by)), value) for value in values]

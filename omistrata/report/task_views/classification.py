@@ -66,7 +66,7 @@ class ClassificationView(TaskView):
     def patients(self, method: SavedMethod) -> tuple[pl.DataFrame, str]:
         table = method.held_out
         classes = [name.removeprefix("p_") for name in table.columns if name.startswith("p_")]
-        of_call = pl.coalesce(pl.when(pl.col("predicted") == name).then(table[f"p_{name}"]) for name in classes)
+        of_call = pl.coalesce(pl.when(pl.col("predicted") == name).then(pl.col(f"p_{name}")) for name in classes)
         wrong = pl.col("predicted") != pl.col("truth")
         columns: dict[str, Any] = {"patient": "sample", "truth": "truth", "call": "predicted", "probability": of_call}
         columns["result"] = pl.when(wrong).then(pl.lit("misclassified")).otherwise(pl.lit("correct"))

@@ -12,7 +12,8 @@ from omistrata.report.saved_run import Plot, SavedMethod
 
 MOST_POINTS = 2000  # of a scatter plot
 METHOD_DESCRIPTIONS = {
-    "auto": "late fusion of linear learners and boosted trees (Ke et al., 2017), pooled by weights fitted on inner folds",
+    "auto": "late fusion of penalised linear models, on all and on selected features of each omics, and boosted trees "
+    "(Ke et al., 2017), pooled by non-negative weights that were fitted on inner folds",
     "caem-gbdt": "one encoder for each omics, with its latent features and reconstructions given to a head, after "
     "CAEM-GBDT (2024)",
     "ae-tensor": "one encoder for each omics, a CP decomposition of their latent features, and a head on its factors, "
@@ -107,7 +108,7 @@ class TaskView:
         ]
 
     def performance_plots(self, method: SavedMethod) -> Iterator[Plot]:
-        """Figures of the held-out predictions, the key one first: here, `predicted` against `truth`, if both are numbers."""
+        """Figures of the predictions, the key one first: here, `predicted` against `truth`, if both are numbers."""
         from omistrata.report.figures import performance
 
         table = method.held_out

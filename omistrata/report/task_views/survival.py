@@ -152,7 +152,7 @@ def _results(method: SavedMethod) -> list[str]:
     """The hazard ratios and the log-rank p, as the Kaplan-Meier plot states them."""
     lines = [
         f"{name}, high against low: {wording.hazard_ratio(ratio)}"
-        for model, name in (("univariate", "Hazard ratio"), ("multivariate", "Adjusted"))
+        for model, name in (("univariate", "Hazard ratio"), ("multivariate", "Adjusted for covariates"))
         if (ratio := _high_against_low(method, model))
     ]
     return [*lines, f"Log-rank {p_equals(method.scores['log_rank']['p'])}"]
@@ -160,7 +160,7 @@ def _results(method: SavedMethod) -> list[str]:
 
 def _curves_caption(method: SavedMethod) -> str:
     caption = (
-        f"Kaplan-Meier curves of the risk groups of {method.label}, with 95% bands, and ticks for censored patients. "
+        f"Kaplan-Meier curves of the risk groups of {method.label}, with 95% intervals, and ticks for censored patients. "
         f"{method.scope()}{_unlike_folds(method)} The p-value is from a {method.scores['log_rank']['test']}."
     )
     if covariates := method.task["covariates"]:

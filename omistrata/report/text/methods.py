@@ -49,8 +49,9 @@ def _data(study: dict[str, Any], metrics: dict[str, Any]) -> list[str]:
     omics = "; ".join(f"{name} ({_preparation(read)})" for name, read in cohort["omics"].items())
     return [
         f"{cohort['patients']:,} patients were analysed, with {omics}.",
-        "Features were centred and scaled, and missing values set to the training mean. A patient who lacked an omics "
-        "was predicted from the others.",
+        "Features were then standardised (counts and continuous values after an asinh transform about their median) "
+        "and cut at ±5, and missing values set to the training mean. A patient who lacked an omics was predicted from "
+        "the others.",
         *_cohorts(study, metrics),
     ]
 
@@ -75,7 +76,7 @@ def _task(saved: SavedRun, name: str) -> Iterator[str]:
     yield f"This {task['type']} analysis had {task['patients']:,} patients{chosen}."
     yield from view.methods_text(task, settings)
     if task.get("covariates"):
-        yield f"The covariates, {wording.listed(task['covariates'])}, were fitted first and are part of each prediction."
+        yield f"The covariates, {wording.listed(task['covariates'])}, were fitted first, and are in each prediction."
     elif view.baseline and task["references"]:
         yield "No covariates were used."
     yield from (_method(task, method) for method in settings.get("methods", []))
@@ -94,7 +95,7 @@ def _cohorts(study: dict[str, Any], metrics: dict[str, Any]) -> list[str]:
     training, external = ([name for name in cohorts if cohorts[name]["role"] == role] for role in ("train", "external"))
     sentences = []
     if len(training) > 1:
-        sentences.append(f"The cohorts {', '.join(training)} were pooled on the features that all cohorts share.")
+        sentences.append(f"The cohorts {wording.listed(training)} were pooled on the features that all cohorts share.")
     if corrected := [name for name, read in metrics["cohort"]["omics"].items() if read.get("batches_corrected")]:
         sentences.append(
             f"In {', '.join(corrected)}, each feature's mean and variance were equalised across cohorts or batches, "
@@ -114,9 +115,13 @@ def _alignments(cohort: str, tasks: Iterable[dict[str, Any]]) -> list[str]:
 
 def _method(task: dict[str, Any], method: dict[str, Any]) -> str:
     label = method["name"] or method["method"]
-    options = ", ".join(f"{key.replace('_', ' ')} {method[key]}" for key in OPTIONS if method.get(key))
+    options = ", ".join(f"{key.replace('_', ' ')} {_option(method[key])}" for key in OPTIONS if method.get(key))
     description = view_of(task["type"]).describe_method(method["method"], task["methods"][label])
     return f"The method {label} is {description}{f' ({options})' if options else ''}."
+
+
+def _option(value: Any) -> str:
+    return wording.listed(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def _descriptions(metrics: dict[str, Any]) -> list[str]:
@@ -137,7 +142,7 @@ def _descriptions(metrics: dict[str, Any]) -> list[str]:
     if any("events" in scores.get("log_rank", {}) for scores in described):
         sentences.append(
             "The clusters' survival was estimated by Kaplan-Meier curves (Kaplan and Meier, 1958), and compared by a "
-            "log-rank test."
+            "log-rank test, with Cox hazard ratios (Cox, 1972) and their Wald intervals."
         )
     if any(task.get("markers") for task in metrics["tasks"].values()):
         sentences.append(
@@ -167,12 +172,15 @@ def _statistics(metrics: dict[str, Any]) -> Iterator[str]:
     methods = [scores for task in metrics["tasks"].values() for scores in task["methods"].values()]
     if all("reproducibility" in scores for scores in methods):  # an evaluated clustering has no intervals
         return
-    yield "Intervals of scores, and of their paired differences, are 95% percentile bootstrap intervals over patients, given the fitted models."
+    yield (
+        "Intervals of scores, and of their paired differences, are 95% percentile bootstrap intervals over patients, "
+        "given the fitted models."
+    )
     if any("omics_add" in scores for scores in methods):
         yield (
             "Bounded scores have Jeffreys' prior at their bounds. The omics were said to add if a score test of the "
             "held-out predictions, adjusted for any covariates, passed at a one-sided level of 0.025, and the primary "
-            "score (for classes, the log loss) improved on that without omics."
+            "score, or for classes the log loss, improved on that without omics."
         )
 
 
@@ -181,15 +189,15 @@ def _features(saved: SavedRun) -> Iterator[str]:
     ranked = [table for name, table in tables if name == "biomarkers"]
     if ranked:
         yield (
-            "A feature's importance is its mean absolute SHAP value (Lundberg and Lee, 2017) in a random subset of each "
-            "fold's held-out patients, or in a clustering, of all patients."
+            "A feature's importance is its mean absolute SHAP value (Lundberg and Lee, 2017) in up to 64 random "
+            "held-out patients of each fold (24 for a model with encoders), or for a clustering, 64 of all patients."
         )
         if any(table["approximate"].any() for table in ranked):
             yield "For models with encoders these values are approximate, and passed back by integrated gradients."
     if any("finding" in table and table["fdr"].count() for table in ranked):
         yield (
-            "Biomarkers are the features of a model whose omics add, and whose two-sided score test against the outcome, "
-            "adjusted for any covariates, has a false discovery rate (Benjamini and Hochberg, 1995) below 0.05."
+            "Biomarkers are the features of a model whose omics add, and whose two-sided score test against the "
+            "outcome, adjusted for any covariates, has an FDR (Benjamini and Hochberg, 1995) below 0.05."
         )
     if collections := [uri.rsplit("/", 1)[-1] for uri in saved.manifest["study"].get("gene_sets", [])]:
         yield f"Gene sets were those of {wording.listed(collections)}."
