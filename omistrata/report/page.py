@@ -74,7 +74,7 @@ def _sections(saved: SavedRun) -> tuple[list[TaskSection], Section]:
     from omistrata.report.figures.flow import flow_chart
 
     cohort = saved.metrics["cohort"]
-    flow = Plot("patients", "The flow of patients, from the files to each analysis.", flow_chart(saved))
+    flow = Plot("patient-flow", "The flow of patients, from the files to each analysis.", flow_chart(saved))
     section = Section("", notes=cohort["notes"], plots=[flow], tables=list(scores.of_cohort(cohort)))
     return [task_section(saved, name) for name in saved.metrics["tasks"]], section
 

@@ -1,7 +1,6 @@
 """Clustering by `auto`: clusters where there are some, none where not, and nothing else deciding them unnoticed."""
 
 import html
-import re
 
 import numpy as np
 import pandas as pd

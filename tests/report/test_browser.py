@@ -12,7 +12,7 @@ ROWS = "return [...arguments[0].querySelector('tbody').rows].map(row => [...row.
 CLIPPED = """
 const right = document.documentElement.clientWidth + 0.5;
 return [...document.querySelectorAll("td, th, img")]
-  .filter((one) => one.offsetParent && (one.getBoundingClientRect().right > right || one.scrollWidth > one.clientWidth + 1))
+  .filter((one) => one.getBoundingClientRect().right > right || one.scrollWidth > one.clientWidth + 1)
   .map((one) => one.textContent || one.alt);
 """
 # Of each figure: the pairs of labels that overlap, and the labels that leave it. A line's box has room above and below
@@ -25,7 +25,8 @@ return [...document.images].flatMap((image) => {
   const labels = [...svg.querySelectorAll("text")].map((text) => [text.textContent, text.getBoundingClientRect()]);
   svg.remove();
   const apart = (a, b) => a.right < b.left + 2 || b.right < a.left + 2 || a.bottom < b.top + 2 || b.bottom < a.top + 2;
-  const inside = (a) => a.left > frame.left - 1 && a.right < frame.right + 1 && a.top > frame.top - 2 && a.bottom < frame.bottom + 2;
+  const inside = (a) => a.left > frame.left - 1 && a.right < frame.right + 1
+    && a.top > frame.top - 2 && a.bottom < frame.bottom + 2;
   return labels.flatMap(([text, box], at) => [
     ...(inside(box) ? [] : [[image.alt, text]]),
     ...labels.slice(0, at).filter(([, other]) => !apart(box, other)).map(([other]) => [image.alt, text, other]),
@@ -129,7 +130,12 @@ def test_no_labels_collide_and_nothing_is_clipped_in_print(browser, request, run
     browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
     try:
         for millimetres in (210, 216):  # A4 and Letter
-            page = {"width": int((millimetres - 28) / 25.4 * 96), "height": 900, "deviceScaleFactor": 1, "mobile": False}
+            page = {
+                "width": int((millimetres - 28) / 25.4 * 96),
+                "height": 900,
+                "deviceScaleFactor": 1,
+                "mobile": False,
+            }
             browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", page)
             assert browser.execute_script(CLIPPED) == []
     finally:

@@ -21,7 +21,9 @@ from tests.report.conftest import LONG
 
 def saved(results):
     folder = Path(results.folder, "tasks")
-    tables = {task: {file.stem: pl.read_parquet(file) for file in (folder / task).glob("*.parquet")} for task in results.tasks}
+    tables = {
+        task: {file.stem: pl.read_parquet(file) for file in (folder / task).glob("*.parquet")} for task in results.tasks
+    }
     return SavedRun(results.manifest, copy.deepcopy(results.metrics), tables)
 
 
@@ -55,7 +57,14 @@ def test_figures_are_numbered_and_terms_are_explained_once(full_run):
 
 def test_the_methods_name_what_was_done_and_cite_only_that(full_run, awkward_run):
     methods = text_of(full_run).split("\nMethods\n")[1]
-    for phrase in ("covariates, age and sex,", "cut at the median", "not bootstrapped", "pathways.gmt", "Braytee", "JAMA"):
+    for phrase in (
+        "covariates, age and sex,",
+        "cut at the median",
+        "not bootstrapped",
+        "pathways.gmt",
+        "Braytee",
+        "JAMA",
+    ):
         assert phrase in methods
     other = text_of(awkward_run).split("\nMethods\n")[1]
     assert "cut at the tertiles" in other and "Gene sets" not in other and "Genome Biology" not in other
@@ -86,7 +95,9 @@ def test_the_covariates_share_of_the_risk_score_is_recovered(full_run, share):
     parts = np.random.default_rng(0).normal(size=(held_out.height, 2))
     folds = held_out["fold"].to_numpy()[:, None] == held_out["fold"].unique().to_numpy()
     alone, omics = np.linalg.qr(np.c_[folds, parts])[0][:, -2:].T  # uncorrelated, and centred in each fold
-    tables["predictions"] = held_out.with_columns(risk=share**0.5 * alone + (1 - share) ** 0.5 * omics + held_out["fold"])
+    tables["predictions"] = held_out.with_columns(
+        risk=share**0.5 * alone + (1 - share) ** 0.5 * omics + held_out["fold"]
+    )
     tables["references"] = held_out.with_columns(method=pl.lit("no omics"), risk=alone)
     assert covariate_share(method, "risk") == pytest.approx(share, abs=1e-6)
     assert f"age and sex. Without any omics, they account for {share:.0%}" in view_of("survival").details(method)[1]

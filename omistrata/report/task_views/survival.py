@@ -160,7 +160,7 @@ def _results(method: SavedMethod) -> list[str]:
 
 def _curves_caption(method: SavedMethod) -> str:
     caption = (
-        f"Kaplan-Meier curves of the risk groups of {method.label}, with 95% intervals, and ticks for censored patients. "
+        f"Kaplan-Meier curves of the risk groups of {method.label}, with 95% intervals, and ticks where censored. "
         f"{method.scope()}{_unlike_folds(method)} The p-value is from a {method.scores['log_rank']['test']}."
     )
     if covariates := method.task["covariates"]:

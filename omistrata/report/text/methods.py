@@ -180,7 +180,7 @@ def _statistics(metrics: dict[str, Any]) -> Iterator[str]:
         yield (
             "Bounded scores have Jeffreys' prior at their bounds. The omics were said to add if a score test of the "
             "held-out predictions, adjusted for any covariates, passed at a one-sided level of 0.025, and the primary "
-            "score, or for classes the log loss, improved on that without omics."
+            "score, or for classes either that or the log loss, improved on that without omics."
         )
 
 
