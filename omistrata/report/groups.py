@@ -167,7 +167,7 @@ class Groups:
             where = f" in {self.method.cohort}" if self.method.cohort else ""
             table, result = self.method.table("kaplan_meier"), f"{wording.p_equals(test['p'])}, {test['test']}"
             caption = f"Kaplan-Meier curves of the clusters{where}, with ticks for censored patients ({result})."
-            count = int(table["events"].sum() + table["censored"].sum())
+            count = int(table["events", "censored"].to_numpy().sum())
             if count < (everyone := self.method.task["patients"]):
                 caption += f" It shows the subset of {count:,} of the {everyone:,} patients."
             ratios = [f"Hazard ratio, {row['level']}: {wording.hazard_ratio(row)}" for row in _hazard_ratios(table)]

@@ -119,7 +119,7 @@ def _reasons(
     fold_fit: FoldFit, omics: str, explanation: Deferred[Explanation], rows: np.ndarray
 ) -> Deferred[pl.DataFrame]:
     fold = fold_fit.fold
-    calls = Call(getitem, explanation, "calls")
+    calls: Deferred[Any] = Call(getitem, explanation, "calls")
     largest = _summary(fold_fit, omics, calls, rows, REASONS)
     patients = np.where(fold.columns(omics, rows) >= 0, rows, -1)
     return Call(_reason_table, omics, fold.views[omics].omics, patients, calls, largest)

@@ -65,8 +65,8 @@ def listing(names: Sequence[object], x: str, notes: Sequence[str] = ()) -> tuple
     texts = [labels.wrapped(name) for name in names]
     heights = np.array([LINE * labels.n_lines(text) + 0.06 for text in texts])
     places = heights.cumsum() - heights / 2
-    margins = {"left": labels.width(texts) + 0.3, "right": labels.width(notes) + 0.35}
-    axes = panel(2.4 if notes else 3, heights.sum() + 0.1, x, **margins)
+    left, right = labels.width(texts) + 0.3, labels.width(notes) + 0.35
+    axes = panel(2.4 if notes else 3, heights.sum() + 0.1, x, left=left, right=right)
     axes.set(yticks=[], ylim=(heights.sum() + 0.05, -0.05))
     axes.locator_params(axis="x", nbins=3 if notes else 4)
     for side, column, align in ((-0.03, texts, "right"), (1.05, notes, "left")):

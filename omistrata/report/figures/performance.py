@@ -72,7 +72,7 @@ def roc(table: pl.DataFrame, per_class: dict[str, Any]) -> Drawing:
         false, true, _ = roc_curve((table["truth"] == name).to_numpy(), table[f"p_{name}"].to_numpy())
         _, shown = np.unique(np.nan_to_num(false + true) * ROC_STEPS // 2, return_index=True)
         shown = np.union1d(shown, [len(false) - 1])
-        handles += axes.plot(false[shown], true[shown], **styles[name] | ({"linestyle": "-"} if not names[1:] else {}))
+        handles += axes.plot(false[shown], true[shown], **styles[name])
         curves.append(pl.DataFrame({"class": name, "false_positive_rate": false[shown], "sensitivity": true[shown]}))
     canvas.legend(axes, handles, texts)
     return Drawing(axes, pl.concat(curves) if curves else pl.DataFrame())

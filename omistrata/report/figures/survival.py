@@ -1,6 +1,7 @@
 """Kaplan-Meier curves, hazard ratios, and the calibration of survival probabilities."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -64,7 +65,7 @@ def kaplan_meier(
     return Drawing(axes, data, marks.agg(name=pl.col("sample").head(5).str.join(", ") + ": censored"))
 
 
-def _curve(axes: Axes, part: pl.DataFrame, style: dict, end: float, band: bool) -> pl.DataFrame:
+def _curve(axes: Axes, part: pl.DataFrame, style: dict[str, Any], end: float, band: bool) -> pl.DataFrame:
     """Draw one group, and give the rows that were drawn."""
     is_step = (pl.col("survival") * MOST_STEPS).floor().is_first_distinct() | (pl.col("time") == pl.col("time").max())
     censored = pl.col("censored") > 0
@@ -107,7 +108,7 @@ def forest(table: pl.DataFrame) -> Drawing:
     axes, places = canvas.listing(names, "hazard ratio", [wording.hazard_ratio(row) for row in rows])
     ends = np.log2(table.select("low", "hazard_ratio", "high").to_numpy().clip(1 / WIDEST_RATIO, WIDEST_RATIO))
     for place, row, three in zip(places, rows, ends):
-        style = canvas.dots(int(row["model"] == "multivariate")) | {"linestyle": "-"}
+        style: dict[str, Any] = canvas.dots(int(row["model"] == "multivariate")) | {"linestyle": "-"}
         axes.plot(three, [place] * 3, markevery=[1], markersize=6, **style)
     axes.axvline(0, **GUIDE | {"color": COLOURS[-1]})
     axes.locator_params(axis="x", integer=True, nbins=4)

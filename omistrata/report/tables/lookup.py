@@ -10,7 +10,7 @@ from omistrata.report.saved_run import SavedRun
 
 # The page must stay small. Counted in features × rankings:
 MOST_EXACT = 1_100_000  # past this, a rank beyond EXACT_RANKS is kept as a percentile
-MOST_KEPT = 2_800_000  # past this, only each task's first method is kept
+MOST_KEPT = 1_700_000  # past this, only each task's first method is kept
 EXACT_RANKS = 1000
 
 
