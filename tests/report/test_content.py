@@ -131,6 +131,17 @@ def test_a_large_look_up_keeps_the_leading_ranks_and_the_percentile_of_others(fu
     assert [ranks[features[place]] for place in (0, 9, 464, 465, 929)] == [1, 10, 10 + 50, 10 + 51, 10 + 100]
 
 
+def test_in_a_large_fold_the_closest_calls_get_reasons(study, tmp_path, monkeypatch):
+    for name, count in {"EXACT_PATIENTS": 5, "FEWEST_WITH_REASONS": 15, "MOST_WITH_REASONS": 15}.items():
+        monkeypatch.setattr(f"omistrata.pipelines.training.explain.{name}", count)
+    study |= {"explain": True, "validation": {"test_fraction": 0.5}}
+    results = omistrata.run(study, tmp_path, engine="local")
+    proba = results.predictions("subtype").set_index("sample").filter(like="p_")
+    leads = proba.apply(lambda row: row.max() / row.nlargest(2).iloc[1], axis=1)
+    explained = set(results.table("subtype", "reasons")["sample"])
+    assert len(explained) == 15 and set(leads.nsmallest(10).index) <= explained
+
+
 def test_reasons_are_those_of_each_held_out_patients_own_call(full_run):
     reasons = full_run.table("subtype", "reasons").query("method == 'auto'")
     assert reasons.groupby("sample").size().eq(3).all() and reasons["sample"].nunique() == 120

@@ -34,7 +34,7 @@ EXACT_PATIENTS = 64
 APPROXIMATE_PATIENTS = 24
 LATENT_PATIENTS = 12
 # More patients than those get reasons, where the SHAP values are exact and the omics are not too wide
-MOST_WITH_REASONS = 250
+FEWEST_WITH_REASONS, MOST_WITH_REASONS = 96, 250
 REASON_VALUES = 20_000_000  # patients × features
 REASONS = 3  # for each patient
 
@@ -78,10 +78,10 @@ def _explain(
     if len(candidates):
         supervised = fold_fit.spec.params.type.supervised
         with_reasons = supervised and fold_fit.fold.split.repeat == 1
-        rows = np.sort(_drawn(candidates, _most_with_reasons(fold_fit) if with_reasons else EXACT_PATIENTS))
-        averaged = np.isin(rows, _drawn(candidates, EXACT_PATIENTS))
-        fewer = np.isin(rows, _drawn(candidates, APPROXIMATE_PATIENTS)) | (not supervised)
-        call = Call(_attribute_outputs, model, fold_fit.patients(rows), averaged, np.flatnonzero(fewer))
+        drawn = _drawn(candidates, len(candidates) if with_reasons else EXACT_PATIENTS)
+        rows = np.sort(drawn)
+        counts = _most_with_reasons(fold_fit), APPROXIMATE_PATIENTS if supervised else EXACT_PATIENTS
+        call = Call(_attribute_outputs, model, fold_fit.patients(rows), np.searchsorted(rows, drawn), *counts)
         explanation = Job("explain", f"explaining {fold_fit}", call, stored=True)
         summaries = {name: _summary(fold_fit, name, explanation, rows) for name in fold_fit.omics}
         reasons = [_reasons(fold_fit, name, explanation, rows) for name in fold_fit.omics if with_reasons]
@@ -99,7 +99,7 @@ def _explained_rows(fold_fit: FoldFit) -> np.ndarray:
 
 def _most_with_reasons(fold_fit: FoldFit) -> int:
     n_features = sum(fold_fit.fold.views[name].omics.n_features for name in fold_fit.omics)
-    return int(np.clip(REASON_VALUES // n_features, EXACT_PATIENTS, MOST_WITH_REASONS))
+    return int(np.clip(REASON_VALUES // n_features, FEWEST_WITH_REASONS, MOST_WITH_REASONS))
 
 
 def _drawn(rows: np.ndarray, count: int) -> np.ndarray:
@@ -156,13 +156,22 @@ def _feature_ids(omics: OmicsMatrix) -> list[str]:
     return omics.features
 
 
-def _attribute_outputs(model: Model, patients: PatientData, averaged: np.ndarray, fewer: np.ndarray) -> Explanation:
-    """The outputs of the patients who are `averaged`, and the calls of all. Kernel SHAP explains only `fewer`."""
-    explained = np.arange(patients.size) if model.predictor.exact else fewer
+def _attribute_outputs(model: Model, patients: PatientData, order: np.ndarray, most: int, fewer: int) -> Explanation:
+    """The outputs of the first patients in a random `order`, and the calls of those and of others, up to `most`.
+
+    Among classes, those others are the closest calls. A model that needs kernel SHAP explains `fewer`, and no others.
+    """
+    exact = model.predictor.exact
+    averaged, others = (order[:EXACT_PATIENTS], order[EXACT_PATIENTS:]) if exact else (order[:fewer], order[:0])
+    room = most - len(averaged)
+    if len(others) > room and len(model.outputs.names) > 1:
+        scores = np.sort(model.predictor.scores(patients.take(others).inputs(model)), axis=1)
+        others = others[np.argsort(scores[:, -1] - scores[:, -2], kind="stable")]
+    explained = np.union1d(averaged, others[:room])
     inputs = patients.take(explained).inputs(model)
     attributions = model.predictor.explain(inputs)
     called = model.outputs.called(model.predictor.scores(inputs))[:, None, None]
-    unit, kept = model.outputs.score_unit, averaged[explained]
+    unit, kept = model.outputs.score_unit, np.isin(explained, averaged)
     of_calls = [replace(one, values=unit * np.take_along_axis(one.values, called, 2)) for one in attributions]
     return {
         "attributions": [replace(one, values=one.values[kept]) for one in attributions],

@@ -34,7 +34,7 @@ def confusion(counts: list[list[int]], names: list[str]) -> Drawing:
     matrix, count = np.array(counts), len(names)
     rows = columns = [labels.wrapped(name) for name in names]
     if labels.width(columns) > LONGEST_TURNED:
-        rows = [labels.wrapped(f"{number}. {name}") for number, name in enumerate(names, 1)]
+        rows = [labels.wrapped(f"{number}. {name}", 50) for number, name in enumerate(names, 1)]
         columns = [str(number) for number in range(1, count + 1)]
     with_counts = count <= MOST_CELL_LABELS
     cell = max(2.6 / count, labels.width([matrix.max() if with_counts else count], 8) + 0.07, 0.2)

@@ -24,7 +24,9 @@ def patients(method: SavedMethod) -> Iterator[Table]:
         frame = frame.join(joined.agg(pl.col("reasons").str.join("; ")), "patient", "left", maintain_order="left")
         caption += " The reasons are the features with the largest SHAP values for that prediction"
         count = frame["reasons"].count()
-        caption += "." if count == frame.height else f". {count:,} patients have them, as a large fold is sampled."
+        caption += (
+            "." if count == frame.height else f". {count:,} patients have them, since a large fold explains only some."
+        )
     groups = next((name for name in ("cluster", "risk group") if name in frame), None)
     table = Table.of("patients", caption, frame, by=groups)
     for at, column in enumerate(frame):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from omistrata.report.saved_run import Plot, SavedMethod
 from omistrata.report.task_views.generic import TaskView
 
@@ -14,6 +16,10 @@ class AssignmentView(TaskView):
 
     def summary(self, method: SavedMethod) -> list[str]:
         return []
+
+    def patients(self, method: SavedMethod) -> tuple[pl.DataFrame, str]:
+        frame = method.held_out.select(pl.col("sample").alias("patient"), pl.col("^(cluster|confidence)$"))
+        return frame, f"The cluster to which {method.label} assigned each patient."
 
     def performance_plots(self, method: SavedMethod) -> Iterator[Plot]:
         yield from ()

@@ -44,7 +44,7 @@ class ClassificationView(TaskView):
                 f"({wording.percent(right, sizes[weakest])}), and the commonest wrong call for it is {mistaken}."
             )
         if "prediction_set" in (table := method.held_out) and table["prediction_set"].count():
-            uncertain = table.select(_is_uncertain().sum()).item()
+            uncertain = table.select(_has_several().sum()).item()
             covered = table.select(pl.col("prediction_set").list.contains(pl.col("truth")).sum()).item()
             said.append(
                 f"The prediction set held the true class in {wording.percent(covered, table.height)} of patients, and "
@@ -73,8 +73,8 @@ class ClassificationView(TaskView):
         caption = f"Calls of {method.label} with their probabilities, the misclassified first. {method.scope()}"
         if "prediction_set" in table and table["prediction_set"].count():
             columns["prediction set"] = pl.col("prediction_set").list.join(", ")
-            uncertain = _is_uncertain()
-            caption += " A call is uncertain if its prediction set holds more than one class."
+            uncertain = _has_several() | (of_call < 0.5)
+            caption += " A call is uncertain if its prediction set has several classes, or its probability is under ½."
         else:
             uncertain = of_call < SURE
             caption += f" A call is uncertain if its probability is under {SURE}."
@@ -94,5 +94,5 @@ class ClassificationView(TaskView):
         yield Plot("calibration", caption, performance.calibration(table, classes))
 
 
-def _is_uncertain() -> pl.Expr:
+def _has_several() -> pl.Expr:
     return pl.col("prediction_set").list.len() > 1

@@ -56,7 +56,7 @@ TERMS = [
     ("Gap score", "", "How much more cleanly the graph of neighbouring patients splits into k parts than into k + 1."),
     ("Eigenvalue", r"evidence for each k", "Near 1 if the graph of neighbouring patients splits cleanly into k parts."),
     ("Silhouette", "", "How much nearer a patient is to their own cluster than to the next, from −1 to 1."),
-    ("Confidence", r"^confidence$", "The probability of the nearest cluster, when the patient was held out."),
+    ("Confidence", r"^confidence$", "The probability of the nearest cluster, by a model that never saw the patient."),
     ("In-group proportion", "", "The share of a cluster's nearest neighbours who are in it too."),
     ("Aligned", "", "Brought to the training scale without labels, as a whole cohort or sample by sample."),
     ("t-SNE", "", "A map that puts like patients close together. Distances between its groups mean little."),
