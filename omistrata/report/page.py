@@ -116,7 +116,7 @@ def _asset(name: str) -> str:
 
 def _prose(sentences: list[str]) -> Markup:
     """Escaped sentences, in which no line can break within a number such as 4.1e-05."""
-    return Markup(re.sub(r"\b[\d.]+e-\d+", r'<span class="number">\g<0></span>', escape(" ".join(sentences))))
+    return Markup(re.sub(r"\b[\d.]+e-\d+", r'<span class="number">\g<0></span>', str(escape(" ".join(sentences)))))
 
 
 def _base64(data: bytes) -> str:

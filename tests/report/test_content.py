@@ -48,6 +48,7 @@ def test_the_report_is_redrawn_from_the_saved_tables(awkward_run, tmp_path):
 
 def test_figures_are_numbered_and_terms_are_explained_once(full_run):
     text = text_of(full_run)
+    assert re.search(r"p [=<] [\d.]+e-\d+", text) and "<span" not in text
     numbers = [int(number) for number in re.findall(r"Figure (\d+)\.", text)]
     assert numbers == list(range(1, len(list(Path(full_run.folder, "figures").rglob("*.svg"))) + 1))
     for term in ("Held-out", "C-index", "FDR", "Hazard ratio", "SHAP value", "Prediction set", "t-SNE"):
