@@ -83,6 +83,7 @@ def describe_cohort(cohort: Cohort, omics_references: dict[str, OmicsReference])
     omics = {}
     for name, modality in cohort.modalities.items():
         omics[name] = {
+            "samples": len(modality.omics.samples),
             "patients": int(modality.present.sum()),
             "features": modality.omics.n_features,
             **(vars(omics_references[name].normalisation) if name in omics_references else {}),
@@ -153,6 +154,9 @@ def _method_tables(
             cohort=cohort,
             gene_sets=gene_sets,
         ).items()
+    if reasons := [table for one in importances for table in one.reasons]:
+        by_patient = pl.concat(reasons).select("patient", pl.lit(spec.label).alias("method"), pl.exclude("patient"))
+        tables.append(("reasons", _with_sample_ids(by_patient, cohort)))
     return tables
 
 

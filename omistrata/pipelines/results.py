@@ -149,7 +149,8 @@ class Results:
         """The names of the report's figures, such as "subtype/methods"; or only those of one task."""
         from omistrata.report.page import named_figures
 
-        return [name for name, _ in named_figures(self._saved_run([task] if task else self.tasks))]
+        names = [name for name, _ in named_figures(self._saved_run([task] if task else self.tasks))]
+        return [name for name in names if not task or name.startswith(f"{task}/")]
 
     def figure(self, name: str) -> "Figure":
         """Draw one of the report's figures anew, to show, change or save. pyplot does not know of it.

@@ -154,7 +154,8 @@ def test_the_summary_has_every_method(full_run):
 def test_figures_are_the_reports_and_leave_matplotlib_alone(full_run):
     before = copy.deepcopy(dict(matplotlib.rcParams))
     names = full_run.figures("risk")
-    assert {f"figures/{name}.svg" for name in names} == {n for n in full_run.manifest["drawn"] if "/risk/" in n}
+    files = {f"figures/{name}.{ending}" for name in names for ending in ("svg", "csv")}
+    assert files == {name for name in full_run.manifest["drawn"] if "/risk/" in name}
     figure = full_run.figure("purity/methods")
     assert "R²" in figure.axes[0].get_xlabel() and figure.canvas.manager is None
     assert dict(matplotlib.rcParams) == before
