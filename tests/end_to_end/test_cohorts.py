@@ -222,12 +222,12 @@ def test_three_real_platforms_do_not_cluster_by_cohort(tmp_path):
 def test_damping_a_platforms_own_noise_keeps_the_clusters(tmp_path):
     cohorts = {}
     for seed in range(2):
-        random, (rna, clinical) = np.random.default_rng(seed), patients(seed, "AB", 90)
+        random, (rna, clinical) = np.random.default_rng(seed), patients(seed, "ABC", 90)
         noise = random.normal(0, 0.6, (GENES, 1)) * random.choice([-1, 1], 90)  # such as two dyes
         cohorts[f"site {seed}"] = written(tmp_path, f"{seed}", on_platform(rna, seed) + noise, clinical)
     placed = run(tmp_path, cohorts, {"groups": {"type": "clustering"}}).table("groups", "embeddings")
     assert adjusted_rand_score(placed.cohort, placed.cluster) < 0.05
-    assert adjusted_rand_score(placed["sample"].str[1:].astype(int) % 2, placed.cluster) > 0.8
+    assert adjusted_rand_score(placed["sample"].str[1:].astype(int) % 3, placed.cluster) > 0.8
 
 
 def test_pooling_another_case_mix_or_unit_is_refused_with_the_key(tmp_path):
