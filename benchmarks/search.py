@@ -16,8 +16,8 @@ from omistrata.actors.local import LocalEngine
 from omistrata.methods.caem_gbdt import CaemGbdt
 from omistrata.models.heads.search import Candidate, try_head
 from omistrata.pipelines.execution.runner import Runner
+from omistrata.pipelines.training.encoders.search import search_candidates
 from omistrata.pipelines.training.rounds import fit_round
-from omistrata.pipelines.training.search import search_candidates
 from omistrata.threads import one_core_each
 
 TARGETS = {

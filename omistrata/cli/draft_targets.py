@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from omistrata.cohort import endpoints
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.column_names import gdc_entity, words
-from omistrata.cohort.dates import DATE
+from omistrata.cohort.survival import endpoints
+from omistrata.cohort.survival.dates import DATE
 
 # These patterns are for a column's `words`, and each alternative must match whole words.
 CANCER_TYPE = (

@@ -11,12 +11,13 @@ import numpy as np
 
 from omistrata.cli.draft_targets import WANTED, Target, cancer_type_column, find_targets
 from omistrata.cli.yaml_text import comment, listed, quoted
-from omistrata.cohort import endpoints, ids
+from omistrata.cohort import ids
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.column_names import words
 from omistrata.cohort.covariates import read_covariates
 from omistrata.cohort.join import join
+from omistrata.cohort.survival import endpoints
 from omistrata.errors import InputError
 from omistrata.evaluation import schemes
 from omistrata.storage.matrix import OmicsMatrix

@@ -8,9 +8,9 @@ from functools import cache
 
 from omistrata.cli import cbioportal
 from omistrata.cli.cbioportal import Profile
-from omistrata.cohort import endpoints
 from omistrata.cohort.cells import is_text, plain
 from omistrata.cohort.column_names import ANNOTATIONS, FEATURE_IDS, SAMPLE_PROPERTIES, gdc_entity
+from omistrata.cohort.survival import endpoints
 from omistrata.errors import InputError
 from omistrata.readers.clinical import gdc, geo
 from omistrata.readers.clinical.tables import has_rows

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from omistrata.cohort import endpoints
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.column_names import words
 from omistrata.cohort.covariates import MOST_LEVELS
-from omistrata.cohort.dates import DATE
+from omistrata.cohort.survival import endpoints
+from omistrata.cohort.survival.dates import DATE
 from omistrata.errors import InputError
 
 FEWEST_KNOWN = 10  # patients

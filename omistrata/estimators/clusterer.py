@@ -52,7 +52,7 @@ class OmicsClusterer(ClusterMixin, OmicsEstimator):
         How each omics is prepared and checked.
     n_features_in_ : int
         Over all omics.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (n_features,)
         Mean absolute SHAP values in training patients. `importance_table` names them.
 
     References

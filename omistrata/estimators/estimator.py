@@ -137,7 +137,7 @@ class OmicsEstimator(TransformerMixin, StudyParameters, ABC):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """The mean absolute SHAP value of each omics column of X, of shape (n_features_in_,)."""
+        """The mean absolute SHAP value of each omics column of X, of shape (n_features,)."""
         check_is_fitted(self)
         if "importance" not in self._state.features.columns:
             raise AttributeError("There are no importances. Fit with explain=True, or load a run that has biomarkers.")

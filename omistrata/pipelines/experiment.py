@@ -18,10 +18,10 @@ from omistrata.methods.references import Baseline, NoOmics
 from omistrata.pipelines.cohorts.batches import Batches
 from omistrata.pipelines.cohorts.clinical import check_time_units, pooled_table
 from omistrata.pipelines.cohorts.matrices import StudyOmics
+from omistrata.pipelines.cohorts.nuisances import with_nuisances
 from omistrata.pipelines.cohorts.patients import Tables
 from omistrata.pipelines.cohorts.study_data import StudyData
 from omistrata.pipelines.describing.clinical import check_annotations
-from omistrata.pipelines.nuisances import with_nuisances
 from omistrata.pipelines.training.views import FEWEST_TRAINING_PATIENTS, ViewFactory
 from omistrata.study.cohorts import COHORT_COLUMN
 from omistrata.study.compute import Basis

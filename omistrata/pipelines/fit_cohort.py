@@ -18,9 +18,9 @@ from omistrata.models.predictor import Model
 from omistrata.models.training_set import PatientData
 from omistrata.pipelines.cohorts.batches import Batches
 from omistrata.pipelines.cohorts.matrices import StudyOmics
+from omistrata.pipelines.cohorts.nuisances import with_nuisances
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, check_omics, task_specs, view_factories_of
-from omistrata.pipelines.nuisances import with_nuisances
 from omistrata.pipelines.outputs import model_header
 from omistrata.pipelines.training.explain import explain_on_training
 from omistrata.pipelines.training.export import export

@@ -23,10 +23,10 @@ from omistrata.pipelines.ingest import OmicsSource
 from omistrata.readers.cleaning import CopiesDifferError, FeatureFilter, SampleFilter, cleaning_notes
 from omistrata.readers.parts.splitter import FilePart, even_runs
 from omistrata.storage import shard_store
-from omistrata.storage.chunks import only_kept
 from omistrata.storage.matrix import Chunk, block_rows
 from omistrata.storage.shards import Shards, WrittenBlock, write_blocks, write_header
-from omistrata.storage.staging import StagedMatrix, Tile, write_tile
+from omistrata.storage.streaming.chunks import only_kept
+from omistrata.storage.streaming.staging import StagedMatrix, Tile, write_tile
 
 PART_BYTES = 2**26
 

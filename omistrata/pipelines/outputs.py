@@ -19,8 +19,8 @@ from omistrata.evaluation.task_results import TaskResults, evaluate_task
 from omistrata.explain.biomarkers import GeneSets, biomarker_tables
 from omistrata.explain.importance import ImportanceAccumulator
 from omistrata.pipelines.cohorts.study_data import StudyData
+from omistrata.pipelines.describing.panel_tables import panel_tables
 from omistrata.pipelines.experiment import Experiment, ModelSpec
-from omistrata.pipelines.panel_tables import panel_tables
 from omistrata.pipelines.run_identity import RunIdentity
 from omistrata.pipelines.training.export import ExportedModels
 from omistrata.pipelines.training.fit import TableRows

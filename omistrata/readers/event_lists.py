@@ -18,7 +18,7 @@ from omistrata.readers.options import MatrixOptions
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.tables.table import Table
 from omistrata.readers.wide.id_looks import form
-from omistrata.storage.chunks import only_kept
+from omistrata.storage.streaming.chunks import only_kept
 
 GENE_COLUMNS = ("Hugo_Symbol", "gene_symbol", "symbol", "gene_name", "Gene.refGene", "gene", "gene_id")
 EFFECT_COLUMNS = (

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from omistrata.readers.cleaning import FeatureFilter, SampleFilter, cleaning_notes
-from omistrata.storage.chunks import in_groups, only_kept
 from omistrata.storage.hashing import RunningDigest, digest_bytes
 from omistrata.storage.matrix import Chunk, InMemoryMatrix
+from omistrata.storage.streaming.chunks import in_groups, only_kept
 
 
 @dataclass

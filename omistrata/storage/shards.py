@@ -17,9 +17,9 @@ import polars as pl
 
 from omistrata.errors import InputError
 from omistrata.storage import files
-from omistrata.storage.chunks import in_groups, joined
 from omistrata.storage.hashing import digest_bytes
 from omistrata.storage.matrix import Chunk, OmicsMatrix, block_rows, empty_columns
+from omistrata.storage.streaming.chunks import in_groups, joined
 from omistrata.threads import in_order
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ import numpy as np
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.covariates import MOST_LEVELS, read_strata
-from omistrata.cohort.endpoints import check_one_endpoint
-from omistrata.cohort.events import event_values
 from omistrata.cohort.labels import Labels
-from omistrata.cohort.survival_times import read_times
-from omistrata.cohort.time_units import convert_times, shared_unit, unit_of
+from omistrata.cohort.survival.endpoints import check_one_endpoint
+from omistrata.cohort.survival.events import event_values
+from omistrata.cohort.survival.survival_times import read_times
+from omistrata.cohort.survival.time_units import convert_times, shared_unit, unit_of
 from omistrata.errors import InputError, examples
 from omistrata.evaluation import metrics
 from omistrata.evaluation.added_signal import LEVEL

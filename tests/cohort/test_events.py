@@ -2,7 +2,7 @@
 
 import pytest
 
-from omistrata.cohort.events import event_values
+from omistrata.cohort.survival.events import event_values
 from omistrata.errors import InputError
 
 

@@ -8,7 +8,7 @@ import yaml
 import omistrata
 from omistrata import InputError
 from omistrata.cohort.cohort import Cohort
-from omistrata.cohort.dates import days_since
+from omistrata.cohort.survival.dates import days_since
 from omistrata.readers.clinical import frame_as_clinical
 from tests.conftest import SHARED, cli, needs_shared
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from omistrata.cohort.clinical import ClinicalTable
 from omistrata.cohort.renaming import rename_classes, with_columns
-from omistrata.cohort.time_units import DAYS, unit_of
+from omistrata.cohort.survival.time_units import DAYS, unit_of
 from omistrata.errors import InputError, examples, suggest
 from omistrata.study.cohorts import COHORT_COLUMN
 from omistrata.study.schema import Study

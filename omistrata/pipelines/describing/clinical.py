@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from omistrata.cohort import endpoints
 from omistrata.cohort.annotations import read_annotation, usable_annotations
 from omistrata.cohort.cohort import Cohort
 from omistrata.cohort.labels import Labels
+from omistrata.cohort.survival import endpoints
 from omistrata.errors import InputError
 from omistrata.evaluation.clusters.associations import FDR, associations, cross_tables, survival_test
 from omistrata.evaluation.survival import statistics

@@ -12,8 +12,8 @@ from omistrata.models.outcome import Outcome
 from omistrata.models.predictor import Model
 from omistrata.models.stratum_levels import level_strata
 from omistrata.models.training_set import PatientData, TrainingSet
+from omistrata.pipelines.training.encoders.search import search_candidates
 from omistrata.pipelines.training.folds import FoldFit
-from omistrata.pipelines.training.search import search_candidates
 from omistrata.preprocessing.feature_selection import Ranking
 from omistrata.tasks.task_type import TaskParams
 

@@ -18,7 +18,7 @@ from omistrata.methods.panel import Panel
 from omistrata.pipelines.execution.runner import Runner
 from omistrata.pipelines.experiment import Experiment, ModelSpec
 from omistrata.pipelines.training.embed import embed_patients
-from omistrata.pipelines.training.encode import fit_encoders
+from omistrata.pipelines.training.encoders.encode import fit_encoders
 from omistrata.pipelines.training.explain import explain_model
 from omistrata.pipelines.training.export import ExportedModels, export
 from omistrata.pipelines.training.features import fit_pcas, select_features

@@ -11,8 +11,8 @@ from omistrata.readers.parts.splitter import FilePart, Outline, Splitter, count_
 from omistrata.readers.sample_files.folder import ListFile, ListFolder, ValueFolder
 from omistrata.readers.sample_files.values import read_values, sample_rows
 from omistrata.storage import files
-from omistrata.storage.byte_ranges import file_size
 from omistrata.storage.matrix import block_rows
+from omistrata.storage.streaming.byte_ranges import file_size
 
 NO_VALUES = np.empty((0, 0), np.float32)
 

@@ -16,8 +16,8 @@ from omistrata.readers.tables.text_lines import CHUNK_BYTES, count_lines
 from omistrata.readers.tables.text_table import TextTable
 from omistrata.readers.wide.rows import RowCounts, column_ids, layout_notes, named_rows, row_notes
 from omistrata.readers.wide_matrix import WideLayout
-from omistrata.storage.byte_ranges import open_range
 from omistrata.storage.matrix import block_rows
+from omistrata.storage.streaming.byte_ranges import open_range
 
 CELL_BYTES = 16  # a generous guess, so that one request fetches the rest of a row and the next
 LEAST_REQUEST_BYTES = 2**12

@@ -14,8 +14,8 @@ from omistrata.readers.sample_files.values import read_values, sample_rows, valu
 from omistrata.readers.stream import OmicsStream
 from omistrata.readers.tables.open_table import open_table
 from omistrata.readers.tables.table import NoRowsError
-from omistrata.storage.chunks import transposed
 from omistrata.storage.matrix import Chunk
+from omistrata.storage.streaming.chunks import transposed
 from omistrata.threads import in_order
 
 THREADS = 2

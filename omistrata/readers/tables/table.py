@@ -11,7 +11,7 @@ import polars as pl
 
 from omistrata.cohort.cells import is_text, plain
 from omistrata.errors import InputError
-from omistrata.storage import chunks
+from omistrata.storage.streaming import chunks
 
 Rows = tuple[list[pl.Series], np.ndarray]  # trimmed text columns, and float32 numbers as rows × columns
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 from fsspec.utils import infer_compression
 
 from omistrata.errors import InputError
-from omistrata.storage import byte_ranges, files
+from omistrata.storage import files
+from omistrata.storage.streaming import byte_ranges
 
 CHUNK_BYTES = 2**23
 MAX_LINE_BYTES = 2**27

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from omistrata.cohort.time_units import shared_unit
+from omistrata.cohort.survival.time_units import shared_unit
 from omistrata.report import wording
 from omistrata.report.saved_run import Plot, SavedMethod
 from omistrata.report.tables.cells import cell

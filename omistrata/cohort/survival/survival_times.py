@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omistrata.cohort import endpoints
 from omistrata.cohort.cells import plain
 from omistrata.cohort.cohort import Cohort
-from omistrata.cohort.dates import days_since
-from omistrata.cohort.time_units import DAYS
+from omistrata.cohort.survival import endpoints
+from omistrata.cohort.survival.dates import days_since
+from omistrata.cohort.survival.time_units import DAYS
 from omistrata.errors import InputError, examples
 
 MOST_NEGATIVE = 0.1  # the share of times that can be slips; more is a column that means something else

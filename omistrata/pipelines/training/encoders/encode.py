@@ -11,8 +11,8 @@ from omistrata.models.encoders import AUTOENCODERS, EncoderConfig, EncoderFit, f
 from omistrata.models.hardware import CPU
 from omistrata.pipelines.execution.passes import Aggregate
 from omistrata.pipelines.execution.runner import Runner
+from omistrata.pipelines.training.encoders.tiles import Tiles
 from omistrata.pipelines.training.folds import FittedEncoders, FoldData, FoldFit, Streamed
-from omistrata.pipelines.training.tiles import Tiles
 from omistrata.preprocessing.aggregators import ProjectFeatures
 from omistrata.preprocessing.blocks import SplitView
 from omistrata.preprocessing.projection import projections_of

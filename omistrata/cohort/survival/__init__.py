@@ -1,0 +1,1 @@
+"""Survival times and events, from the columns of a clinical table."""

@@ -1,0 +1,1 @@
+"""The further stages of methods that have encoders: fitting those, and searching the heads on their codes."""

@@ -1,0 +1,1 @@
+"""Chunks of features on their way from a file to its shards."""
