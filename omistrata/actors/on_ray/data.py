@@ -1,6 +1,6 @@
 """Passes on Ray Data: it reads the Parquet shards of each partition, and maps them to that partition's totals.
 
-The totals stay in the object store, one block for each view, and the driver sees only their addresses.
+The totals stay in the object store, a row for each view, and the driver sees only their addresses.
 """
 
 import pickle
@@ -21,6 +21,8 @@ from omistrata.actors.on_ray.worker import Failure, Handle, inputs_from, working
 from omistrata.errors import InputError
 from omistrata.storage.matrix import OmicsMatrix
 from omistrata.storage.shards import Shards, part_name
+
+BLOCK_BYTES = 2**24  # a task waits for the driver after each block that it yields, so small totals share one
 
 
 def stream(orders: list[Order], resources: WorkerResources) -> Iterator[list[Handle]]:
@@ -44,7 +46,7 @@ def _totals(orders: list[Order], partitions: list[Partition], resources: WorkerR
     context = data.DataContext.get_current().copy()
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_options.preserve_order = True
-    context.target_max_block_size = 1  # a block for each row
+    context.target_max_block_size = BLOCK_BYTES
     context.actor_task_retry_on_errors = False
     on_gpu = partitions[0].hardware.on_gpu
     workers = min(len(orders), resources.workers(on_gpu))

@@ -83,7 +83,7 @@ class RayEngine(Engine):
     def admits(self, kind: Kind, running: Counter[Kind]) -> bool:
         """Tasks are held back, so that the most urgent go first. Train and Tune start once a worker is free."""
         if kind == "plain":
-            return running["plain"] < self.workers + (not self._resources.requested.workers)  # one waits in Ray
+            return running["plain"] < self.workers * (1 if self._resources.requested.workers else 2)  # the next waits
         if kind == "light":
             return running["light"] <= self.workers // WORKERS_PER_LIGHT_JOB
         if kind == "partition" or running[kind]:
