@@ -55,8 +55,8 @@ class Store:
         (self.folder / "s3.json").write_text(
             json.dumps({"identities": [{"name": "a", "credentials": [keys], "actions": ["Admin"]}]})
         )
-        self.server = self._start(
-            "server -dir=. -master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=256 "
+        self.server = self._start(  # at low priority, because SeaweedFS 4.18 keeps a core busy after its first write
+            "nice -n 12 weed server -dir=. -master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=256 "
             "-volume.max=100 -filer -ip=127.0.0.1",
             8888,
         )
@@ -64,12 +64,11 @@ class Store:
         s3fs.S3FileSystem().mkdir("bucket")
 
     def open(self):
-        self.gateway = self._start("s3 -filer=127.0.0.1:8888 -port=8333 -port.iceberg=0 -config=s3.json", 8333)
+        self.gateway = self._start("weed s3 -filer=127.0.0.1:8888 -port=8333 -port.iceberg=0 -config=s3.json", 8333)
 
     def _start(self, command, port):
-        """At low priority, because SeaweedFS 4.18 keeps a core busy after its first write."""
         process = subprocess.Popen(
-            ["nice", "-n", "12", "weed", *command.split(), "-ip.bind=127.0.0.1"],
+            [*command.split(), "-ip.bind=127.0.0.1"],
             cwd=self.folder,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -79,7 +78,7 @@ class Store:
                 if client.connect_ex(("127.0.0.1", port)) == 0:
                     return process
             time.sleep(0.1)
-        raise RuntimeError(f"weed {command} stopped")
+        raise RuntimeError(f"{command} stopped")
 
     def close(self):
         for process in (self.gateway, self.server):
@@ -160,8 +159,10 @@ def failures(options):
         busy(cluster, driver, "ray::ImplicitFunc")
         store.gateway.kill()
         store.gateway.wait()
+        down = time.monotonic()
         time.sleep(10)
         store.open()
+        print(f"S3 was down for {time.monotonic() - down:.0f} s")
         verdict("workers-killed-and-s3-down-for-ten-seconds", driver)
 
         draw = random.Random(0)
