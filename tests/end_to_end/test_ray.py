@@ -21,14 +21,17 @@ import omistrata
 from tests.conftest import cli, omics_of, quick
 
 
-@pytest.fixture(scope="module")
-def case(base_study, tmp_path_factory):
+def make_case(base_study, folder, trials):
     """A study that needs Data, Train and Tune, and its results in-process."""
-    folder = tmp_path_factory.mktemp("ray")
-    subtype = base_study["tasks"]["subtype"] | {"methods": ["auto", quick("caem-gbdt", trials=17, inner_folds=2)]}
+    subtype = base_study["tasks"]["subtype"] | {"methods": ["auto", quick("caem-gbdt", trials=trials, inner_folds=2)]}
     study = base_study | {"tasks": {"subtype": subtype}, "validation": {"folds": 2}}
     (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
     return folder / "study.yaml", study, omistrata.run(study, folder / "local", engine="local")
+
+
+@pytest.fixture(scope="module")
+def case(base_study, tmp_path_factory):
+    return make_case(base_study, tmp_path_factory.mktemp("ray"), trials=2)
 
 
 def proba(results):
@@ -58,8 +61,8 @@ def worker(driver, title):
     pytest.fail(f"no {title} appeared:\n{driver.stdout.read()}")
 
 
-def test_ray_writes_to_s3_what_the_local_engine_finds(case, s3):
-    path, study, local = case
+def test_ray_writes_to_s3_what_the_local_engine_finds(base_study, tmp_path, s3):
+    path, study, local = make_case(base_study, tmp_path, trials=17)  # an adaptive search
     in_parts = "import omistrata.pipelines.ingest_parts as parts; parts.PART_BYTES = 50_000"
     done = cli_after(in_parts, "run", path, "--out", f"{s3}/run", "--engine", "ray")
     assert done.returncode == 0, done.stderr
