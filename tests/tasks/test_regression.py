@@ -12,7 +12,7 @@ NOISE_SD = 5.0
 
 @pytest.mark.parametrize("coverage", [0.7, 0.9])
 def test_intervals_cover_new_patients_and_are_not_too_wide(coverage, tmp_path, monkeypatch):
-    monkeypatch.setattr("omistrata.report.page._rendered", lambda *_: [])
+    monkeypatch.setattr("omistrata.pipelines.outputs.draw", lambda _: {})
     random = np.random.default_rng(0)
     ids = pd.Index([f"P{number}" for number in range(2400)], name="sample")
     x = pd.DataFrame(random.normal(size=(2400, 12)), ids).add_prefix("g")
